@@ -1,6 +1,7 @@
 """Reading, checking and holding data."""
 
 from bayespsych.data.coding import Coding
+from bayespsych.data.copies import copied_items
 from bayespsych.data.readers import read_long, read_responses
 from bayespsych.data.responses import Responses, require_responses
 from bayespsych.data.table import Source, Table, open_table, read_table
@@ -10,6 +11,7 @@ __all__ = [
     "Responses",
     "Source",
     "Table",
+    "copied_items",
     "open_table",
     "read_long",
     "read_responses",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import cells
+from bayespsych.data.copies import copied_items
 from bayespsych.data.table import Table
 from bayespsych.errors import listing
 
@@ -101,6 +102,10 @@ def concerns(data: "Responses") -> list[str]:
         )
     if len(data.people) > 1 and (constant := [item for item in counts if len(counts[item]) == 1]):
         found.append(f"Everyone who answered has the same score on {listing(constant)}.")
+    if copies := copied_items(data):
+        found.append(
+            f"Copies inflate reliability, so keep one of each pair: {'; '.join(map(str, copies[:8]))}."
+        )
     if unanswered := [item for item in counts if counts[item].empty]:
         found.append(f"Nobody answered {listing(unanswered)}.")
     answered = np.zeros(len(data.people), bool)
