@@ -7,6 +7,7 @@ import sys
 from pkgutil import resolve_name
 from typing import Any
 
+from bayespsych.keywords import checked
 from bayespsych.startup import collection_paused
 from bayespsych.version import __version__
 
@@ -73,7 +74,7 @@ def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module 'bayespsych' has no attribute {name!r}")
     with collection_paused():
-        value = resolve_name(f"bayespsych.{_PUBLIC[name]}")
+        value = checked(resolve_name(f"bayespsych.{_PUBLIC[name]}"))
     setattr(sys.modules[__name__], name, value)
     return value
 

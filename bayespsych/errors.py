@@ -1,10 +1,11 @@
 """Errors that a user can mend, and the one warning category."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from numbers import Integral
 from pathlib import Path
+from typing import Self
 
 
 class DataError(ValueError):
@@ -13,6 +14,22 @@ class DataError(ValueError):
 
 class ModelError(ValueError):
     """The model, or something asked of it, cannot be used as given."""
+
+
+class KeywordError(DataError, ModelError, TypeError):
+    """A function was given a keyword that it does not have. Either of our errors catches this one."""
+
+    keyword: str = ""
+    valid: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, function: str, keyword: str, valid: Iterable[str]) -> Self:
+        """The refusal of `keyword`, with the nearest of the `valid` ones."""
+        names = list(dict.fromkeys(valid))
+        choices = f"Choose from {listing(names, most=40)}." if names else "It takes none."
+        error = cls(f"{function}() has no keyword {keyword!r}.{_nearest(keyword, names)} {choices}")
+        error.keyword, error.valid = keyword, names
+        return error
 
 
 class MeasurementWarning(UserWarning):
@@ -37,9 +54,12 @@ def require_known(
     """Refuse an unknown name, listing the valid ones."""
     if name in list(valid):
         return
+    raise error(f"Unknown {what} {name!r}.{_nearest(name, valid)} Choose from {listing(valid, most=40)}.")
+
+
+def _nearest(name: object, valid: Iterable[object]) -> str:
     close = get_close_matches(str(name), [str(known) for known in valid], n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise error(f"Unknown {what} {name!r}.{hint} Choose from {listing(valid, most=40)}.")
+    return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def require_whole(value: object, name: str, least: int) -> int:

@@ -15,6 +15,7 @@ from bayespsych.classical.reliability import (
     sem,
     split_half,
 )
+from bayespsych.keywords import check_exports
 
 __all__ = [
     "FactorAnalysis",
@@ -40,3 +41,5 @@ __all__ = [
     "sem",
     "split_half",
 ]
+
+check_exports(__name__)

@@ -12,6 +12,7 @@ from bayespsych.ctt.formulas import (
 )
 from bayespsych.ctt.items import describe, distractors, missingness
 from bayespsych.ctt.repeats import parallel_forms_reliability, retest_reliability
+from bayespsych.keywords import check_exports
 
 __all__ = [
     "composite",
@@ -28,3 +29,5 @@ __all__ = [
     "sem",
     "spearman_brown",
 ]
+
+check_exports(__name__)

@@ -5,6 +5,7 @@ from bayespsych.data.copies import copied_items
 from bayespsych.data.readers import read_long, read_responses
 from bayespsych.data.responses import Responses, require_responses
 from bayespsych.data.table import Source, Table, open_table, read_table
+from bayespsych.keywords import check_exports
 
 __all__ = [
     "Coding",
@@ -18,3 +19,5 @@ __all__ = [
     "read_table",
     "require_responses",
 ]
+
+check_exports(__name__)

@@ -2,5 +2,8 @@
 
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.layout import Layout
+from bayespsych.keywords import check_exports
 
 __all__ = ["ItemBank", "Layout"]
+
+check_exports(__name__)

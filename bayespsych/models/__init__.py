@@ -4,6 +4,7 @@ from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any
 
+from bayespsych.keywords import checked
 from bayespsych.startup import collection_paused, deferred
 
 # arviz_base looks through every loaded module, so it goes first. nutpie imports all of ArviZ, and with it
@@ -28,7 +29,7 @@ def __getattr__(name: str) -> Any:
     if name not in _FACTORIES:
         raise AttributeError(f"module 'bayespsych.models' has no attribute {name!r}")
     with collection_paused():
-        return resolve_name(f"{__name__}.{_FACTORIES[name]}:{name}")
+        return checked(resolve_name(f"{__name__}.{_FACTORIES[name]}:{name}"))
 
 
 def __dir__() -> list[str]:

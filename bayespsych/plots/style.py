@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 
 from bayespsych.draws import summarize
 from bayespsych.errors import ModelError
+from bayespsych.keywords import checked
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
@@ -45,7 +46,7 @@ def styled[**P, R](plot: Callable[P, R]) -> Callable[P, R]:
         finally:
             plt.rcParams.update(before)
 
-    return draw
+    return checked(draw)
 
 
 def one_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:

@@ -1,5 +1,6 @@
 """Self-contained HTML reports, and their tables and figures as files."""
 
+from bayespsych.keywords import check_exports
 from bayespsych.report.analysis import Analysis, Report
 from bayespsych.report.content import Content, Figure, Section, Table
 from bayespsych.report.figures import export_figure
@@ -17,3 +18,5 @@ __all__ = [
     "export_table",
     "write_report",
 ]
+
+check_exports(__name__)

@@ -1,6 +1,5 @@
 """One analysis's part of a report: its construct's content, and what every fit adds to it."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -9,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from bayespsych.draws import MAX_RHAT
-from bayespsych.errors import DataError, ModelError, require_known
+from bayespsych.errors import DataError, ModelError
 from bayespsych.fits.base import Fit
 from bayespsych.fits.diagnostics import MIN_ESS
 from bayespsych.report.content import Block, Content, Section, Source, Table, count, number, series
@@ -99,8 +98,6 @@ class Report:
 
 def _content(fit: Fit, options: Mapping[str, Any]) -> Content:
     describe = import_module(f"bayespsych.report.{MODULES[fit.construct]}").content
-    for name in options:
-        require_known(name, list(inspect.signature(describe).parameters)[1:], "option of this report")
     if fit.provenance.get("people", True):
         content = describe(fit, **options)
     else:

@@ -1,5 +1,6 @@
 """Gaps, their pliability, and reporting scales."""
 
+from bayespsych.keywords import check_exports
 from bayespsych.scale.bending import bend
 from bayespsych.scale.findings import Pliability, UnitPliability
 from bayespsych.scale.gaps import gap, percent_above
@@ -22,3 +23,5 @@ __all__ = [
     "pliability",
     "study_gap",
 ]
+
+check_exports(__name__)

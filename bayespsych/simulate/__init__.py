@@ -1,5 +1,6 @@
 """Seeded simulated data from each construct."""
 
+from bayespsych.keywords import check_exports
 from bayespsych.simulate.forms import linked_forms
 from bayespsych.simulate.item_responses import irt, item_bank
 from bayespsych.simulate.ratings import gstudy
@@ -14,3 +15,5 @@ __all__ = [
     "questionnaire_covariance",
     "scale_pair",
 ]
+
+check_exports(__name__)
