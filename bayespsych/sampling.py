@@ -10,14 +10,15 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 from arviz_stats.base import array_stats
-from threadpoolctl import threadpool_limits
 
 from bayespsych.draws import MAX_RHAT, SAMPLE_DIMS
 from bayespsych.errors import ModelError, listing, require_whole
 from bayespsych.models.compiled import LogDensity
+from bayespsych.models.graphs import graph_work
 from bayespsych.models.nuts import run_nuts
 from bayespsych.models.points import evaluate_at, starting_point
 from bayespsych.models.warm_start import whiten
+from bayespsych.threads import one_blas_thread
 
 # After divergences the run is repeated with these higher acceptance rates, which shorten the steps.
 CAUTIOUS_RATES = (0.95, 0.99)
@@ -92,8 +93,7 @@ def sample(
 
     attempts, refinements, thinning = 0, 0, 1
     may_lengthen = hints.get("may_lengthen") and chains > 1 and draws * chains >= FULL_RUN
-    # BLAS threads would fight the chains' threads.
-    with threadpool_limits(1):
+    with one_blas_thread():
         density, start = target.prepare()
         # A look at the normal approximation saves most refits.
         if grid and density.centre.size and grid.refine(target.approximate(density)):
@@ -156,6 +156,7 @@ def _check_request(
 class _Target:
     """A model, seen as a density over flat points."""
 
+    @graph_work()
     def __init__(self, model: pm.Model, start: Any, whitened: bool) -> None:
         self.model, self.whitened = model, whitened
         parts = starting_point(model, start)
@@ -168,7 +169,8 @@ class _Target:
 
     def prepare(self) -> tuple[LogDensity, Callable[[int], np.ndarray]]:
         """The compiled density, and a function from a chain's seed to its starting point."""
-        density = LogDensity(pt.add(*self.terms), self.model.value_vars, self.shapes)
+        with graph_work():
+            density = LogDensity(pt.add(*self.terms), self.model.value_vars, self.shapes)
         if not np.isfinite(density(self.start)[0]):
             raise ModelError(
                 "The model's density is not finite where sampling starts. Check that each prior's numbers "
@@ -183,6 +185,7 @@ class _Target:
         points = density.unconstrained(np.random.default_rng(0).normal(size=(1, 20, self.size)))
         return self._dataset(self.variables, self._at(points, self.named))
 
+    @graph_work()
     def trace(self, points: np.ndarray, statistics: dict[str, np.ndarray]) -> xr.DataTree:
         free = self.model.free_RVs
         priors = [term.sum() for term in self.model.logp(free, jacobian=False, sum=False)]

@@ -8,7 +8,10 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from bayespsych.threads import shared
 
+
+@shared
 @contextmanager
 def collection_paused() -> Iterator[None]:
     """Loading code makes many objects and no garbage, so collecting meanwhile is wasted."""

@@ -5,6 +5,7 @@ import pymc as pm
 from bayespsych.data import Responses
 from bayespsych.irt.design import ModelChoice, OptionCounts, design_for
 from bayespsych.irt.encoding import encode
+from bayespsych.models.graphs import graph_work
 from bayespsych.models.items import item_parameters, record_items
 from bayespsych.models.joint import joint_likelihood, person_thetas
 from bayespsych.models.marginal import marginal_likelihood, sampler_hints
@@ -13,6 +14,7 @@ from bayespsych.models.priors import PriorChoices, Priors
 from bayespsych.specification import Specification
 
 
+@graph_work()
 def irt(
     data: Responses,
     model: ModelChoice = "2pl",

@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from bayespsych.draws import SAMPLE_DIMS, thin
 from bayespsych.irt.layout import Layout
+from bayespsych.models.graphs import graph_work
 from bayespsych.models.points import PLAIN
 from bayespsych.models.priors import constant
 
@@ -58,6 +59,7 @@ class Grid:
         spacing = (high - low) / (size - 2)
         self._set(spacing * (np.floor(low / spacing) + np.arange(size)), 0.4 / widest / self._fineness)
 
+    @graph_work()
     def refine(self, posterior: xr.Dataset) -> bool:
         """Make the grid finer if that would move these draws, and say whether it did."""
         if not self._error(posterior) > TOLERANCE:
@@ -69,6 +71,7 @@ class Grid:
             self.follow(self._typical(posterior))
         return True
 
+    @graph_work()
     def problems(self, posterior: xr.Dataset) -> list[str]:
         """Why the grid is not good enough for these draws, in words."""
         if self._error(posterior) <= TOLERANCE:

@@ -1,10 +1,6 @@
 """A compiled log-likelihood with its gradient, as one differentiable PyTensor Op."""
 
-import inspect
-import zlib
 from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -16,7 +12,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable
 
-from bayespsych.models.kernels import lanes
+from bayespsych.compile_cache import checksum
 
 
 def kernel_op(kernel: Callable[..., Any], parameters: Sequence[Any], data: Sequence[Any]) -> TensorVariable:
@@ -27,18 +23,13 @@ def kernel_op(kernel: Callable[..., Any], parameters: Sequence[Any], data: Seque
     kernel : callable
         A module-level ``@njit(cache=True, nogil=True)`` function ``kernel(*parameters, *data)`` that
         returns ``(value, *gradients)``: a float, and a new float64 array shaped like each parameter.
-        It gets C-contiguous arrays, must not change them, and may call only its own file and `lanes`.
+        It gets C-contiguous arrays, must not change them, and may call only what its own file imports.
     parameters, data : sequences of tensors
         Each has at least one dimension. Make the data with `priors.constant`.
     """
-    source = Path(inspect.getfile(kernel.py_func))  # type: ignore[attr-defined]
-    op = Kernel(f"{kernel.__module__}:{kernel.__name__}", len(parameters), _checksum(source))
+    sources = checksum(kernel.__module__) ^ checksum(__name__)
+    op = Kernel(f"{kernel.__module__}:{kernel.__name__}", len(parameters), sources)
     return op(*(pt.as_tensor(value).astype("float64") for value in parameters), *data)[0]
-
-
-@cache
-def _checksum(source: Path) -> int:
-    return zlib.crc32(source.read_bytes() + Path(lanes.__file__).read_bytes())
 
 
 class Kernel(Op):

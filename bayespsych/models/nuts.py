@@ -11,7 +11,8 @@ import pyarrow
 from numba import types
 from nutpie.compile_pymc import CompiledPyMCModel
 
-from bayespsych.models.compiled import FLOATS, LogDensity
+from bayespsych.models.c_function import FLOATS
+from bayespsych.models.compiled import LogDensity
 
 # nutpie's name for each statistic that is kept, and ArviZ's.
 STATISTICS = {

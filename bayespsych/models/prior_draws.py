@@ -6,7 +6,10 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
+from bayespsych.models.graphs import graph_work
 
+
+@graph_work()
 def prior_draws(model: pm.Model, names: Sequence[str], draws: int, rng: np.random.Generator) -> xr.Dataset:
     """Draws of the named variables, as one chain."""
     # A few hundred draws in Python take far less time than compiling would.

@@ -52,25 +52,6 @@ def test_one_compilation_gives_each_data_set_its_own_density():
     assert len(functions) == 1
 
 
-def test_two_runs_at_once_share_an_empty_cache(tmp_path):
-    script = """
-import sys, numpy as np, pytensor.tensor as pt
-from bayespsych.models.compiled import LogDensity
-from bayespsych.models.priors import constant
-x, n = pt.dvector(), int(sys.argv[1])
-print(LogDensity((x * constant(np.arange(n))).sum(), [x], [(n,)])(np.ones(n))[0])
-"""
-    environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
-    runs = [
-        subprocess.Popen(
-            [sys.executable, "-c", script, n], env=environment, stdout=subprocess.PIPE, text=True
-        )
-        for n in "45"
-    ]
-    assert [float(run.communicate()[0]) for run in runs] == [6.0, 10.0]
-    assert len(list(tmp_path.rglob("*log_density*.nbc"))) == 1
-
-
 def test_a_seed_gives_the_same_draws_when_compiling_and_from_the_cache(tmp_path):
     script = """
 import bayespsych as bp

@@ -1,0 +1,37 @@
+"""Settings of the whole process, held for as long as any thread needs them."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+
+def shared(setting: Callable[[], AbstractContextManager[Any]]) -> Callable[[], AbstractContextManager[None]]:
+    """A context that the first thread to arrive enters, and the last to leave exits.
+
+    If each thread restored what it had found, one would undo the setting under another, or keep it for good.
+    """
+    lock, stack, users = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def held() -> Iterator[None]:
+        nonlocal users
+        with lock:
+            if not users:
+                stack.enter_context(setting())
+            users += 1
+        try:
+            yield
+        finally:
+            with lock:
+                users -= 1
+                if not users:
+                    stack.close()
+
+    return held
+
+
+# BLAS rounds differently with more threads, and they would fight the chains' threads.
+one_blas_thread = shared(lambda: threadpool_limits(1, user_api="blas"))

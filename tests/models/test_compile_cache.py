@@ -1,0 +1,139 @@
+"""The compile cache when it is shared, damaged or absent. Each test has a folder of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pymc as pm
+import pytensor
+import pytest
+from filelock import FileLock
+
+import bayespsych as bp
+from bayespsych.compile_cache import checksum
+
+# The density at a vector of ones is 0 + 1 + 2 + 3, times the argument, which is compiled in.
+TINY = """
+import sys, numpy as np
+from bayespsych.models.compiled import LogDensity
+from bayespsych.models.priors import constant
+import pytensor.tensor as pt
+x = pt.dvector()
+print(LogDensity((x * constant(np.arange(4))).sum() * float(sys.argv[1]), [x], [(4,)])(np.ones(4))[0])
+"""
+
+
+def start(folder, factor=2, flags=""):
+    cache = {"PYTENSOR_FLAGS": f"base_compiledir={folder},{flags}", "NUMBA_CACHE_DIR": str(folder)}
+    command = [sys.executable, "-c", TINY, str(factor)]
+    return subprocess.Popen(
+        command, env=os.environ | cache, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+
+
+def finish(run):
+    value, said = run.communicate()
+    assert run.returncode == 0, said
+    return float(value), said
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("filled")
+    return folder, [finish(run) for run in [start(folder), start(folder)]]
+
+
+@pytest.fixture
+def folder(filled, tmp_path):
+    return shutil.copytree(filled[0], tmp_path / "cache")
+
+
+def test_two_runs_on_an_empty_cache_compile_once_and_say_so(filled):
+    values, said = zip(*filled[1], strict=True)
+    assert values == (12, 12)
+    assert "".join(said).count("Compiling this kind of model") == 1
+    assert len(list(filled[0].rglob("*log_density*.nbc"))) == 1
+
+
+def test_only_the_same_model_waits_and_it_says_so(folder):
+    (lock,) = folder.rglob("bayespsych-*.lock")
+    for entry in folder.rglob("*log_density*"):
+        entry.unlink()
+    with FileLock(lock):
+        same, other = start(folder), start(folder, factor=3)
+        assert "Waiting for another process" in same.stderr.readline()
+        value, said = finish(other)
+        assert value == 18 and "Waiting" not in said
+        assert same.poll() is None
+    assert finish(same)[0] == 12
+
+
+def test_a_truncated_cache_is_written_again(folder):
+    # The model's index stays whole, so that a cut entry is met as well as cut indexes.
+    for file in folder.rglob("*.nb[ic]"):
+        if not file.match("*log_density*.nbi"):
+            os.truncate(file, file.stat().st_size // 2)
+    value, said = finish(start(folder))
+    assert value == 12 and "Compiling" in said
+    assert finish(start(folder)) == (12, "")
+
+
+def test_pytensors_cache_may_be_turned_off(folder):
+    before = set(folder.rglob("*log_density*"))
+    assert finish(start(folder, factor=3, flags="numba__cache=False"))[0] == 18
+    assert set(folder.rglob("*log_density*")) == before
+
+
+def test_a_home_that_cannot_be_written_gets_the_remedy(tmp_path):
+    # A file stops even root from making folders there.
+    (home := tmp_path / "home").touch()
+    environment = {k: v for k, v in os.environ.items() if k != "PYTENSOR_FLAGS"} | {"HOME": str(home)}
+    run = subprocess.run([sys.executable, "-c", TINY, "2"], env=environment, capture_output=True, text=True)
+    assert "ModelError" in run.stderr.splitlines()[-1]
+    assert "PYTENSOR_FLAGS=base_compiledir=" in run.stderr.splitlines()[-1]
+
+
+def test_a_kernel_follows_its_helper_and_runs_where_nothing_can_be_kept(tmp_path):
+    package = tmp_path / "bayespsych"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    shutil.copy(Path(bp.__file__).with_name("compile_cache.py"), package)
+    kernel = "from bayespsych.compile_cache import njit\n{}\n@njit(cache=True)\ndef {}():\n    return {}\n"
+    (package / "kernel.py").write_text(kernel.format("from bayespsych.helper import part", "whole", "part()"))
+    (home := tmp_path / "home").touch()
+
+    def run(part):
+        (package / "helper.py").write_text(kernel.format("", "part", part))
+        command = [sys.executable, "-Bc", "from bayespsych.kernel import whole; print(whole())"]
+        return subprocess.run(command, cwd=tmp_path, env={"HOME": str(home)}, capture_output=True, text=True)
+
+    first, changed = run(1), run(2)
+    assert (first.stdout, changed.stdout) == ("1\n", "2\n")
+    assert first.stderr.count("Compiling") == 1
+    shutil.rmtree(package / "__pycache__")
+    (package / "__pycache__").touch()
+    unkept = run(3)
+    assert unkept.stdout == "3\n"
+    assert unkept.stderr.count("NUMBA_CACHE_DIR") == 1
+
+
+def test_the_key_covers_all_of_the_compilers_pipeline(monkeypatch, tmp_path):
+    from bayespsych.models import c_function, self_contained
+
+    source = Path(self_contained.__file__).read_text()
+    before = checksum.__wrapped__(c_function.__name__)
+    (edited := tmp_path / "edited.py").write_text(source.replace("Linkage.internal", "Linkage.private"))
+    monkeypatch.setattr(self_contained, "__file__", str(edited))
+    assert checksum.__wrapped__(c_function.__name__) != before
+
+
+def test_single_precision_is_refused_with_the_remedy():
+    with pytensor.config.change_flags(floatX="float32"):
+        with pytest.raises(bp.ModelError, match="floatX = 'float64'"):
+            bp.fit_irt(bp.datasets.load("lsat7"))
+        with pm.Model() as model:
+            pm.Normal("x")
+    with pytest.raises(bp.ModelError, match="'x' the dtype float64"):
+        bp.sample(model)
