@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayespsych.classical.factor_analysis import varying_items
 from bayespsych.data import Responses
+from bayespsych.data.polarity import polarity
 from bayespsych.draws import tails
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 
@@ -32,8 +33,8 @@ def alpha(data: Responses, *, missing: str = "listwise", standardized: bool = Fa
     """
     scores = varying_items(data, missing, ("listwise", "pairwise"))
     covariance = _covariance(scores, standardized)
-    if against := data.probably_reversed():
-        warn(f"Probably reversed, which lowers alpha: {listing(against)}. Nothing was flipped; see reverse=.")
+    for sentence in polarity(data).sentences():
+        warn(sentence)
     return _alpha(covariance)
 
 

@@ -1,5 +1,6 @@
 """Reliability put to work. Each function takes numbers or draws, and gives back the same kind."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,12 @@ def length_needed(reliability: Values, goal: Values, *, items: float = 1) -> Val
         raise ModelError("No length brings a test whose reliability is 0 to the goal.")
     with np.errstate(divide="ignore"):
         return _positive(items, "items") * goal * (1 - reliability) / (reliability * (1 - goal))
+
+
+def require_goal(goal: float, name: str = "goal") -> None:
+    """Refuse a goal that is no reliability. `name` is what the user calls it, such as "--goal"."""
+    if not isinstance(goal, Real) or not 0 <= float(goal) <= 1:
+        raise ModelError(f"{name} must be a reliability between 0 and 1, not {goal!r}.")
 
 
 def sem(reliability: Values, *, sd: Values) -> Values:

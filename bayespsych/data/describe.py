@@ -8,13 +8,12 @@ import pandas as pd
 
 from bayespsych.data import cells
 from bayespsych.data.copies import copied_items
+from bayespsych.data.polarity import polarity
 from bayespsych.data.table import Table
 from bayespsych.errors import listing
 
 if TYPE_CHECKING:
     from bayespsych.data.responses import Responses
-
-SAMPLED_CELLS = 2_000_000
 
 
 def overview(data: "Responses") -> pd.DataFrame:
@@ -70,36 +69,11 @@ def recodes(data: "Responses") -> list[str]:
     return lines
 
 
-def probably_reversed(data: "Responses") -> list[str]:
-    varying = np.array([len(counts) > 1 for counts in data.score_counts.values()])
-    if varying.sum() < 2 or len(data.people) < 4:
-        return []
-    size = min(len(data.people), SAMPLED_CELLS // len(varying) + 2_000)
-    scores = data.score_array(np.linspace(0, len(data.people) - 1, size).astype(int))[:, varying]
-    seen = ~np.isnan(scores)
-    n = seen.sum(0)
-    centred = np.where(seen, scores - np.nansum(scores, 0) / np.maximum(n, 1), 0)
-    z = centred / np.maximum(np.sqrt((centred**2).sum(0)), 1e-300)
-    # The first component's signs tell the sides apart. Plain item-rest correlations cannot, because a
-    # reversed item spoils the rest score of every sound one.
-    loadings = np.linalg.eigh(z.T @ z)[1][:, -1]
-    sides = np.where(loadings < 0, -1.0, 1.0)
-    sides *= np.sign(sides.sum()) or sides[0]
-    rest = ((z @ sides)[:, None] - z * sides) * seen
-    r = (z * rest).sum(0) / np.maximum(np.sqrt((rest**2).sum(0)), 1e-300)
-    against = (r < -0.5) | (r * np.sqrt(n) < -2)
-    return [str(item) for item in np.array(data.items, dtype=object)[varying][against]]
-
-
 def concerns(data: "Responses") -> list[str]:
     if not len(data.people):
         return []
     counts, coding, found = data.score_counts, data.coding, []
-    if against := probably_reversed(data):
-        found.append(
-            f"Probably reversed or miskeyed, since they run against the other items: {listing(against)}. "
-            "Nothing was flipped; see reverse= and key=."
-        )
+    found += polarity(data).sentences()
     if len(data.people) > 1 and (constant := [item for item in counts if len(counts[item]) == 1]):
         found.append(f"Everyone who answered has the same score on {listing(constant)}.")
     if copies := copied_items(data):

@@ -13,6 +13,7 @@ import xarray as xr
 
 from bayespsych.data import cells, describe, guards, ranges, stored
 from bayespsych.data.coding import Coding
+from bayespsych.data.polarity import probably_reversed
 from bayespsych.data.table import matching, several
 from bayespsych.errors import DataError, listing
 
@@ -247,8 +248,8 @@ class Responses:
         return rows
 
     def probably_reversed(self) -> list[str]:
-        """The items that run against the others."""
-        return describe.probably_reversed(self)
+        """The items that run against the others: both sets, if they are of one size."""
+        return probably_reversed(self)
 
     def concerns(self) -> list[str]:
         """What looks wrong but was not refused, in sentences."""

@@ -12,6 +12,7 @@ import xarray as xr
 from bayespsych import classical
 from bayespsych.ctt import coefficients, factor
 from bayespsych.ctt.answers import MODELS
+from bayespsych.ctt.formulas import require_goal
 from bayespsych.ctt.structure import StructureCheck, check_structure
 from bayespsych.data import Responses
 from bayespsych.draws import SAMPLE_DIMS, summarize, tails, thin, with_intervals
@@ -93,8 +94,7 @@ class CTTFit(TrueScoreFit, PlotMethods):
 
     def probability_above(self, goal: float) -> pd.Series:
         """The posterior probability that alpha, and that omega, exceeds `goal`."""
-        if not 0 <= goal <= 1:
-            raise ModelError(f"goal must be a reliability between 0 and 1, not {goal!r}.")
+        require_goal(goal)
         shares = (self.reliability()[["alpha", "omega"]] > goal).mean()
         return shares.to_pandas().rename(f"P(> {goal:g})")
 
