@@ -12,6 +12,8 @@ from bayespsych.errors import ModelError
 SAMPLE_DIMS = ("chain", "draw")
 COLUMNS = ["mean", "sd", "median", "lower", "upper"]
 MAX_RHAT = 1.01
+# Each draw's log-likelihood of all the data, in `sample_stats`.
+TOTAL_LOG_LIKELIHOOD = "log_likelihood"
 
 
 def sample_dims(draws: xr.DataArray | xr.Dataset) -> list[str]:
