@@ -12,6 +12,9 @@ from bayespsych.errors import DataError
 
 type Range = tuple[float, float]
 
+# A category that this many people were expected to choose is empty by chance less than 1% of the time.
+EXPECTED_UNSEEN = 5
+
 
 def shared_range(own: Range, observed: Counter[Range]) -> Range:
     """The commonest range that holds an item's own, among the ranges observed on all items."""
@@ -37,6 +40,7 @@ def category_values(counts: Mapping[str, pd.Series], coding: Coding) -> dict[str
     step = int(np.gcd.reduce(np.concatenate([[0], *map(np.diff, free.values())]).astype(np.int64))) or 1
     varying = [values for values in known.values() if len(values) > 1]
     pairs = Counter((v[0], v[1]) for v in varying if len(v) == 2 and v[1] - v[0] == step)
+    observed = Counter((values[0], values[-1]) for values in varying)
     for item, values in free.items():
         if len(values) == 1:
             binary = [pair for pair, _ in pairs.most_common() if values[0] in pair]
@@ -46,9 +50,27 @@ def category_values(counts: Mapping[str, pd.Series], coding: Coding) -> dict[str
             known[item] = np.array(binary[0]) if binary else values
         elif len(values):
             advice = "Declare any codes with missing=, or cut the item with data.cut()."
-            require_within("categories", int((values[-1] - values[0]) / step) + 1, f"Item {item!r}", advice)
-            known[item] = np.arange(values[0], values[-1] + step, step)
+            low, high = _ends(counts[item].sort_index(), observed, step)
+            require_within("categories", int((high - low) / step) + 1, f"Item {item!r}", advice)
+            known[item] = np.arange(low, high + step, step)
     return {item: tuple(map(float, values)) for item, values in known.items()}
+
+
+def _ends(tally: pd.Series, observed: Counter[Range], step: int) -> Range:
+    """An item's lowest and highest categories: those of like items, unless it is plainly a shorter item."""
+    own = tally.index[0], tally.index[-1]
+    usual = shared_range(own, observed)
+    if (own[0] - usual[0]) % step:
+        return own
+    uniform = observed[usual] >= max(0.75 * (observed.total() - 1), 2)
+
+    def unchosen(short: float, last: int, before: int) -> bool:
+        # Either the item's own counts were dying away, or nearly every other item goes one further.
+        return last * min(last / before, 1) < EXPECTED_UNSEEN or (uniform and short == step)
+
+    low = own[0] not in (0, 1) or unchosen(own[0] - usual[0], *tally.iloc[:2])
+    high = unchosen(usual[1] - own[1], *tally.iloc[:-3:-1])
+    return usual[0] if low else own[0], usual[1] if high else own[1]
 
 
 def _declared(item: str, coding: Coding) -> np.ndarray:

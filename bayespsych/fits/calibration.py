@@ -76,7 +76,8 @@ class Calibration(Fit):
         return calibration_notes.title(self.layout, self.options, self._sample)
 
     def notes(self) -> list[str]:
-        return calibration_notes.notes(self.layout, self.options, self._sample)
+        found = calibration_notes.notes(self.layout, self.options, self._sample)
+        return found + calibration_notes.leaning_on_priors(self.bank, self.idata)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The item parameters and the estimated parts of the population, in rows such as ``a[item1]``."""

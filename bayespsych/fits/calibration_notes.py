@@ -11,6 +11,7 @@ import xarray as xr
 from bayespsych.data import Responses
 from bayespsych.draws import summarize
 from bayespsych.errors import listing
+from bayespsych.fits.sensitivity import prior_driven
 from bayespsych.irt import ItemBank, Layout
 from bayespsych.irt.families import FAMILIES
 from bayespsych.linking.strata import group_positions
@@ -44,30 +45,27 @@ def notes(layout: Layout, options: Mapping[str, Any], sample: Mapping[str, Any])
     if len(kinds := Counter(layout.families)) > 1:
         counts = ", ".join(f"{count} {FAMILIES[name].title}" for name, count in kinds.items())
         found.append(f"The items are {counts}.")
-    found += [*options.get("notes", ()), *sample["concerns"], *small_sample(layout, options, sample)]
+    found += [*options.get("notes", ()), *sample["concerns"]]
     return list(dict.fromkeys(found))
 
 
-def small_sample(layout: Layout, options: Mapping[str, Any], sample: Mapping[str, Any]) -> list[str]:
-    """Which items have fewer responses than their model usually needs."""
-    one_slope = options.get("common_slope") or options.get("unit_slope")
-    short: dict[tuple[int, str], list[str]] = {}
-    for item, family, categories, given in zip(
-        layout.items, layout.families, layout.n_categories, sample["responses"], strict=True
-    ):
-        if categories > 2:
-            need = (3500, "items with more than two categories")
-        elif FAMILIES[family].extras:
-            need = (1000, "items with a lower asymptote, which also need low scorers")
-        else:
-            need = (200, "items with one shared slope") if one_slope else (500, "items with their own slopes")
-        if given < need[0]:
-            short.setdefault(need, []).append(item)
-    return [
-        f"{'Every item has' if len(items) == len(layout.items) else listing(items, 5) + ' had'} fewer than "
-        f"{need:,} responses, the usual sample size for {kind}. The priors may be doing much of the work."
-        for (need, kind), items in short.items()
-    ]
+def leaning_on_priors(bank: ItemBank, idata: xr.DataTree) -> list[str]:
+    """Which items' parameters the priors decide as much as the data do."""
+    layout, parts = bank.layout, []
+    draws = {"slope": xr.ufuncs.log(abs(bank.a)), "difficulty": bank.parameters["intercept"]}
+    for name, array in (draws | {name: bank.parameters[name] for name in layout.extras}).items():
+        marked = np.flatnonzero(prior_driven(idata, array))
+        items = np.array(layout.items)[
+            np.unique(layout.step_item[marked]) if "step" in array.dims else marked
+        ]
+        if len(items):
+            which = "every item" if len(items) == len(layout.items) else listing(items, 5)
+            parts.append(f"the {name.replace('_', ' ')} of {which}")
+    text = (
+        f"The priors do much of the work for {'; '.join(parts)}. They give over half of the precision, or "
+        "move the estimate by more than its SD: see prior_sensitivity()."
+    )
+    return [text] if parts else []
 
 
 def item_table(bank: ItemBank, responses: Sequence[int], prob: float) -> pd.DataFrame:

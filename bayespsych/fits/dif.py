@@ -42,9 +42,11 @@ def dif_table(fit: "LinkFit", prob: float) -> DIFTable:
     flagged = table.pop("flagged")
     table = table.rename(columns={"median": "shift", **{k: f"shift_{k}" for k in ("sd", "lower", "upper")}})
     chance = (shift > 0).mean(SAMPLE_DIMS).to_numpy()
-    table = table[[*table.columns.drop("shift_sd"), "shift_sd"]].assign(p_harder=chance)
+    last = ["shift_sd", "unshrunk"]
+    table = table[[*table.columns.drop(last), *last]].assign(p_harder=chance)
     effects = {"score_effect": _score_effects(fit), "gap_effect": -shift * fit._leverage[group, group, item]}
-    table = table.join(with_intervals(effects, prob).set_axis(table.index))
+    # By position, since with several groups an item has several rows.
+    table = table.assign(**{name: x.to_numpy() for name, x in with_intervals(effects, prob).items()})
     table["flagged"] = flagged
 
     data, known = fit._people("Mantel-Haenszel"), fit.posterior.get_index("group")

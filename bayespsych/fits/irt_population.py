@@ -128,9 +128,10 @@ class PopulationMethods(Calibration):
             ``shift`` is how much harder the item is for that group, in units of theta, and ``p_harder`` the
             probability that it is harder at all. ``score_effect`` is the mean number of points that the group
             gains by the shift, and ``gap_effect`` what it adds to the group's mean in a model that ignores
-            DIF. Each has an interval. An item is ``flagged`` if the interval leaves out zero and the shift
-            is at least one ETS delta, 0.43 logits. ``mh_odds_ratio``, ``mh_delta``, ``mh_chi2``, ``mh_p``
-            and ``ets`` are from `bayespsych.classical.mantel_haenszel`.
+            DIF. Each has an interval. ``unshrunk`` is the shift from the item's own responses alone. An item
+            is ``flagged`` if that is at least one ETS delta, 0.43 logits, and is clear: the interval leaves
+            out zero, or the unshrunk shift passes a Bonferroni bound. ``mh_odds_ratio``, ``mh_delta``,
+            ``mh_chi2``, ``mh_p`` and ``ets`` are from `bayespsych.classical.mantel_haenszel`.
 
         Examples
         --------

@@ -77,7 +77,7 @@ class ScaleMethods(Calibration):
         if self.options.get("bank") and points is None:
             raise ModelError(
                 "This fit is on a stored bank's scale, and centring it on these people would erase their "
-                f"trend. Carry the bank's scale over with points=, such as {0: 250, 1: 300}."
+                "trend. Carry the bank's scale over with points=, such as {0: 250, 1: 300}."
             )
         groups = point(self.posterior[["group_mean", "group_sd"]])
         reference = groups.sel(group=self.options["reference"])

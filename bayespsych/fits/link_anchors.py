@@ -14,6 +14,7 @@ from bayespsych.errors import ModelError, listing, require_known
 from bayespsych.fits.calibration import Calibration
 from bayespsych.irt import ItemBank
 from bayespsych.linking import budget, influence
+from bayespsych.linking.influence import shift_errors, unshrunk_shifts
 from bayespsych.linking.strata import answered, cluster_units, group_positions
 from bayespsych.linking.versions import BANK, TYPICAL_DRIFT, Versions, harder
 
@@ -128,8 +129,9 @@ class AnchorMethods(Calibration):
         DataFrame
             By item, with a row for each ``group`` that is compared ``against`` the anchor's home group.
             ``mean``, ``sd``, ``median``, ``lower`` and ``upper`` describe how much harder it is there, in
-            units of theta; with exact anchors, the shift that it would show if freed. It is ``flagged`` if
-            the interval leaves out zero and the shift is at least 0.3 logits. ``trend_without``, with its
+            units of theta; with exact anchors, the shift that it would show if freed. ``unshrunk`` is the
+            shift from the anchor's own responses alone. It is ``flagged`` if that is at least 0.3 logits and
+            is clear, as in `dif`. ``trend_without``, with its
             interval, is that group's trend with the item freed, and ``influence`` is the trend less that.
             These come from a normal approximation to each anchor's evidence, and are NaN where no other
             anchor makes the link.
@@ -192,13 +194,13 @@ class AnchorMethods(Calibration):
         home = versions.home[item]
         if self.options["drift"]:
             table = summarize(self._drift_draws(), prob)
+            shift, sd = unshrunk_shifts(versions, self.posterior, self._precision, self._leverage)
         else:
             # Measured against the bulk of the anchors, so that one outlier does not make the rest look odd.
             robust, precision = replace(self._evidence, scale=TYPICAL_DRIFT), self._precision
             freed = {i: robust.shifts(i) for i in set(item.tolist())}
             shift = np.array([freed[i][g] - freed[i][h] for g, h, i in zip(group, home, item, strict=True)])
-            own = self._leverage[group, group, item] - self._leverage[home, group, item]
-            sd = np.sqrt((1 / precision[group, item] + 1 / precision[home, item]) / np.maximum(1 - own, 1e-9))
+            sd = shift_errors(versions, precision, self._leverage)
             lower, upper = shift + np.outer(ndtri(tails(prob)), sd)
             table = pd.DataFrame({"mean": shift, "sd": sd, "median": shift, "lower": lower, "upper": upper})
         table = table.set_axis(pd.Index(np.array(versions.items)[item], name="item"))
@@ -206,8 +208,10 @@ class AnchorMethods(Calibration):
         table.insert(1, "against", np.array(versions.groups)[home])
         if self.data.labels:
             table.insert(0, "label", table.index.map(self.data.labels))
-        large = (table["median"] * point(self.bank.a).to_numpy()[item]).abs() >= least
-        return table.assign(flagged=large & (table["lower"] * table["upper"] > 0))
+        large = np.abs(shift * point(self.bank.a).to_numpy()[item]) >= least
+        # One large shift among many tiny ones is shrunk hard, so its own evidence can make it clear too.
+        alone = np.abs(shift / sd) > -ndtri((1 - prob) / (2 * len(table)))
+        return table.assign(unshrunk=shift, flagged=large & (alone | (table["lower"] * table["upper"] > 0)))
 
     @cached_property
     def _point_banks(self) -> list[ItemBank]:

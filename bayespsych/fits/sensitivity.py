@@ -33,7 +33,9 @@ def prior_sensitivity(fit: Fit, names: str | Sequence[str] | None = None) -> pd.
 
     Examples
     --------
-    >>> fit.prior_sensitivity().nlargest(3, "prior")  # doctest: +SKIP
+    >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+    >>> list(fit.prior_sensitivity())
+    ['prior', 'likelihood', 'pull', 'diagnosis']
     """
     densities = _log_densities(fit.idata)
     draws = scalar_draws(fit.posterior, names)
@@ -49,6 +51,22 @@ def prior_sensitivity(fit: Fit, names: str | Sequence[str] | None = None) -> pd.
     return table.assign(
         pull=pull.to_series(), diagnosis=np.where(table["prior"] >= SENSITIVE, diagnosis, "the data decide")
     )
+
+
+def prior_driven(idata: xr.DataTree, draws: xr.DataArray) -> xr.DataArray:
+    """Where the priors give over half of the posterior's precision, or move its mean by over one SD.
+
+    Both are derivatives with respect to the priors' power, and must pass their bounds by two Monte Carlo
+    errors. `draws` should be roughly normal. Nothing is marked if the log prior was not recorded.
+    """
+    stats = idata["sample_stats"] if "sample_stats" in idata.children else {}
+    log_prior = stats["log_prior"] - stats["log_prior"].mean() if "log_prior" in stats else xr.DataArray(0.0)
+    spread = draws.std(SAMPLE_DIMS)
+    z = (draws - draws.mean(SAMPLE_DIMS)) / spread.where(spread > 1e-12)
+    # Squares have about half the effective sample size of the draws.
+    error = log_prior.std() * np.sqrt(2 / (draws.sizes["chain"] * draws.sizes["draw"]))
+    pull, share = (z * log_prior).mean(SAMPLE_DIMS), -(z**2 * log_prior).mean(SAMPLE_DIMS)
+    return (abs(pull) > 1 + 2 * error) | (share > 0.5 + 2 * np.sqrt(2) * error)
 
 
 def _power_scaled(draws: xr.DataArray, log_density: xr.DataArray) -> np.ndarray:

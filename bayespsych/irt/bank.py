@@ -41,7 +41,7 @@ class ItemBank(ItemCurves):
     points : list or mapping, optional
         The categories' values in the data, such as ``[1, 2, 3, 4, 5]``. By default they count from 0.
     mean, sd : float
-        The normal population, which is the prior of EAP and MAP scores.
+        The normal population, which is the prior of EAP and MAP scores. ``sd=None`` says that it is unknown.
     coding : Coding, optional
         The key, reversals and codes that new data take.
     labels : mapping, optional
@@ -77,7 +77,7 @@ class ItemBank(ItemCurves):
         model: Any = None,
         points: Any = None,
         mean: float = 0.0,
-        sd: float = 1.0,
+        sd: float | None = 1.0,
         coding: Coding | None = None,
         labels: Mapping[str, str] | None = None,
         **extras: Any,
@@ -109,6 +109,7 @@ class ItemBank(ItemCurves):
         source : path or DataFrame
         D, model, mean, sd, points
             As in `ItemBank`, where the table does not state them. The a-b form needs D from one or the other.
+            A table whose slopes are all 1 is a Rasch model's, and has no prior for scores without `sd`.
         **layout
             ``sheet``, ``header``, ``sep``, ``decimal`` and ``encoding``; see `bayespsych.data.open_table`.
 
@@ -133,7 +134,8 @@ class ItemBank(ItemCurves):
     def __repr__(self) -> str:
         table = self.to_frame().drop(columns=bank_table.SETTINGS, errors="ignore")
         draws = f"medians of {self.a.size // len(self.items):,} draws, " if self.draw_dims else ""
-        population = f"mean {np.median(self.mean):.3g} and SD {np.median(self.sd):.3g}"
+        spread = "no stated SD" if self.stated_sd is None else f"SD {np.median(self.sd):.3g}"
+        population = f"mean {np.median(self.mean):.3g} and {spread}"
         rows = table.to_string(float_format="{:.3f}".format, na_rep="", max_rows=60, max_colwidth=40)
         return f"Bank of {len(self.items):,} items ({draws}D = 1), for a population with {population}\n{rows}"
 
@@ -192,6 +194,8 @@ class ItemBank(ItemCurves):
     ) -> pd.DataFrame:
         """`score` for an int8 array ``(person, item)`` of category numbers, with -1 where missing."""
         method = scoring.method_named(method)
+        if method.endswith("ap"):
+            self.require_population()
         bank = self.representative(draws) if method.endswith("eap") else self.point()
         return scoring.score_codes(bank, codes, method, prob)
 
@@ -208,6 +212,7 @@ class ItemBank(ItemCurves):
             By ``sum_score``, in the data's own values: ``theta``, ``sd``, ``lower``, ``upper``, and the
             ``proportion`` of the population expected to get that score.
         """
+        self.require_population()
         return scoring.score_table(self.representative(draws), prob)
 
     def eap_table(self, pattern: Any, theta: Any = None, prior: Any = None) -> pd.DataFrame:
@@ -235,6 +240,8 @@ class ItemBank(ItemCurves):
         >>> table["posterior"].round(3).tolist()
         [0.269, 0.731]
         """
+        if prior is None:
+            self.require_population()
         bank = self.point()
         nodes = bank.grid(reach=9.0) if theta is None else np.atleast_1d(np.asarray(theta, dtype=float))
         weights = (

@@ -59,6 +59,7 @@ class ItemCurves(ItemParameters):
 
     def marginal_reliability(self) -> xr.DataArray:
         """The population's mean of ``I / (I + 1 / sd^2)``, I being test information."""
+        self.require_population()
         mean, sd = self.population
         nodes = self.grid(reach=(np.abs(mean - np.median(mean)) + 4.8 * sd).max() / np.median(sd))
         information = self.test_information(nodes)

@@ -47,7 +47,7 @@ def frame(bank: ItemParameters, form: str, D: float) -> pd.DataFrame:
             elif extra in family.extras:
                 row |= _numbered(heading, arrays[extra][steps])
         row["points"] = "|".join(map(written, layout.points[position]))
-        row |= {"population_mean": bank.mean, "population_sd": bank.sd}
+        row |= {"population_mean": bank.mean, "population_sd": bank.stated_sd}
         own = {rule: by_item[item] for rule, by_item in rules.items() if item in by_item}
         rows.append(row | {"coding": json.dumps(own, ensure_ascii=False) if bank.coding else None})
     table = pd.DataFrame(rows, pd.Index(layout.items, name="item")).dropna(axis=1, how="all")
@@ -118,7 +118,8 @@ def arguments(source: Source, stated: Mapping[str, Any], layout: Mapping[str, An
     if unused := [name for name in columns.unread if not re.fullmatch(DESCRIPTIVE, name)]:
         warn(f"The bank does not use the column(s) {listing(unused)} of {columns.name}.")
     found |= {name: stated[name] for name in ("D", "mean", "sd", "points") if stated[name] is not None}
-    return {name: value for name, value in found.items() if value is not None}
+    unknown = {"sd": None} if found["sd"] is None and (found["a"] == 1).all() else {}
+    return {name: value for name, value in found.items() if value is not None} | unknown
 
 
 def _locations(columns: "_Columns") -> dict[str, np.ndarray]:

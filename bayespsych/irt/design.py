@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from bayespsych.data import Responses, require_responses
+from bayespsych.data import Responses, copied_items, require_responses
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.layout import Layout
@@ -29,6 +29,8 @@ class ItemDesign:
     layout : Layout
     shares_slope : tuple of bool
         The items with one slope between them.
+    copied : tuple of bool
+        The items that copy or mirror another, exactly or nearly.
     unit_slope : bool
         Whether that slope is 1, so that the SD of theta is estimated.
     guessing : {"item", "common"}
@@ -41,6 +43,7 @@ class ItemDesign:
 
     layout: Layout
     shares_slope: tuple[bool, ...]
+    copied: tuple[bool, ...]
     unit_slope: bool
     guessing: str
     n_options: tuple[int | None, ...]
@@ -91,6 +94,24 @@ def design_for(
         else:
             families[item], points[item] = _family(name, len(values[item]), n_options[item]), values[item]
 
+    unchosen = [
+        f"{value:g} on {item}"
+        for item, family in families.items()
+        if len(points[item]) > 2 and not FAMILIES[family].options
+        for value in points[item]
+        if value not in data.score_counts[item].index
+    ]
+    if unchosen:
+        notes.append(
+            f"Nobody scored {listing(unchosen, 6)}. Such a category is kept, as like items have it, and its "
+            "threshold rests on the priors. If the item has no such category, list its own in categories=."
+        )
+    copies = {item for copy in copied_items(data) for item in (copy.first, copy.second)}
+    if bounded := [item for item in families if item in copies and names[item] not in SHARED_SLOPE]:
+        notes.append(
+            f"The items {listing(bounded)} are copies, whose slopes would rise without end, so the default "
+            "prior holds them below 4. They still count twice: leave out one of each pair."
+        )
     shares = tuple(names[item] in SHARED_SLOPE for item in families)
     _require_identified(data, list(families), all(shares))
     guessed = any("c" in FAMILIES[family].extras for family in families.values())
@@ -118,6 +139,7 @@ def design_for(
             tuple(families), tuple(families.values()), tuple(tuple(map(float, p)) for p in points.values())
         ),
         shares_slope=shares,
+        copied=tuple(item in copies for item in families),
         unit_slope=any(shares) and "1pl" not in names.values(),
         guessing=guessing,
         n_options=tuple(n_options[item] for item in families),

@@ -26,7 +26,7 @@ class ItemParameters:
     layout: Layout
     parameters: xr.Dataset
     mean: Number
-    sd: Number
+    stated_sd: Number | None
     coding: "Coding | None"
     labels: Mapping[str, str]
 
@@ -49,7 +49,10 @@ class ItemParameters:
     def _hold(
         self, layout: Layout, parameters: xr.Dataset, mean: Any, sd: Any, coding: Any, labels: Any
     ) -> None:
-        mean, sd = (x if isinstance(x, xr.DataArray) and x.ndim else float(x) for x in (mean, sd))
+        stated = sd is not None
+        mean, sd = (
+            x if isinstance(x, xr.DataArray) and x.ndim else float(x) for x in (mean, sd if stated else 1)
+        )
         if not (np.isfinite(mean) & np.isfinite(sd) & (sd > 0)).all():
             raise ModelError("The population needs a finite mean= and a positive sd=.")
         held = parameters[list(parameter_dims(layout))].reset_coords(drop=True)
@@ -58,7 +61,8 @@ class ItemParameters:
         spread, *_ = xr.broadcast(held, xr.DataArray(mean), xr.DataArray(sd), exclude=["item", "step"])
         spread = spread.transpose(*sample_dims(spread), ...).transpose(..., "item", "step")
         stems = {item: labels[item] for item in layout.items if item in (labels or {})}
-        vars(self).update(layout=layout, parameters=spread, mean=mean, sd=sd, coding=coding, labels=stems)
+        vars(self).update(layout=layout, parameters=spread, mean=mean, coding=coding, labels=stems)
+        vars(self).update(stated_sd=sd if stated else None)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with another ``mean``, ``sd``, ``coding``, ``labels``, ``parameters`` or ``layout``."""
@@ -66,8 +70,22 @@ class ItemParameters:
         for name in changes:
             require_known(name, names, "part of a bank")
         bank = copy.copy(self)
-        bank._hold(*(changes.get(name, getattr(self, name)) for name in names))
+        bank._hold(*(({"sd": self.stated_sd} | changes).get(name, getattr(self, name)) for name in names))
         return bank
+
+    @property
+    def sd(self) -> Number:
+        """The population's SD. Where none was stated, 1 serves for drawing curves and for nothing else."""
+        return 1.0 if self.stated_sd is None else self.stated_sd
+
+    def require_population(self) -> None:
+        """Refuse to use a population whose SD nobody stated."""
+        if self.stated_sd is None:
+            raise ModelError(
+                "Every slope of this bank is 1, as in a Rasch model, so the population's SD was estimated, "
+                "and the table does not state it. Give it as sd= (in mirt, the root of COV_11) or in a "
+                "column population_sd, or score without a prior, by method='wle'."
+            )
 
     @property
     def items(self) -> tuple[str, ...]:
@@ -126,7 +144,7 @@ class ItemParameters:
         return self._mapped(lambda draws: thin(draws, most))
 
     def _mapped(self, function: Any) -> Self:
-        mean, sd = (function(x) if isinstance(x, xr.DataArray) else x for x in (self.mean, self.sd))
+        mean, sd = (function(x) if isinstance(x, xr.DataArray) else x for x in (self.mean, self.stated_sd))
         return self.replace(parameters=function(self.parameters), mean=mean, sd=sd)
 
     def select(self, items: Sequence[str]) -> Self:
@@ -154,4 +172,5 @@ class ItemParameters:
                 by_step = by_step - by_step.groupby(owners.rename("owner")).mean().isel(owner=owners).variable
             multiplier = multiplier + by_step.reset_coords(drop=True)
         moved["intercept"] = moved["intercept"] - multiplier * intercept
-        return self.replace(parameters=moved, mean=slope * self.mean + intercept, sd=slope * self.sd)
+        sd = None if self.stated_sd is None else slope * self.sd
+        return self.replace(parameters=moved, mean=slope * self.mean + intercept, sd=sd)

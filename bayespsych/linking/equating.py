@@ -103,6 +103,7 @@ def observed_score_equating(
     new, base = paired(new, base)
     density: Any
     if theta is None and weights is None:
+        new.require_population()
         theta = max(new.grid(reach=6.0), base.replace(mean=new.mean, sd=new.sd).grid(reach=6.0), key=len)
         density = np.exp(-0.5 * ((xr.DataArray(theta, dims="theta") - new.mean) / new.sd) ** 2)
     else:

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import xarray as xr
 
+from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.likelihood import indicators, normal_weights, normalised
 from bayespsych.linking.versions import Versions
@@ -139,6 +141,34 @@ def leverage(versions: Versions, precision: np.ndarray) -> np.ndarray:
         _information(precision[:, versions.is_anchor, None, None])[np.ix_(free, free)]
     )
     return precision * (covariance[:, :, None] - (covariance @ share)[:, None, :])
+
+
+def shift_errors(versions: Versions, precision: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+    """The standard error of each version's shift from its home, on the scale that the other anchors set."""
+    group, item = np.nonzero(versions.away)
+    home = versions.home[item]
+    own = leverage[group, group, item] - leverage[home, group, item]
+    return np.sqrt((1 / precision[group, item] + 1 / precision[home, item]) / np.maximum(1 - own, 1e-9))
+
+
+def unshrunk_shifts(
+    versions: Versions, posterior: xr.Dataset, precision: np.ndarray, leverage: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each version's shift from its home as its own responses put it, and that figure's standard error.
+
+    Over the posterior the pulls of the prior and of the likelihood cancel. So the prior's mean pull, times
+    the variance of the version's place, is how far the version was drawn in.
+    """
+    drift, scale = (posterior[name].stack(sample=SAMPLE_DIMS).to_numpy() for name in ("drift", "drift_scale"))
+    spread = versions.spread[versions.drifting][:, None] * scale
+    place, pull = np.zeros((2, *precision.shape))
+    place[versions.drifting] = drift.mean(axis=1)
+    pull[versions.drifting] = (5 * drift / (4 * spread**2 + drift**2)).mean(axis=1)
+    # A version that does not drift holds the item's own parameters against the pull of the others.
+    pull -= (versions.seen & (versions.spread == 0)) * pull.sum(axis=0)
+    place += pull / np.where(versions.seen, precision, np.inf)
+    group, item = np.nonzero(versions.away)
+    return place[group, item] - place[versions.home[item], item], shift_errors(versions, precision, leverage)
 
 
 def _residuals(place: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -118,6 +118,14 @@ class _Builder:
                 name, "LogNormal(0, 0.7)", "the slope that items share", "positive", None, common
             )
             a = _place(a, shared, value * constant(np.ones(shared.sum())))
+        if (copied := own & np.array(self.design.copied)).any() and "a" not in self.priors:
+            # A copy's likelihood rises without end with its slope, and would take theta with it.
+            meaning, dim = "the slope of an item that copies another", self._dim("copied", copied)
+            start = rough[copied] = np.clip(rough[copied], 0.5, 3.5)
+            a = _place(
+                a, copied, self._variable("a_copied", "Uniform(0, 4)", meaning, "positive", dim, start)
+            )
+            own &= ~copied
         if own.any():
             dim = self._dim("sloped", own)
             if "a" in self.priors:

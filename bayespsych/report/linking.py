@@ -125,8 +125,8 @@ def _anchors(fit: "LinkFit") -> Content:
     if len(moved) and not fit.options["drift"]:
         attention.append(f"These anchors do not seem exact: {series(dict.fromkeys(moved.index))}.")
     note = (
-        "Drift is how much harder the anchor is in that group. It is flagged if its interval leaves out zero "
-        "and it is at least 0.3 logits. Influence is the trend less the trend without the anchor."
+        "Drift is how much harder the anchor is in that group. It is flagged if it is clear and, unshrunk, at "
+        "least 0.3 logits. Influence is the trend less the trend without the anchor."
     )
     names = {"median": "drift", "lower": "drift_lower", "upper": "drift_upper"}
     shown = table.drop(columns=["mean", "sd"]).rename(columns=names).set_index("group", append=True)

@@ -86,7 +86,8 @@ def dif(fit: "PopulationMethods") -> Content:
     shown = table.drop(columns=["shift_sd", "p_harder", "mh_odds_ratio", "mh_chi2"], errors="ignore")
     shown = shown.drop(columns=["gap_effect_lower", "gap_effect_upper"]).set_index("group", append=True)
     note = (
-        "Shift is how much harder the item is for the group, in units of theta. Score effect is the points "
+        "Shift is how much harder the item is for the group, in units of theta, and unshrunk is the same "
+        "from the item's own responses alone. Score effect is the points "
         "that the group gains by it, and gap effect what it adds to the group's mean when DIF is ignored. A "
         "negative MH delta is against the group. ETS classes run from A, negligible, to C, large."
     )
@@ -111,8 +112,9 @@ def dif(fit: "PopulationMethods") -> Content:
     method = (
         "For DIF, each item's difficulty was allowed to differ between groups by an amount with a Student t "
         "distribution (4 degrees of freedom), centred on zero, whose scale had the prior "
-        f"{freed.priors.loc['drift_scale', 'prior']}. An item was flagged if its 95% interval left out zero "
-        "and its shift was at least one ETS delta. Mantel-Haenszel statistics (Holland & Thayer, 1988) "
+        f"{freed.priors.loc['drift_scale', 'prior']}. An item was flagged if its unshrunk shift was at least "
+        "one ETS delta, and either its 95% interval left out zero or that shift passed a Bonferroni bound. "
+        "Mantel-Haenszel statistics (Holland & Thayer, 1988) "
         "matched people on their total score, the studied item included."
     )
     section = Section("Differential item functioning", blocks)

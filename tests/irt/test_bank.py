@@ -162,3 +162,23 @@ def test_simulation_is_seeded_and_can_be_sparse():
     one, two = (bp.simulate.irt(50, 30, "3pl", seen=4, seed=1) for _ in range(2))
     assert one.scores.equals(two.scores) and one.theta.equals(two.theta)
     assert (one.scores.count("item") == 4).all()
+
+
+def test_a_rasch_table_needs_its_sd_for_any_score_with_a_prior(tmp_path):
+    table = pd.DataFrame({"item": ["u", "v", "w"], "a1": 1.0, "d": [1.0, 0.0, -1.0], "g": 0, "u": 1})
+    data = bp.Responses.from_array([[1, 1, 0]], items=["u", "v", "w"])
+    bank = bp.ItemBank.read(table)
+    for derived in (
+        bank,
+        bank.select(["u", "v", "w"]).thin(5),
+        bp.ItemBank.read(bank.write(tmp_path / "b.csv")),
+    ):
+        for method in ("eap", "map", "sum-eap"):
+            with pytest.raises(bp.ModelError, match="sd="):
+                derived.score(data, method)
+    for use in (bank.score_table, bank.marginal_reliability, lambda: bank.eap_table([1, 1, 0])):
+        with pytest.raises(bp.ModelError, match="sd="):
+            use()
+    stated = bp.ItemBank(a=1, b=[-1, 0, 1], items=["u", "v", "w"], D=1, sd=0.75)
+    pd.testing.assert_frame_equal(bank.score(data, "wle"), stated.score(data, "wle"), atol=1e-5)
+    pd.testing.assert_frame_equal(bp.ItemBank.read(table, sd=0.75).score(data), stated.score(data))

@@ -5,11 +5,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import bayespsych as bp
-from tests import irt_fits, reference
+from bayespsych.fits.sensitivity import prior_driven
+from tests import cases, irt_fits, reference
 
 QUIET = {"seed": 1, "progress": False}
 
@@ -160,7 +162,6 @@ def test_constant_and_reversed_items_stay_and_are_named():
         fit = bp.fit_irt(bp.Responses.from_array(scores), **QUIET)
     for text in (" ".join(str(each.message) for each in caught), repr(fit)):
         assert "same score on 'item1'" in text and "against the other items: 'item2'" in text
-    assert "fewer than 500 responses" in repr(fit) and "fewer than" not in repr(irt_fits.fit("lsat7"))
     assert np.isfinite(fit.summary()).all(axis=None)
     assert fit.crosscheck().loc["a[item1]", ["classical", "agrees"]].isna().all()
 
@@ -189,3 +190,58 @@ def test_more_items_than_people_fit():
 def test_one_item_two_items_one_person_and_fractions_are_refused(scores):
     with pytest.raises((bp.DataError, bp.ModelError)):
         bp.fit_irt(bp.Responses.from_array(scores), "2pl", **QUIET)
+
+
+def test_the_note_on_priors_follows_their_measured_influence():
+    assert "much of the work" not in repr(irt_fits.fit("lsat7"))
+    tight = bp.fit_irt(bp.datasets.load("lsat7"), priors={"a": "LogNormal(0, 0.03)"}, **QUIET)
+    assert "much of the work for the slope of every item." in repr(tight)
+
+
+def test_a_large_graded_fit_does_not_blame_its_priors():
+    assert "much of the work" not in repr(irt_fits.fit("bfi", "graded"))
+
+
+def test_a_prior_is_marked_once_it_has_over_half_of_the_precision():
+    # A Normal(0, 1) prior on each of four means, whose data have these precisions and estimates.
+    precision, estimate = np.array([0.5, 2, 100, 100]), np.array([0, 0, 5, 15])
+    centre, sd = precision * estimate / (1 + precision), (1 + precision) ** -0.5
+    values = np.random.default_rng(1).normal(centre, sd, (4, 4000, 4))
+    draws = xr.DataArray(values, dims=("chain", "draw", "mean"))
+    idata = xr.DataTree.from_dict({"sample_stats": xr.Dataset({"log_prior": -(draws**2).sum("mean") / 2})})
+    assert prior_driven(idata, draws).values.tolist() == [True, False, False, True]
+
+
+def test_like_items_share_an_end_that_nobody_chose():
+    frame = pd.read_csv(cases.path("unchosen_end.csv"))
+    fit = bp.fit_irt(bp.read_responses(frame), "graded", **QUIET)
+    table = fit.item_table()
+    assert table.loc["q2", "b6"] == pytest.approx(2.02, abs=0.05)
+    assert "Nobody scored '1 on q2'" in repr(fit)
+    new = bp.Responses.from_array([[4, 1, 4, 4, 4], [4, 2, 4, 4, 4]], items=list(frame))
+    assert fit.scores(new)["theta"].is_monotonic_increasing
+
+
+@pytest.mark.parametrize(
+    ("tops", "counts", "expected"),
+    [
+        ([4, 4, 4, 4], [50, 50, 50, 50], 4),
+        ([4, 4, 4, 4], [170, 25, 5], 4),
+        ([5, 5, 5, 5], [50, 50, 50, 50], 3),
+        ([1, 1, 3, 3], [70, 70, 60], 2),
+        ([2, 2, 2, 2], [195, 5], 1),
+    ],
+    ids=["one short of the rest", "a rare symptom", "a shorter scale", "a mixed test", "right or wrong"],
+)
+def test_an_item_is_shorter_only_where_the_data_show_it(tops, counts, expected):
+    columns = [np.repeat(range(len(counts)), counts), *(np.arange(200) % (top + 1) for top in tops)]
+    assert bp.Responses.from_array(np.column_stack(columns)).category_values()["item1"][-1] == expected
+
+
+def test_a_trusted_copy_is_named_and_does_not_run_away():
+    data = bp.read_responses(cases.path("copied_item.csv"), trust=["copy"])
+    with pytest.warns(bp.MeasurementWarning, match="'copy' repeats 'q3'"):
+        fit = bp.fit_irt(data, **QUIET)
+    assert fit.diagnostics().ok
+    assert "'q3', 'copy' are copies" in repr(fit)
+    assert fit.posterior["a"].max() < 4

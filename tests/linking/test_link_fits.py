@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import bayespsych as bp
 from bayespsych.cli import main
-from tests import irt_fits, reference
+from bayespsych.linking.budget import error_budget
+from tests import cases, irt_fits, reference
 
 # Short chains leave R-hat noisy. The default length is checked through the command.
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*(DIAGNOSTICS FAIL|fails its diagnostics)")
@@ -73,9 +75,22 @@ def test_the_trend_without_an_anchor_is_that_of_a_refit(fit, exact, simulated, d
     assert abs(table.loc[item, "influence"]) > 0.15 * trend["sd"]
 
 
-def test_the_error_budget_adds_up_and_leaves_the_variance_of_exact_anchors(fit, exact):
+def test_the_error_budget_finds_parts_of_known_size():
+    parts = {"students": 1 / 400 + 1 / 200, "schools": 0.02, "calibration": 0.004, "anchors": 0.01}
+    rng = np.random.default_rng(1)
+    errors = {
+        name: xr.DataArray(rng.normal(0, part**0.5, (4, 20_000)), dims=("chain", "draw"))
+        for name, part in parts.items()
+    }
+    spreads = {"group_sd": [1.25**0.5] * 2, "residual_sd": [1, 1], "icc": [0.2, 0.2]}
+    population = xr.Dataset({name: ("group", x) for name, x in spreads.items()}, {"group": ["a", "b"]})
+    drift, schools = [3 * errors["anchors"]], [errors["schools"]]
+    found = error_budget(sum(errors.values()), population, {"a": 400, "b": 200}, drift, schools, None)
+    assert found["variance"].to_dict() == pytest.approx(parts, rel=0.05)
+
+
+def test_the_error_budget_leaves_the_variance_of_exact_anchors(fit, exact):
     budget = fit.error_budget()["variance"]
-    assert budget.sum() == pytest.approx(float(fit.trend().var(ddof=1)))
     assert budget["students"] == pytest.approx(2 / 1500, rel=0.1)
     assert budget.drop("anchors").sum() == pytest.approx(float(exact.trend().var()), rel=0.15)
     assert exact.error_budget().loc["anchors", "variance"] == 0
@@ -109,6 +124,32 @@ def test_dif_ranks_the_items_of_verbal_aggression_as_mantel_haenszel_does():
     assert "centre on zero" in repr(table)
 
 
+def test_dif_in_three_groups():
+    data = bp.read_responses(cases.path("three_groups.csv"), group="region")
+    table = bp.fit_irt(data, "2pl", **QUICK).dif()
+    first = table.iloc[0]
+    assert (len(table), first.name, first["group"], first["flagged"]) == (16, "q3", "south", True)
+    assert first["shift"] == pytest.approx(1, abs=3 * first["shift_sd"])
+    assert first["score_effect_upper"] < 0
+
+
+def test_shrinkage_hides_no_item():
+    data = bp.read_responses(
+        cases.path("y2025.csv"), id="person", items=["A*", "X*"], key=cases.path("key2025.csv"), group="sex"
+    )
+    fit = bp.fit_irt(data, "2pl", **QUICK)
+    table = fit.dif()
+    assert table.query("flagged").index.tolist() == ["X03"]
+    # Mantel-Haenszel is not shrunk either.
+    logits = table["unshrunk"] * fit.item_table()["a"]
+    assert logits["X03"] == pytest.approx(table.loc["X03", "mh_delta"] / -2.35, abs=0.06)
+
+
+def test_unshrunk_drift_is_the_shift_that_exact_anchors_show(fit, exact):
+    table = exact.anchors()
+    assert (abs(fit.anchors()["unshrunk"] - table["median"]) < table["sd"]).all()
+
+
 def test_a_chain_of_forms():
     means = {"A": 0.0, "B": 0.4, "C": 0.9}
     forms = bp.simulate.linked_forms(
@@ -132,6 +173,8 @@ def test_new_data_go_onto_a_stored_bank(simulated, fit):
     assert trend["sd"] == pytest.approx(joint["sd"], rel=0.2)
     assert onto.anchors()["median"].idxmax() == "anchor01"
     assert onto.crosscheck().index.tolist() == ["group_mean[new]", "group_sd[new]"]
+    with pytest.raises(bp.ModelError, match=r"points=, such as \{0: 250, 1: 300\}"):
+        onto.scale(mean=500, sd=50)
 
 
 def test_a_saved_link_gives_the_same_results(fit, tmp_path):
