@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data import Responses
-from bayespsych.draws import summarize
+from bayespsych.draws import TOTAL_LOG_LIKELIHOOD, summarize
 from bayespsych.errors import ModelError, listing, require_known
 from bayespsych.fits.base import crosscheck_table
 from bayespsych.fits.irt import IRTFit
@@ -241,7 +241,7 @@ class LinkFit(IRTFit, SeparateMethods):
             stats, drift = idata["sample_stats"].to_dataset(), idata["log_prior"]["drift_raw"]
             moved = {
                 "log_prior": stats["log_prior"] - drift,
-                "log_likelihood": stats["log_likelihood"] + drift,
+                TOTAL_LOG_LIKELIHOOD: stats[TOTAL_LOG_LIKELIHOOD] + drift,
             }
             idata["sample_stats"] = xr.DataTree(stats.assign(moved))
         return prior_sensitivity(replace(self, idata=idata), parameters if names is None else names)

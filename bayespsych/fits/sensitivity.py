@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.draws import SAMPLE_DIMS
+from bayespsych.draws import SAMPLE_DIMS, TOTAL_LOG_LIKELIHOOD
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import Fit
 from bayespsych.fits.parameters import scalar_draws
@@ -83,9 +83,9 @@ def _power_scaled(draws: xr.DataArray, log_density: xr.DataArray) -> np.ndarray:
 
 def _log_densities(idata: xr.DataTree) -> dict[str, xr.DataArray]:
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else xr.Dataset()
-    if "log_prior" not in stats or "log_likelihood" not in stats:
+    if "log_prior" not in stats or TOTAL_LOG_LIKELIHOOD not in stats:
         raise ModelError(
             "Prior sensitivity needs each draw's log prior and log-likelihood, which these draws lack. "
             "Sample the model with bayespsych.sample, which records them."
         )
-    return {name: stats[name] for name in ("log_prior", "log_likelihood")}
+    return {"log_prior": stats["log_prior"], "log_likelihood": stats[TOTAL_LOG_LIKELIHOOD]}

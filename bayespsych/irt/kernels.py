@@ -1,7 +1,8 @@
 """The compiled loops of scoring."""
 
 import numpy as np
-from numba import njit
+
+from bayespsych.compile_cache import njit
 
 SOUND, COARSE, NARROW = 0, 1, 2  # Verdicts on a grid
 NEGLIGIBLE = 20.0  # The fall in log density beyond which a node is left out

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
+from bayespsych.compile_cache import njit
 from bayespsych.draws import tails
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt import curves

@@ -18,6 +18,7 @@ from bayespsych.linking import fixed
 from bayespsych.linking.joining import Anchors, Forms, group_names, join, models_by_column
 from bayespsych.linking.strata import group_positions
 from bayespsych.linking.versions import TYPICAL_DRIFT, Versions
+from bayespsych.models.graphs import graph_work
 from bayespsych.models.items import effective, item_parameters, record_items
 from bayespsych.models.marginal import marginal_likelihood, sampler_hints
 from bayespsych.models.population import population
@@ -25,6 +26,7 @@ from bayespsych.models.priors import PriorChoices, Priors, constant
 from bayespsych.specification import Specification
 
 
+@graph_work()
 def linking(
     data: Forms,
     model: ModelChoice = "2pl",

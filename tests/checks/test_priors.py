@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 
 import bayespsych as bp
+from bayespsych.draws import TOTAL_LOG_LIKELIHOOD
 from bayespsych.fits.sensitivity import prior_sensitivity
 from tests import irt_fits
 
@@ -16,7 +17,7 @@ def normal_mean(prior_sd, estimate, se):
     posterior = xr.Dataset({"mu": (("chain", "draw"), draws)})
     mu = posterior["mu"]
     stats = xr.Dataset(
-        {"log_prior": -((mu / prior_sd) ** 2) / 2, "log_likelihood": -(((mu - estimate) / se) ** 2) / 2}
+        {"log_prior": -((mu / prior_sd) ** 2) / 2, TOTAL_LOG_LIKELIHOOD: -(((mu - estimate) / se) ** 2) / 2}
     )
     return SimpleNamespace(posterior=posterior, idata=xr.DataTree.from_dict({"sample_stats": stats}))
 
