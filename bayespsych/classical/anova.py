@@ -14,9 +14,16 @@ from bayespsych.gtheory.allocation import Allocation, allocate
 from bayespsych.gtheory.decisions import as_allocated, dstudy, with_sizes
 from bayespsych.gtheory.design import Design
 
+ROUNDING = 1e-13
+
 
 def anova_table(
-    source: RatingsSource, design: Design | str, score: str = "score", **reading: Any
+    source: RatingsSource,
+    design: Design | str,
+    score: str = "score",
+    *,
+    target: str = "person",
+    **reading: Any,
 ) -> pd.DataFrame:
     """The random-effects analysis of variance, by Henderson's Method 1.
 
@@ -29,6 +36,8 @@ def anova_table(
         One score to a row.
     design : str or Design
     score : str
+    target : str
+        It matters only where each target has one level of a facet, such as one rater.
     **reading
         ``missing``, ``trust`` and the file's layout; see `bayespsych.gtheory.read_ratings`.
 
@@ -43,7 +52,7 @@ def anova_table(
     >>> bp.classical.anova_table(bp.datasets.load("shrout_fleiss"), "person x rater")["df"].tolist()
     [5, 3, 15]
     """
-    return _henderson(allocate(source, design, score, **reading))
+    return _henderson(allocate(source, design, score, target, **reading))
 
 
 def _henderson(allocation: Allocation) -> pd.DataFrame:
@@ -62,6 +71,8 @@ def _henderson(allocation: Allocation) -> pd.DataFrame:
     correct = np.linalg.inv([[lower <= term for lower in terms] for term in terms]).round()[1:]
     df = (correct @ [allocation.levels(term) for term in terms]).astype(int)
     ss, multiples = correct @ uncorrected, correct @ expected
+    # Differences of large sums leave rounding error where an effect is exactly absent.
+    ss[np.abs(ss) < ROUNDING * uncorrected[-1]] = 0
     if np.linalg.matrix_rank(multiples / np.abs(multiples).max(axis=0), tol=1e-9) < len(ss):
         raise DataError(
             f"These scores are too sparse to separate the components of {str(allocation.design)!r}. "
@@ -77,7 +88,12 @@ def _henderson(allocation: Allocation) -> pd.DataFrame:
 
 
 def anova_components(
-    source: RatingsSource, design: Design | str, score: str = "score", **reading: Any
+    source: RatingsSource,
+    design: Design | str,
+    score: str = "score",
+    *,
+    target: str = "person",
+    **reading: Any,
 ) -> pd.Series:
     """The variance of each effect, from `anova_table`. A negative estimate stays negative.
 
@@ -87,7 +103,7 @@ def anova_components(
     >>> bp.classical.anova_components(bp.datasets.load("shrout_fleiss"), "person x rater").round(2).tolist()
     [2.56, 5.24, 1.02]
     """
-    return anova_table(source, design, score, **reading)["variance"]
+    return anova_table(source, design, score, target=target, **reading)["variance"]
 
 
 def anova_dstudy(
@@ -113,7 +129,7 @@ def anova_dstudy(
     >>> round(float(bp.classical.anova_dstudy(ratings, "person x rater", {"rater": 4})["g"]), 2)
     0.91
     """
-    allocation = allocate(source, study, score, **reading)
+    allocation = allocate(source, study, score, target, **reading)
     variances = _henderson(allocation)["variance"].clip(lower=0)
     if n is None and design is None:
         return as_allocated(variances, allocation.design, allocation.weights(target), target, fixed)
@@ -147,7 +163,7 @@ def icc(
     """
     from scipy.stats import f
 
-    allocation = allocate(source, design, score, **reading)
+    allocation = allocate(source, design, score, target, **reading)
     facet, *others = allocation.sizes(target)
     if others or len(allocation.design.facets) > 2:
         raise ModelError("Intraclass correlations are for a target and one facet. Use anova_dstudy.")
@@ -159,6 +175,10 @@ def icc(
     own = allocation.design.effects[allocation.design.position(target)]
     between, n = table["ms"][own], table["df"][own] + 1
     k = len(allocation.scores) / n
+    if between == 0:
+        raise DataError(
+            f"Every {target!r} has the same mean score, so there is nothing for raters to agree on."
+        )
 
     def bounds(df: float) -> np.ndarray:
         """What the targets' mean square is divided by for the estimate and for each limit."""
@@ -174,7 +194,15 @@ def icc(
         value = (between - error) / (between + drag)
         # Satterthwaite's degrees of freedom for the mixture of two mean squares.
         parts = np.array([k * value * raters, (n * (1 + (k - 1) * value) - k * value) * error])
-        scaled = between / bounds(parts.sum() ** 2 / (parts**2 / [k - 1, (n - 1) * (k - 1)]).sum())
-        single |= {"ICC2": (scaled - error) / (scaled + drag), "ICC3": one_ratio(error, (n - 1) * (k - 1))}
-    averaged = {f"{name}k": k * r / (1 + (k - 1) * r) for name, r in single.items()}
+        spread = (parts**2 / [k - 1, (n - 1) * (k - 1)]).sum()
+        # Raters who never differ leave no mixture, and the limits are 1 whatever its degrees of freedom.
+        scaled = between / bounds(parts.sum() ** 2 / spread if spread else 1)
+        with np.errstate(divide="ignore"):
+            single["ICC2"] = (scaled - error) / (scaled + drag)
+        single["ICC3"] = one_ratio(error, (n - 1) * (k - 1))
+    # The Spearman-Brown formula falls without bound as r nears -1 / (k - 1), and has no value below that.
+    averaged = {
+        f"{name}k": np.divide(k * r, 1 + (k - 1) * r, out=np.full(3, -np.inf), where=1 + (k - 1) * r > 0)
+        for name, r in single.items()
+    }
     return pd.DataFrame(single | averaged, ["value", "lower", "upper"]).T

@@ -68,7 +68,7 @@ class GStudyFit(LevelMethods):
             Facets whose levels are the whole universe.
         design : str or Design, optional
             The planned design, which may nest facets that the G study crossed. In a crossed design every
-            target gets the same levels.
+            target gets the same levels. A facet of which each target had one level is nested by default.
         cut : float or list, optional
             Adds ``phi_cut``, the dependability of decisions at this cut on the mean score.
 
@@ -167,7 +167,7 @@ class GStudyFit(LevelMethods):
 
     @cached_property
     def _anova(self) -> pd.DataFrame:
-        return anova.anova_table(self._people("the analysis of variance"), self.design)
+        return anova.anova_table(self._people("the analysis of variance"), self.design, target=self.target)
 
     def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
         """ANOVA's components, g and phi beside the posterior: ``classical, posterior, lower, upper, agrees``.
@@ -189,7 +189,7 @@ class GStudyFit(LevelMethods):
     def sparse_facets(self) -> list[str]:
         """The crossed facets of which targets mostly got different levels."""
         design, weights = self.design, self.options["weights"]
-        terms = {facet: design.closure([facet]) for facet in self.sizes}
+        terms = {facet: design.closure([facet]) for facet in self.sizes if facet not in design.single_facets}
         return [
             facet
             for facet, term in terms.items()
@@ -213,9 +213,17 @@ class GStudyFit(LevelMethods):
                     f"variance, which enters {'g and phi' if relative else 'phi'}."
                 )
         for facet in self.options["relabelled"]:
-            owner = design.write(design.nesting[facet])
+            owner = design.write(design.written.nesting[facet])
             notes.append(
                 f"A label of {facet!r} that recurs in another {owner!r} is taken as another {facet!r}."
+            )
+        for facet in design.single_facets:
+            notes.append(
+                f"Each {self.target!r} has one level of {facet!r}, whose differences count as error in g. "
+                f"{design.write([self.target, facet])} stays in the {self.target} component, so g, phi and "
+                f"the universe scores' precision are upper bounds. Severity assumes that each {self.target!r} "
+                f"got its {facet!r} at random. If the levels are groups, such as schools, and no source of "
+                f"error, nest the target: {design.write([self.target]) + ' : ' + design.write([facet])!r}."
             )
         for facet in self.sparse_facets():
             notes.append(
@@ -223,7 +231,7 @@ class GStudyFit(LevelMethods):
                 "in g. A crossed D study gives everyone the same levels; to plan for different ones, use a "
                 f"design that nests {facet!r} in {self.target!r}."
             )
-        if outer := design.nesting[self.target]:
+        if outer := design.written.nesting[self.target]:
             notes.append(
                 f"Differences between levels of {design.write(outer)!r} count as universe variance, since "
                 f"{self.target!r} is nested in them. If they are a source of error, g and phi are too high."

@@ -27,7 +27,7 @@ class LevelMethods(Fit):
     @cached_property
     def design(self) -> Design:
         """The G study's design."""
-        return Design(self.options["design"])
+        return Design(self.options["design"]).with_single(self.options.get("single", {}))
 
     @property
     def target(self) -> str:
@@ -76,7 +76,7 @@ class LevelMethods(Fit):
         """
         measured = self.design.measured(self.target)
         if (prob, seed) not in self._scores:
-            terms = [term for term in self.design.terms if term <= measured]
+            terms = [term for term in self.design.terms if self.design.as_written(term) <= measured]
             self._scores[prob, seed] = self._table(self._draws(terms, seed, with_mean=True), measured, prob)
         return self._scores[prob, seed].copy()
 

@@ -1,19 +1,15 @@
 """Which levels of each effect the scores fall in, and whether they fit the design."""
 
 from dataclasses import dataclass, field
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayespsych.data.ratings import Ratings, RatingsSource, read_ratings
-from bayespsych.errors import DataError, ModelError, listing
+from bayespsych.errors import DataError, listing
 from bayespsych.gtheory.design import Design, Effect
-from bayespsych.gtheory.notation import MOST_FACETS, write
-
-# The most columns outside the design that are tried as the facet that a design lacks.
-MOST_UNUSED = 20
+from bayespsych.gtheory.suggestions import advice
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +95,26 @@ class Allocation:
             if facet not in measured
         }
 
+    def seen_from(self, target: str) -> "Allocation":
+        """The same scores, with a design that knows the facets of which each target has just one level."""
+        design = self.design
+        if target not in design.facets:
+            return self
+        measured, single = design.closure([target]), {}
+        for owner in (facet for facet in design.facets if facet in measured):
+            own = design.closure([owner])
+            single[owner] = [
+                facet
+                for facet, parents in design.nesting.items()
+                if facet not in measured
+                and owner not in parents
+                and self.levels(own | parents | {facet}) == self.levels(own)
+            ]
+        found = design.with_single({owner: facets for owner, facets in single.items() if facets})
+        # With one score for each target, nothing would be left to tell it from error.
+        usable = found.closure([target]) != found.terms[-1]
+        return Allocation(self.ratings, found, self._codes) if usable else self
+
     def misfit(self) -> str | None:
         """Why some component of the design cannot be estimated from these scores, if one cannot."""
         design, whole = self.design, self.design.terms[-1]
@@ -126,14 +142,17 @@ class Allocation:
         return None
 
 
-def allocate(source: RatingsSource, design: Design | str, score: str = "score", **reading: Any) -> Allocation:
+def allocate(
+    source: RatingsSource, design: Design | str, score: str = "score", target: str = "person", **reading: Any
+) -> Allocation:
     """Read long scores and check them against a design. `reading` holds the keywords of `read_ratings`."""
-    design = Design(design)
-    allocation = Allocation(read_ratings(source, design.facets, score, **reading), design)
+    design = Design(design).written
+    declared = Allocation(read_ratings(source, design.facets, score, **reading), design)
+    allocation = declared.seen_from(target)
     if problem := allocation.misfit():
-        found = _suggestion(allocation)
-        advice = f" These data have the design {str(found)!r}." if found else ""
-        raise DataError(f"The data do not fit the design {str(design)!r}. {problem}{advice}")
+        raise DataError(
+            f"The data do not fit the design {str(design)!r}. {problem}{advice(declared, target)}"
+        )
     spread = np.ptp(allocation.scores)
     if spread == 0:
         raise DataError(
@@ -144,37 +163,3 @@ def allocate(source: RatingsSource, design: Design | str, score: str = "score", 
             f"The values of {score!r} span {spread:g}, too extreme to be squared. Change their units."
         )
     return allocation
-
-
-def _suggestion(allocation: Allocation) -> Design | None:
-    """A design close to the declared one that the scores do fit, with an unused column if one is needed."""
-    ratings, design = allocation.ratings, allocation.design
-    unused = [str(name) for name in ratings.unused.columns[:MOST_UNUSED] if ratings.unused[name].min() >= 0]
-    unused.sort(key=lambda name: ratings.unused[name].nunique())
-    facets = ratings.facets.assign(**{name: ratings.unused[name].to_numpy() for name in unused})
-    wider = Allocation(Ratings(facets, ratings.scores), design)
-    if wider.levels(design.terms[-1]) == len(facets):
-        choices = [list(c) for k in range(len(design.facets), 1, -1) for c in combinations(design.facets, k)]
-    else:
-        extras = [*combinations(unused, 1), *combinations(unused[:5], 2), *combinations(unused[:4], 3)]
-        choices = [[*design.facets, *extra] for extra in extras]
-    for names in choices:
-        if len(names) > MOST_FACETS or wider.levels(frozenset(names)) < len(facets):
-            continue
-        try:
-            found = Design(write(names, _nesting_found(wider, names)))
-        except ModelError:
-            continue
-        if Allocation(wider.ratings, found, wider._codes).misfit() is None:
-            return found
-    return None
-
-
-def _nesting_found(allocation: Allocation, names: list[str]) -> dict[str, frozenset[str]]:
-    """The declared nesting, and that of each facet whose levels occur with only one level of another."""
-    nesting = {}
-    for facet in names:
-        term = allocation.design.nesting.get(facet, frozenset()).intersection(names) | {facet}
-        settled = (other for other in names if allocation.levels(term | {other}) == allocation.levels(term))
-        nesting[facet] = frozenset(settled) - {facet}
-    return nesting

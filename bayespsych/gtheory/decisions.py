@@ -57,13 +57,13 @@ def dstudy(
     study = Design(study)
     plan = planned_design(study, design, target)
     sizes = grid(plan, target, n, MOST_DESIGNS)
+    _require_single(study, target, sizes)
     measured = plan.measured(target)
-    terms = [plan.closure(term) for term in study.terms]
+    terms = [plan.closure(study.as_written(term)) for term in study.terms]
     own = [1 / math.prod(sizes[f] for f in sizes if f in term) for term in terms]
     shared = [0.0 if term & measured else weight for term, weight in zip(terms, own, strict=True)]
-    result = coefficients(
-        variances_of(components, study), terms, own, shared, measured, _fixed(plan, target, fixed)
-    )
+    held = _fixed(plan, target, fixed, study.single_facets)
+    result = coefficients(variances_of(components, study), terms, own, shared, measured, held)
     return result.assign_coords({f: size.variable for f, size in sizes.items()}).transpose(..., *_axes(sizes))
 
 
@@ -76,9 +76,9 @@ def as_allocated(
 ) -> xr.Dataset:
     """The D study of the G study's own scores, gaps and all, given `Allocation.weights`."""
     variances, measured = variances_of(components, study), study.measured(target)
-    return coefficients(
-        variances, study.terms, weights["own"], weights["shared"], measured, _fixed(study, target, fixed)
-    )
+    terms = [study.as_written(term) for term in study.terms]
+    held = _fixed(study.written, target, fixed, study.single_facets)
+    return coefficients(variances, terms, weights["own"], weights["shared"], measured, held)
 
 
 def coefficients(
@@ -106,6 +106,11 @@ def coefficients(
         if generalised:
             common = common + variance * overlap
     universe, relative, absolute = xr.broadcast(universe, relative, relative + common)
+    if (universe + relative == 0).any():
+        raise ModelError(
+            "Every variance component that involves the target is zero, so g would be 0 / 0. "
+            "The targets' scores must differ."
+        )
     values = [
         universe,
         relative**0.5,
@@ -146,13 +151,15 @@ def variances_of(components: Any, study: Design) -> list[xr.DataArray]:
 def planned_design(study: Design, design: Design | str | None, target: str) -> Design:
     """The D study's design, if the G study's components can speak to it."""
     plan = study if design is None else Design(design)
+    # Targets who each had one rater of many would get a far higher g from a plan with one rater for all.
+    plan = plan.nested(plan.single_facets, target) if plan.single else plan
     if set(plan.facets) != set(study.facets):
         raise ModelError(
             f"design={str(plan)!r} must have the G study's facets, {listing(study.facets)}. To plan for a "
             "single level of a facet, keep it and give it n=1."
         )
     for facet in study.facets:
-        if lost := study.nesting[facet] - plan.nesting[facet]:
+        if lost := study.written.nesting[facet] - plan.nesting[facet]:
             raise ModelError(
                 f"The G study nests {facet!r} in {listing(sorted(lost))}, so it cannot tell the main "
                 f"effect from the interaction, which design={str(plan)!r} needs. A D study can nest more, "
@@ -205,13 +212,28 @@ def _numbers(dim: str, given: Any, what: str, most: int) -> xr.DataArray:
     return xr.DataArray(values, coords=[(dim, values)]) if values.ndim else xr.DataArray(values)
 
 
-def _fixed(plan: Design, target: str, fixed: str | Sequence[str]) -> frozenset[str]:
+def _require_single(study: Design, target: str, sizes: Mapping[str, xr.DataArray]) -> None:
+    if more := [facet for facet in study.single_facets if (sizes[facet] != 1).any()]:
+        raise ModelError(
+            f"Each {target!r} had one level of {more[0]!r}, so the G study cannot say how far two would "
+            f"disagree, nor what a second would add. Leave {more[0]!r} out of n=, or repeat the study with "
+            f"two levels for some of the targets."
+        )
+
+
+def _fixed(plan: Design, target: str, fixed: str | Sequence[str], single: Sequence[str]) -> frozenset[str]:
     names = [fixed] if isinstance(fixed, str) else list(fixed or ())
     _require_facets(plan, target, names, "fixed=")
     settled = plan.measured(target).union(names)
-    if settled == plan.terms[-1]:
+    if partial := [facet for facet in names if facet in single]:
         raise ModelError(
-            "With every facet in fixed= no error is left to estimate. Leave at least one random."
+            f"{listing(partial)} cannot be in fixed=: each {target!r} had only one of the levels, so no "
+            "score covers them all."
+        )
+    if settled.union(single) == plan.terms[-1]:
+        which = f"facet but {listing(single)}, of which each {target!r} had one level," if single else "facet"
+        raise ModelError(
+            f"With every {which} in fixed= no error is left to estimate. Leave at least one random."
         )
     for facet in names:
         if random := plan.nesting[facet] - settled:

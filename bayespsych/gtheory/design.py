@@ -1,6 +1,6 @@
 """A G-study design and its effects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -30,6 +30,8 @@ class Design:
     ----------
     nesting : mapping
         Each facet, the target included, with every facet that it is nested in.
+    single : mapping
+        The facets of which the target has only one level, by target; see `with_single`.
 
     Examples
     --------
@@ -39,9 +41,14 @@ class Design:
     """
 
     nesting: Nesting
+    single: Mapping[str, Sequence[str]]
+    _written: Nesting
 
     def __init__(self, notation: "str | Design") -> None:
-        nesting = notation.nesting if isinstance(notation, Design) else parse(notation)
+        if isinstance(notation, Design):
+            vars(self).update(nesting=notation.nesting, single=notation.single, _written=notation._written)
+            return
+        nesting = parse(notation)
         if len(nesting) < 2:
             raise ModelError(
                 f"The design {notation!r} has one facet, and needs at least two, as in 'person x item'. "
@@ -49,7 +56,36 @@ class Design:
             )
         if taken := [facet for facet in nesting if facet in RESERVED]:
             raise ModelError(f"A facet cannot be called {listing(taken)}. Rename that column.")
-        object.__setattr__(self, "nesting", nesting)
+        vars(self).update(nesting=nesting, single={}, _written=nesting)
+
+    def with_single(self, single: Mapping[str, Sequence[str]]) -> "Design":
+        """The design when each target has one level of some facets, as in ``{"person": ["rater"]}``.
+
+        The scores then vary as if people were nested in raters, and `nesting` and `terms` say so. But raters
+        stay a source of error, outside the object of measurement, and effects keep their written names.
+        """
+        design = Design(self)
+        nesting = {
+            facet: above.union(*(self.closure(single.get(inner, ())) for inner in (facet, *above)))
+            for facet, above in self.nesting.items()
+        }
+        vars(design).update(nesting=nesting, single=dict(single))
+        return design
+
+    @property
+    def single_facets(self) -> list[str]:
+        """The facets of which each target has one level."""
+        return [facet for facet in self.facets if any(facet in names for names in self.single.values())]
+
+    @cached_property
+    def written(self) -> "Design":
+        """The design as its notation has it."""
+        return Design(str(self)) if self.single else self
+
+    def as_written(self, term: Effect) -> Effect:
+        """The lowest written effect among those that a term holds. It takes their variance."""
+        implied = {facet for target in term for facet in self.single.get(target, ())}
+        return self.written.closure(term - implied)
 
     @property
     def facets(self) -> tuple[str, ...]:
@@ -68,7 +104,7 @@ class Design:
     @cached_property
     def effects(self) -> tuple[str, ...]:
         """The name of each effect. The last is "residual": the highest interaction, with all other error."""
-        return (*map(self.write, self.terms[:-1]), RESIDUAL)
+        return (*(self.write(self.as_written(term)) for term in self.terms[:-1]), RESIDUAL)
 
     def closure(self, facets: Iterable[str]) -> Effect:
         """The smallest effect that holds `facets`."""
@@ -80,18 +116,20 @@ class Design:
 
     def write(self, term: Iterable[str]) -> str:
         """The notation for some of the facets."""
-        return write([facet for facet in self.facets if facet in term], self.nesting)
+        return write([facet for facet in self.facets if facet in term], self._written)
 
     def nested(self, facets: Iterable[str], outer: str) -> "Design":
         """The design in which `facets`, and all that is nested in them, are also nested in `outer`."""
-        inner, added = frozenset(facets), self.closure([outer])
-        nesting = {f: (above | added if inner & {f, *above} else above) for f, above in self.nesting.items()}
+        inner, added = frozenset(facets), self.written.closure([outer])
+        nesting = {f: (above | added if inner & {f, *above} else above) for f, above in self._written.items()}
         return Design(write(self.facets, nesting))
 
     def position(self, effect: str) -> int:
         """An effect's place in `effects`. Facets may come in any order, and nesting may be left out."""
         if effect not in self.effects and set(facets := parse(effect)) <= set(self.facets):
-            return self.terms.index(self.closure(facets))
+            term = self.closure(facets)
+            if term == self.terms[-1] or self.as_written(term) == self.written.closure(facets):
+                return self.terms.index(term)
         require_known(effect, self.effects, "effect")
         return self.effects.index(effect)
 
@@ -104,7 +142,7 @@ class Design:
                 "Name the object of measurement with target=, or turn the nesting round: 'item : person' "
                 "gives each person different items."
             )
-        return self.closure([target])
+        return self.written.closure([target])
 
     def __str__(self) -> str:
         return self.write(self.facets)
@@ -113,7 +151,7 @@ class Design:
         return f"Design({str(self)!r})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Design) and self.nesting == other.nesting
+        return isinstance(other, Design) and (self.nesting, self._written) == (other.nesting, other._written)
 
     def __hash__(self) -> int:
         return hash(frozenset(self.nesting.items()))

@@ -140,7 +140,9 @@ def cheapest(
 
 def usual_grid(sizes: Mapping[str, float], fixed: str | Sequence[str] = ()) -> dict[str, list[int]]:
     """Sizes from 1 to about twice the G study's, for the two random facets that had most levels."""
-    random = [facet for facet in sizes if facet not in ([fixed] if isinstance(fixed, str) else fixed)]
+    held = [fixed] if isinstance(fixed, str) else fixed
+    # One level for each target says nothing of what more would add.
+    random = [facet for facet, size in sizes.items() if facet not in held and size > 1]
     grids = {}
     for facet, steps in zip(sorted(random, key=lambda facet: -sizes[facet]), (8, 3), strict=False):
         size = round(sizes[facet])

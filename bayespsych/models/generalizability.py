@@ -60,9 +60,9 @@ def gstudy(
     >>> model.coords["effect"]
     ('person', 'rater', 'residual')
     """
-    design = Design(design)
-    design.measured(target)
-    allocation = allocate(source, design, score, **reading)
+    Design(design).measured(target)
+    allocation = allocate(source, design, score, target, **reading)
+    design = allocation.design
     centre, scale = allocation.scores.mean(), allocation.scores.std(ddof=1)
     widths = prior_scales(design, target)
     # BLAS rounds differently with more threads, and a seed must give the same draws on any number of cores.
@@ -87,6 +87,7 @@ def gstudy(
     sampler = LONG_STEPS if not isinstance(data, Balanced) and min(levels) >= ENOUGH_LEVELS else {}
     options = {
         "design": str(design),
+        "single": design.single,
         "target": target,
         "score": str(allocation.ratings.scores.name),
         "balanced": isinstance(data, Balanced),
@@ -96,7 +97,7 @@ def gstudy(
         "relabelled": [
             facet
             for facet in design.facets
-            if allocation.levels(design.closure([facet])) > allocation.levels(frozenset([facet]))
+            if allocation.levels(design.written.closure([facet])) > allocation.levels(frozenset([facet]))
         ],
     }
     return Specification("gstudy", allocation.ratings, options, table, start, sampler).attach(model)

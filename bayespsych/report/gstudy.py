@@ -10,6 +10,7 @@ import pandas as pd
 from bayespsych.draws import summarize, with_intervals
 from bayespsych.errors import DataError, ModelError
 from bayespsych.fits.gstudy import GStudyFit
+from bayespsych.gtheory.decisions import planned_design
 from bayespsych.gtheory.design import Design
 from bayespsych.gtheory.planning import Cost, Plan, usual_grid
 from bayespsych.plots.gstudy import TITLES, can_plot
@@ -46,7 +47,7 @@ def content(
     """
     fixed = [fixed] if isinstance(fixed, str) else list(fixed)
     n = usual_grid(fit.sizes, fixed) if n is None else n
-    plans = [Design(design)] if design else [*_as_sparse(fit), fit.design]
+    plans = [Design(design)] if design else [*_as_sparse(fit), planned_design(fit.design, None, fit.target)]
     whole = _components(fit, fixed, cut) + Content(attention=fit.cautions())
     for plan in plans:
         whole += _dstudy(fit, n, fixed, plan, cut, phi or g)
@@ -64,7 +65,11 @@ def content(
 def _as_sparse(fit: GStudyFit) -> list[Design]:
     """The design that keeps giving each target its own levels of the sparse facets, if there are any."""
     with suppress(ModelError):
-        return [fit.design.nested(sparse, fit.target)] if (sparse := fit.sparse_facets()) else []
+        return (
+            [fit.design.nested([*sparse, *fit.design.single_facets], fit.target)]
+            if (sparse := fit.sparse_facets())
+            else []
+        )
     return []
 
 
@@ -73,9 +78,8 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
     sizes = _levels_of(fit.sizes) + ("" if fit.options["balanced"] else ", as harmonic means")
     held = f", with {series(fixed)} fixed" if fixed else ""
     own, measured = fit.design.position(fit.design.write([fit.target])), fit.design.measured(fit.target)
-    errors = [
-        name for name, term in zip(fit.design.effects, fit.design.terms, strict=True) if term - measured
-    ]
+    terms = map(fit.design.as_written, fit.design.terms)
+    errors = [name for name, term in zip(fit.design.effects, terms, strict=True) if term - measured]
     largest = summarize(shares)["median"][errors].idxmax()
     findings = [
         f"For mean scores as collected (for each {fit.target}, {sizes}{held}), the generalizability "
@@ -85,6 +89,8 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
         f"{estimate(shares.isel(effect=own), 0, percent=True)}. The largest other source is {largest}, with "
         f"{estimate(shares.sel(effect=largest), 0, percent=True)}.",
     ]
+    if single := fit.design.single_facets:
+        findings[0] += f" Both are upper bounds, since each {fit.target} had one level of {series(single)}."
     if cut is not None:
         findings.append(f"Decisions at a cut of {cut:g} have dependability {estimate(observed['phi_cut'])}.")
     table = pd.concat(
@@ -192,6 +198,11 @@ def _methods(fit: GStudyFit, fixed: list[str]) -> list[str]:
     gaps = "The design was balanced."
     if not fit.options["balanced"]:
         gaps = "The design was unbalanced, and absent scores were taken as missing at random."
+    for facet in design.single_facets:
+        gaps += (
+            f" Each {fit.target} had one level of {facet}, taken as assigned at random, so their interaction "
+            f"is part of the {fit.target} component."
+        )
     treated = f"{series(fixed)} as fixed" if fixed else "every facet as random"
     return [
         f"We analysed {count(levels[-1], 'score')} in a generalizability study (Brennan, 2001) with the "

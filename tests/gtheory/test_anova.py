@@ -1,8 +1,14 @@
+from contextlib import suppress
+
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 import bayespsych as bp
-from tests import reference
+from tests import cases, reference
 from tests.gtheory.studies import DESIGNS, long
 
 X = [(1, 2, 1), (2, 2, 3), (3, 4, 3), (4, 3, 5), (5, 5, 4)]
@@ -82,3 +88,33 @@ def test_anova_recovers_the_simulated_components_of_a_sparse_nested_design():
     assert len(scores) == pytest.approx(0.8 * 36_000, rel=0.01)
     # The least certain is the person's, with an error of about 0.03.
     assert bp.classical.anova_components(scores, design).to_dict() == pytest.approx(variances, abs=0.09)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("unit", "origin"), [(1, 0), (0.1, 0.7), (1000, 1e6)])
+def test_perfect_agreement_has_intraclass_correlations_of_one(unit, origin):
+    scores = pd.read_csv(cases.path("perfect_agreement.csv"))
+    scores["score"] = origin + unit * scores["score"]
+    np.testing.assert_allclose(bp.classical.icc(scores), np.ones((6, 3)), rtol=1e-12)
+    assert bp.classical.anova_components(scores, "person x rater").tolist()[1:] == [0, 0]
+    assert float(bp.classical.anova_dstudy(scores, "person x rater")["phi"]) == 1
+    with pytest.raises(bp.DataError, match="residual variance is zero"):
+        bp.models.gstudy(scores, "person x rater")
+
+
+@pytest.mark.filterwarnings("error")
+def test_raters_who_differ_by_a_constant_are_consistent_but_do_not_agree():
+    table = bp.classical.icc(long([(1, 2), (2, 3), (3, 4)]), "person x item")
+    np.testing.assert_allclose(table.loc[["ICC3", "ICC3k"]], 1)
+    assert table.loc["ICC2", "value"] == pytest.approx(1 / 1.5) and table.notna().all(axis=None)
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.integers(2, 4).flatmap(lambda n: arrays(int, (n, 2), elements=st.integers(1, 3))))
+@settings(max_examples=150)
+def test_tiny_tables_give_ordered_limits_or_our_own_error(rows):
+    with suppress(bp.ModelError, bp.DataError):
+        assert 0 <= bp.classical.anova_dstudy(long(rows), "person x item")["g"] <= 1
+    with suppress(bp.DataError):
+        table = bp.classical.icc(long(rows), "person x item")
+        assert ((table["lower"] <= table["upper"]) & (table["upper"] <= 1) & (table["value"] <= 1)).all()
