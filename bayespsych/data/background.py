@@ -8,10 +8,9 @@ import pandas as pd
 
 from bayespsych.data import cells, guards
 from bayespsych.data.responses import Responses
+from bayespsych.data.strays import stray_codes
 from bayespsych.data.table import Table
 from bayespsych.errors import DataError, listing
-
-SUMMARY_ROWS = {"TOTAL", "TOTALS", "GRAND TOTAL", "SUM", "MEAN", "AVERAGE", "KEY", "ANSWER KEY"}
 
 
 def people(table: Table, id: str | None, trusted: Collection[str], *, labelled: bool) -> pd.Index:
@@ -39,12 +38,14 @@ def people(table: Table, id: str | None, trusted: Collection[str], *, labelled: 
             f"Person {twice!r} is in rows {listing(rows, 4)} of {table.name}. "
             "Keep one, or name a column of distinct IDs in id=. If each row is one response, use read_long."
         )
-    for position in {0, len(ids) - 1} if id not in trusted else ():
-        if cells.token(ids.iloc[position]) in SUMMARY_ROWS:
-            raise DataError(
-                f"Row {table.rows[position]} of {table.name} has the ID {ids.iloc[position]!r}, and looks "
-                f"like no person. Remove it, or give trust=[{id!r}]."
-            )
+    if id not in trusted:
+        guards.require_labels(id, ids, table.rows)
+        for position in (0, len(ids) - 1):
+            if cells.token(ids.iloc[position]) in ("KEY", "ANSWER KEY"):
+                raise DataError(
+                    f"Row {table.rows[position]} of {table.name} looks like the key, not a person. Give "
+                    f"key={ids.iloc[position]!r}, remove the row, or give trust=[{id!r}]."
+                )
     return pd.Index(ids)
 
 
@@ -53,23 +54,49 @@ def missing_codes(
     name: str,
     own: Collection[str],
     shared: Collection[str],
-    trusted: Collection[str],
     notes: list[str],
+    *,
+    trusted: bool,
+    covariate: bool,
 ) -> list[str]:
-    """The missing codes of a column that is no item. School 9 is real even if 9 is an item's code."""
-    column = table.column(name)
-    numbers = cells.numbers_in(column.categories)
-    known = ~np.isnan(numbers) & ~cells.among(column.categories, [*own, *table.missing.get(name, ())])
-    values = np.unique(numbers[known & (name not in trusted)])
-    stray = [cells.written(code) for code in guards.stray_codes(values)]
-    far = [cells.written(code) for code in guards.stray_codes(values, clearly=True) if not 0 < code < 90]
-    if undeclared := [code for code in far if code not in shared]:
-        raise DataError(
-            f"Column {name!r} holds {listing(undeclared)}, far from its other values. If that is a code, "
-            f"list it in missing=. If it is real, give trust=[{name!r}]."
-        )
-    codes = [*own, *(code for code in shared if code in stray + far or np.isnan(cells.number(code)))]
-    if count := cells.counts(column)[:-1][cells.among(column.categories, codes)].sum():
+    """The missing codes of a column that is no item: its `own`, and those `shared` codes that can only be codes."""
+    column = table.answers(name) if covariate else table.column(name)
+    numbers, counts = cells.numbers_in(column.categories), cells.counts(column)[:-1]
+    codes = [*own, *table.codes(name, [code for code in shared if np.isnan(cells.number(code))])]
+    absent = cells.among(column.categories, [*codes, *table.missing.get(name, ()), *cells.NO_VALUE])
+    listed = cells.among(column.categories, shared) & ~absent
+    real = ~np.isnan(numbers) & ~absent & ~listed
+    low, high = numbers[real].min(initial=np.inf), numbers[real].max(initial=-np.inf)
+    real |= listed & (low < numbers) & (numbers < high)
+    if not trusted:
+        values, position = np.unique(numbers[real], return_inverse=True)
+        if stray := stray_codes(values, np.bincount(position, counts[real]), clearly=not covariate):
+            raise DataError(
+                f"Column {name!r} holds {listing(map(cells.written, stray))}, far from its other values. If "
+                f"that is a code, list it in missing=. If it is real, give trust=[{name!r}]."
+            )
+        words = np.isnan(numbers) & ~absent
+        if covariate and 0 < counts[words].sum() < counts[real].sum():
+            raise DataError(
+                f"Covariate {name!r} is mostly numbers, but holds {column.categories[words][0]!r} in row "
+                f"{table.rows[(column.codes == words.argmax()).argmax()]}. Mend it, list it in missing=, or give "
+                f"trust=[{name!r}] to take every value as a category."
+            )
+        if words.any():
+            guards.require_labels(name, table.text(name, codes), table.rows)
+    for code in np.unique(numbers[listed]):
+        # School 9 of 20 is real even if 9 is an item's code.
+        if trusted or (low < code < high and not covariate):
+            notes.append(f"{code:g} is kept as a value of {name!r}, although missing= lists it.")
+        elif low - 1 <= code <= high + 1:
+            raise DataError(
+                f"missing= lists {code:g}, which may be a real value of {name!r} ({low:g} to {high:g}). If it "
+                f"is, give trust=[{name!r}]. If it is not, list the column's own codes too, as in "
+                f"missing={{'*': [{code:g}], {name!r}: [{code:g}]}}."
+            )
+        else:
+            codes.append(cells.written(code))
+    if count := counts[cells.among(column.categories, codes)].sum():
         notes.append(f"{count:,} cell(s) of {name!r} held a missing code.")
     return codes
 

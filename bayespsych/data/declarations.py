@@ -11,11 +11,12 @@ import pandas as pd
 
 from bayespsych.data import cells
 from bayespsych.data.coding import Coding
-from bayespsych.data.guards import ENOUGH, Answers, given, stray_codes
+from bayespsych.data.guards import Answers, given
 from bayespsych.data.limits import require_within
 from bayespsych.data.ranges import shared_range
-from bayespsych.data.table import Table, matching, open_table, several
-from bayespsych.errors import DataError, listing
+from bayespsych.data.strays import stray_codes
+from bayespsych.data.table import Table, is_table, matching, open_table, several
+from bayespsych.errors import DataError, listing, warn
 
 
 def by_column(declared: Any, items: Collection[str], columns: Collection[str], what: str) -> dict[str, Any]:
@@ -32,18 +33,32 @@ def by_column(declared: Any, items: Collection[str], columns: Collection[str], w
     return rules
 
 
-def codes(
-    declared: Any, items: Collection[str], columns: Collection[str], what: str
-) -> dict[str, tuple[str, ...]]:
-    rules = by_column(declared, items, columns, what)
+def codes(declared: Any, items: Collection[str], table: Table, what: str) -> dict[str, tuple[str, ...]]:
+    """By column, the declared codes, which may be given by their value labels."""
+    rules = by_column(declared, items, table.columns, what)
     return {
-        name: tuple(dict.fromkeys("" if pd.isna(c) else cells.token(c) for c in several(rule)))
+        name: table.codes(name, ["" if pd.isna(c) else c for c in several(rule)])
         for name, rule in rules.items()
     }
 
 
-def _is_table(declared: Any) -> bool:
-    return isinstance(declared, str | os.PathLike | pd.DataFrame)
+def unmatched(declared: Any, table: Table, columns: Collection[str], what: str) -> list[str]:
+    """A sentence on the declared codes that are in no cell and are no label."""
+    rules = declared.values() if isinstance(declared, Mapping) else [declared]
+    left = {cells.token(c): c for rule in rules for c in several(rule) if not pd.isna(c) and c != ""}
+    for name in columns:
+        if not left:
+            break
+        values, labels = table.columns[name].categories, table.meanings.get(name, {}).values()
+        found = {*labels, *map(cells.token, values[cells.among(values, left)])}
+        left = {code: written for code, written in left.items() if code not in found}
+    if not left:
+        return []
+    sentence = f"{what}= lists {listing(left.values())}, which matches no cell or value label."
+    # In a labelled file a misspelt label leaves its code among the scores.
+    if table.meanings and np.isnan([*map(cells.number, left.keys() - cells.NO_VALUE)]).any():
+        warn(sentence)
+    return [sentence]
 
 
 def _side_table(source: Any, what: str, *headings: str) -> pd.DataFrame:
@@ -65,7 +80,7 @@ def _side_table(source: Any, what: str, *headings: str) -> pd.DataFrame:
     return frame
 
 
-def _from_table(source: Any, columns: Collection[str], what: str, *headings: str) -> dict[str, str]:
+def from_table(source: Any, columns: Collection[str], what: str, *headings: str) -> dict[str, str]:
     """A table's entry for each item. It may cover a larger test than these data do."""
     entries = _side_table(source, what, *headings).set_index("item")["entry"]
     spellings = {name.casefold(): name for name in columns}
@@ -76,15 +91,15 @@ def _from_table(source: Any, columns: Collection[str], what: str, *headings: str
 
 
 def item_labels(declared: Any, items: list[str], table: Table) -> dict[str, str]:
-    if _is_table(declared):
-        declared = _from_table(declared, table.columns, "labels", "label", "stem", "text")
+    if is_table(declared):
+        declared = from_table(declared, table.columns, "labels", "label", "stem", "text")
     elif declared is not None and not isinstance(declared, Mapping | pd.Series):
-        declared = _in_order(declared, items, "labels")
+        declared = in_order(declared, items, "labels")
     labels = {**table.labels, **by_column(declared, items, table.columns, "labels")}
     return {item: str(labels[item]) for item in items if item in labels}
 
 
-def _in_order(entries: Any, items: list[str], what: str) -> dict[str, Any]:
+def in_order(entries: Any, items: list[str], what: str) -> dict[str, Any]:
     if len(several(entries)) != len(items):
         raise DataError(
             f"{what}= has {len(several(entries))} entries for {len(items)} items. Give a mapping by item."
@@ -92,23 +107,11 @@ def _in_order(entries: Any, items: list[str], what: str) -> dict[str, Any]:
     return dict(zip(items, several(entries), strict=True))
 
 
-def answer_key(declared: Any, items: list[str], columns: Collection[str]) -> dict[str, tuple[str, ...]]:
-    if isinstance(declared, str) and declared.isalnum() and not os.path.exists(declared):
-        declared = list(declared)
-    if _is_table(declared):
-        entries = _from_table(declared, columns, "key", "key", "answer", "correct")
-        declared = {item: entry.split("|") for item, entry in entries.items()}
-    elif declared is not None and not isinstance(declared, Mapping | pd.Series):
-        declared = _in_order(declared, items, "key")
-    key = codes(declared, items, columns, "key")
-    return {item: key[item] for item in items if any(key.get(item, ()))}
-
-
 def category_lists(
     declared: Any, items: list[str], table: Table, answers: Answers, coding: Coding
 ) -> dict[str, dict[str, float]]:
     """By item, the value of each category as the user wrote it. Text in a list counts from 1."""
-    if _is_table(declared):
+    if is_table(declared):
         rows = _side_table(declared, "categories", "category", "answer", "label")
         declared = {
             item: dict(zip(part["entry"], part["value"], strict=True))
@@ -144,52 +147,12 @@ def category_lists(
     return lists
 
 
-def with_options(coding: Coding, answers: Answers, trusted: Collection[str]) -> Coding:
-    """Add each keyed item's options: those declared, or else those chosen that are of the key's kind."""
-    keys = {answer for key in coding.key.values() for answer in key}
-    letters = sorted(key for key in keys if len(key) == 1 and key.isalpha())
-    options, unchosen = {}, []
-    for item, key in coding.key.items():
-        tally = given(item, answers[item], coding)
-        chosen = {*map(cells.token, tally.index)}
-        unchosen += [item] if tally.sum() >= ENOUGH and not chosen & set(key) else []
-        if item in coding.categories:
-            options[item] = tuple(coding.categories[item])
-            if not set(key) <= set(options[item]):
-                raise DataError(f"The key of {item!r}, {listing(key)}, is not among its categories=.")
-            continue
-        if item not in trusted and all(answer in letters for answer in key):
-            # X or O among A to E marks an omission.
-            last = max(ord(letters[-1]) + 2, ord("F"))
-            pairs = {"T", "F"} if keys & {"T", "F"} else {"Y", "N"} if keys & {"Y", "N"} else set()
-            chosen = {c for c in chosen if c in pairs or (len(c) == 1 and c.isalpha() and ord(c) <= last)}
-        elif item not in trusted and not np.isnan([*map(cells.number, key)]).any():
-            chosen = {answer for answer in chosen if not np.isnan(cells.number(answer))}
-        options[item] = tuple(sorted(chosen | set(key), key=lambda c: (np.nan_to_num(cells.number(c)), c)))
-    if 2 * len(set(unchosen) - set(trusted)) > len(coding.key):
-        raise DataError(
-            f"Nobody chose the key of {listing(unchosen)}. If the answers are already scored, leave out "
-            "key=. If the key is right, give trust=True."
-        )
-    offered = {option for each in options.values() for option in each}
-    for item in answers if offered else ():
-        if item not in {*coding.key, *coding.categories, *trusted}:
-            chosen = {*map(cells.token, given(item, answers[item], coding).index[:20])}
-            if len(chosen) > 2 and chosen <= offered and "0" not in chosen:
-                raise DataError(
-                    f"Item {item!r} has the answers of the keyed items, but no key. Add it to key=, leave it "
-                    f"out with items=, or give trust=[{item!r}] if its answers are scores."
-                )
-    categories = {item: rule for item, rule in coding.categories.items() if item not in coding.key}
-    return replace(coding, options=options, categories=categories)
-
-
 def with_reversals(declared: Any, coding: Coding, answers: Answers, table: Table) -> tuple[Coding, list[str]]:
     """Add the range on which each item is reversed, with sentences that say where the ranges came from."""
-    if isinstance(declared, os.PathLike | pd.DataFrame) or (
-        isinstance(declared, str) and declared not in table.columns and os.path.isfile(declared)
+    if is_table(declared) and (
+        not isinstance(declared, str) or (declared not in table.columns and os.path.isfile(declared))
     ):
-        flags = _from_table(declared, table.columns, "reverse", "reversed", "reverse")
+        flags = from_table(declared, table.columns, "reverse", "reversed", "reverse")
         if unknown := {flag for flag in flags.values() if cells.token(flag) not in ("0", "1")}:
             raise DataError(f"The column 'reversed' takes 1 or 0, not {listing(sorted(unknown))}.")
         declared = [item for item, flag in flags.items() if cells.token(flag) == "1"]
@@ -208,12 +171,7 @@ def with_reversals(declared: Any, coding: Coding, answers: Answers, table: Table
     sources: dict[str, list[str]] = {}
     for item, stated in wanted.items():
         low, high = observed.get(item, (np.inf, -np.inf))
-        labelled = [
-            v
-            for v in table.value_labels.get(item, ())
-            if cells.written(v) not in {*coding.missing.get(item, ()), *coding.wrong.get(item, ())}
-        ]
-        labelled = sorted(set(labelled) - set(stray_codes(np.sort(labelled))))
+        labelled = _labelled_scale(item, coding, table)
         if stated is not None:
             ends, source = [cells.number(cells.token(end)) for end in several(stated)], "as declared"
             if len(ends) != 2 or not ends[0] < ends[1] or low < ends[0] or high > ends[1]:
@@ -225,6 +183,19 @@ def with_reversals(declared: Any, coding: Coding, answers: Answers, table: Table
             ends, source = list(coding.categories[item].values()), "as declared"
         elif len(labelled) > 1 and labelled[0] <= low and high <= labelled[-1]:
             ends, source = labelled, "from the file's value labels"
+            alike = [
+                span
+                for other, span in observed.items()
+                if table.value_labels.get(other) == table.value_labels[item]
+            ]
+            chosen = [end for span in alike for end in span]
+            # An end that nobody chose on any such item may be "Not asked" as easily as "Never".
+            for end in {ends[0], ends[-1]} - set(chosen) if item in observed else ():
+                raise DataError(
+                    f"Nobody chose {end:g} ({table.value_labels[item][end]!r}), so it may not be an end of the "
+                    f"scale of {item!r}. List it in missing= if it is no answer, or else give "
+                    f"reverse={{{item!r}: ({ends[0]:g}, {ends[-1]:g})}}."
+                )
         elif item in observed:
             ends = list(shared_range(observed[item], Counter(observed.values())))
             source = "the range observed on like items"
@@ -234,3 +205,12 @@ def with_reversals(declared: Any, coding: Coding, answers: Answers, table: Table
         sources.setdefault(f"{min(ends):g} to {max(ends):g}, {source}", []).append(item)
     notes = [f"The range for reversing {listing(items)} is {source}." for source, items in sources.items()]
     return replace(coding, reverse=reverse), notes
+
+
+def _labelled_scale(item: str, coding: Coding, table: Table) -> list[float]:
+    """An item's labelled values, without its codes."""
+    coded = {*coding.missing.get(item, ()), *coding.wrong.get(item, ())}
+    values = sorted(value for value in table.value_labels.get(item, ()) if cells.written(value) not in coded)
+    # A label stands for many answers, so any gap beside a run of labels counts.
+    strays = stray_codes(np.array(values), np.full(len(values), 100)) if values else []
+    return [value for value in values if value not in strays]

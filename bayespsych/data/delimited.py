@@ -1,7 +1,8 @@
-"""CSV and TSV files."""
+"""Text files whose cells are parted by a character, or aligned with spaces."""
 
 import codecs
 import csv
+import gzip
 import io
 import re
 from collections import Counter
@@ -16,7 +17,7 @@ import pyarrow.csv
 
 from bayespsych.data.cells import tidy, written
 from bayespsych.data.header import TOP_ROWS, Sheet, find_header, headed
-from bayespsych.data.limits import require_within
+from bayespsych.data.limits import LIMITS, require_within
 from bayespsych.errors import DataError
 from bayespsych.files import FORMULA
 
@@ -29,9 +30,12 @@ def read_delimited(path: Path, sep: str | None, encoding: str | None, header: in
     """Read every cell as the text that was written."""
     where = repr(path.name)
     allowed = [codecs.lookup(encoding).name.removesuffix("-sig")] if encoding else ENCODINGS
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        content = file.read(LIMITS["bytes in a file"] + 1)
+    require_within("bytes in a file", len(content), where)
     # Tables are too full of punctuation to be judged as prose, so the strictest encoding that fits wins.
-    fitting = charset_normalizer.from_path(
-        path, cp_isolation=allowed, threshold=9, preemptive_behaviour=False
+    fitting = charset_normalizer.from_bytes(
+        content, cp_isolation=allowed, threshold=9, preemptive_behaviour=False
     )
     best = min(fitting, key=lambda match: match.encoding == "cp1252", default=None)
     if best is None or "\0" in (text := str(best)):
@@ -42,11 +46,15 @@ def read_delimited(path: Path, sep: str | None, encoding: str | None, header: in
     sep = {"tab": "\t", "\\t": "\t"}.get(sep, sep) if sep else _separator(text[:TOP_CHARACTERS])
     if len(sep) != 1 or not sep.isascii() or sep in '"\r\n\0':
         raise DataError(f"sep= is one character, such as ',', ';' or 'tab', not {sep!r}.")
+    if sep == " " and _aligned(text[:TOP_CHARACTERS]):
+        text = re.sub(r'("[^"]*"| (?=[^ \r\n]))| ', r"\1", re.sub(r"(?m)^ +", "", text))
     top, ends = _top(text[:TOP_CHARACTERS], sep)
     header = find_header(top, header, where)
     body = top[header:]
     width = _usual_width(body) or len(top[header - 1])
     names = top[header - 1] if header else [""] * width
+    if header and _under_row_names(names, body):
+        top[header - 1] = names = ["", *names]
     if any(names[width:]) or any(any(row[len(names) :]) for row in body):
         width = len(names)
     require_within("columns", width, where)
@@ -69,6 +77,18 @@ def _top(text: str, sep: str) -> tuple[list[list[str]], list[int]]:
     return rows, ends
 
 
+def _aligned(text: str) -> bool:
+    """Whether runs of spaces part the cells. Otherwise two spaces hold a blank cell between them."""
+    return len({len(list(filter(None, row))) for row in _top(text, " ")[0][1:] if any(row)}) == 1
+
+
+def _under_row_names(names: list[str], body: list[list[str]]) -> bool:
+    """R's write.table gives the column of row names no cell in the header."""
+    rows = [row for row in body if any(row)]
+    longer = len(rows) > 1 and all(len(row) == len(names) + 1 and row[-1] for row in rows)
+    return longer and len({row[0] for row in rows}) == len(rows)
+
+
 def _usual_width(rows: list[list[str]]) -> int:
     widths = Counter(len(row) for row in rows if any(row))
     return max(widths, key=lambda width: (widths[width], width), default=0)
@@ -85,7 +105,12 @@ def _separator(text: str) -> str:
         split = Counter(width for width in widths if width > 1)
         return max(split.values()) / len(widths) if split else 0
 
-    return max(SEPARATORS, key=agreement) if any(map(agreement, SEPARATORS)) else ","
+    if any(map(agreement, SEPARATORS)):
+        return max(SEPARATORS, key=agreement)
+    # A single column of phrases has spaces too, so they part cells only where every row holds numbers.
+    lines = [line.split() for line in text.splitlines()[1:TOP_ROWS] if line.strip()]
+    spaced = lines and all(len(line) > 1 and re.fullmatch(r"[-+.\d]+|NA", line[-1]) for line in lines)
+    return " " if spaced and len(text.split("\n", 1)[0].split()) > 1 else ","
 
 
 def _body(

@@ -1,18 +1,17 @@
-"""DataFrames, and the files of Excel, SPSS, Stata and Parquet."""
+"""DataFrames, Arrow tables, and the files of Parquet, SPSS, Stata and SAS."""
 
-import zipfile
-from contextlib import closing
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from bayespsych.data.cells import column_of, numbers_in, token, written
-from bayespsych.data.header import TOP_ROWS, Sheet, find_header, headed
+from bayespsych.data.cells import column_of, number, token, written
+from bayespsych.data.header import Sheet
 from bayespsych.data.limits import require_within
-from bayespsych.errors import DataError, listing, require_known
+from bayespsych.errors import DataError
+
+LABELLED = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta", ".sas7bdat": "sas7bdat"}
 
 
 def read_frame(frame: pd.DataFrame) -> Sheet:
@@ -29,85 +28,59 @@ def read_frame(frame: pd.DataFrame) -> Sheet:
     return Sheet(names, columns, frame.index.to_flat_index())
 
 
+def read_arrow(source: Any) -> Sheet:
+    """Take any table that offers Arrow's stream interface, as those of polars and DuckDB do."""
+    try:
+        frame = pa.table(source).to_pandas(use_threads=False, integer_object_nulls=True)
+    except pa.ArrowException as error:
+        raise DataError(f"The {type(source).__name__} could not be read as a table: {error}") from error
+    sheet = read_frame(frame)
+    sheet.rows = pd.RangeIndex(1, len(sheet.rows) + 1)
+    return sheet
+
+
 def read_parquet(path: Path) -> Sheet:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
         require_within("cells", file.metadata.num_rows * file.metadata.num_columns, repr(path.name))
-        sheet = read_frame(
-            file.read(use_threads=False).to_pandas(use_threads=False, integer_object_nulls=True)
-        )
-    sheet.rows = pd.RangeIndex(1, len(sheet.rows) + 1)
-    return sheet
+        return read_arrow(file.read(use_threads=False))
 
 
-def read_labelled(path: Path) -> Sheet:
-    """Read SPSS or Stata. Their missing-value codes stay in the cells, so that one can be scored wrong."""
+def read_labelled(path: Path, encoding: str | None) -> Sheet:
+    """Read SPSS, Stata or SAS. Their missing-value codes stay in the cells, so that one can be scored wrong."""
     import pyreadstat
 
-    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
-    about: Any = read(str(path), metadataonly=True)[1]
+    kind = LABELLED[path.suffix.lower()]
+    if kind == "por" and encoding:
+        raise DataError("A .por file carries its own table of characters, so leave out encoding=.")
+    read = getattr(pyreadstat, f"read_{kind}")
+    options = {} if kind == "por" else {"encoding": encoding, "user_missing": True}
+    about = read(str(path), metadataonly=True, **options)[1]
     require_within("cells", (about.number_rows or 0) * about.number_columns, repr(path.name))
-    frame, about = read(str(path), user_missing=True)
+    frame, about = read(str(path), **options)
     sheet = read_frame(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
     sheet.labels = {name: label for name, label in about.column_names_to_labels.items() if label}
     for position, (name, column) in enumerate(zip(sheet.names, sheet.columns, strict=True)):
-        values = column.categories
-        extended = about.missing_user_values.get(name, [])
-        if extended:  # Stata's .a to .z arrive as bare letters
-            values = pd.Index([f".{value}" if value in extended else value for value in values], dtype="str")
+        # Stata's .a to .z and SAS's .A to .Z arrive as bare letters.
+        dotted = {letter: f".{letter}" for letter in about.missing_user_values.get(name, [])}
+        if dotted:
+            values = pd.Index([dotted.get(value, value) for value in column.categories], dtype="str")
             sheet.columns[position] = column.rename_categories(values)
-        codes = [f".{letter}" for letter in extended]
+        labels = about.variable_value_labels.get(name, {})
+        codes = list(dotted.values())
         for span in about.missing_ranges.get(name, []):
             if span["lo"] == span["hi"]:
                 codes.append(span["lo"])
             else:
-                codes += list(values[(numbers_in(values) >= span["lo"]) & (numbers_in(values) <= span["hi"])])
+                known = [*column.categories, *labels]
+                codes += [value for value in known if span["lo"] <= number(token(value)) <= span["hi"]]
         if codes:
-            sheet.missing[name] = tuple(map(token, codes))
-        labels = about.variable_value_labels.get(name, {})
+            sheet.missing[name] = tuple(dict.fromkeys(map(token, codes)))
+        if labels:
+            sheet.meanings[name] = {token(dotted.get(v, v)): token(text) for v, text in labels.items()}
         if kept := {
             float(v): text for v, text in labels.items() if not isinstance(v, str) and v not in codes
         }:
             sheet.value_labels[name] = kept
     return sheet
-
-
-def read_workbook(path: Path, sheet: str | None, header: int | None) -> Sheet:
-    import openpyxl
-
-    where = repr(path.name)
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    require_within("bytes in an unpacked workbook", unpacked, where, "Save the sheet as CSV.")
-    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-        for page in book.worksheets:
-            page.reset_dimensions()  # some programs record a wrong size, which would cut the table short
-        if sheet is None:
-            shown = [page for page in book.worksheets if page.sheet_state == "visible"]
-            used = [
-                page.title for page in shown if any(any(v is not None for v in row) for row in page.values)
-            ]
-            if len(used) > 1:
-                raise DataError(f"{where} has the sheets {listing(used)}. Choose one with sheet=.")
-            sheet = (used or book.sheetnames)[0]
-        require_known(sheet, book.sheetnames, "sheet", DataError)
-        rows, width = [], 0
-        for row in book[sheet].iter_rows():
-            rows.append([_shown(cell) for cell in row])
-            width = max(width, len(row))
-            require_within("cells in a workbook", len(rows) * width, where, "Save the sheet as CSV.")
-    top = [["" if cell is None else written(cell) for cell in row] for row in rows[:TOP_ROWS]]
-    top = [row + [""] * (width - len(row)) for row in top]
-    header = find_header(top, header, where)
-    cells = list(zip_longest([None] * width, *rows[header:]))
-    columns = [column_of(np.array(column[1:], dtype=object)) for column in cells]
-    return headed(top, header, columns, pd.RangeIndex(header + 1, len(rows) + 1), where)
-
-
-def _shown(cell: Any) -> Any:
-    """A cell's value. The ID 7 in the format 000 is "007", as the sheet shows it."""
-    value = cell.value
-    if type(value) is int and len(cell.number_format) > 1 and not cell.number_format.strip("0"):
-        return str(value).zfill(len(cell.number_format))
-    return value

@@ -25,6 +25,7 @@ class Sheet:
     labels: dict[str, str] = field(default_factory=dict)
     value_labels: dict[str, dict[float, str]] = field(default_factory=dict)
     missing: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    meanings: dict[str, dict[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
 
@@ -104,7 +105,7 @@ def _extra_rows(below: Rows) -> int:
     for count in (2, 1):
         if len(below) >= count and _import_ids(below[count - 1]):
             return count
-    # Without Qualtrics's mark, only a row of different phrases above columns of numbers is taken for stems.
+    # Without Qualtrics's mark, only a row of different phrases above numbers or options is taken for stems.
     for count in (1, 2):
         if len(below) < count + 2:
             break
@@ -113,9 +114,24 @@ def _extra_rows(below: Rows) -> int:
             break
         data = [[cell for cell in row if cell and token(cell) not in NO_VALUE] for row in below[count:]]
         worded = 2 * sum(" " in cell for cell in phrases[0]) > len(phrases[0])
-        if worded and all(2 * len(_numbers(row)) >= len(row) for row in data[:20]):
+        numeric = all(2 * len(_numbers(row)) >= len(row) for row in data[:20])
+        if worded and (numeric or _above_options(below[:count], below[count:])):
             return count
     return 0
+
+
+def _above_options(stems: Rows, data: Rows) -> bool:
+    """Whether most columns repeat a few answers, and nobody else gave any answer of the first rows."""
+    columns = [[token(cell) for cell in column if cell] for column in zip(*data, strict=False)]
+    closed = sum(0 < 2 * len(set(column)) <= len(column) for column in columns)
+    given = {answer for column in columns for answer in column}
+    return 2 * closed > len(columns) and given.isdisjoint(token(cell) for row in stems for cell in row)
+
+
+def has_row_names(sheet: Sheet) -> bool:
+    """Whether the first column alone is unnamed and differs in every row, as R and pandas write row names."""
+    unnamed = len(sheet.names) > 1 and not sheet.names[0] and bool(sheet.names[1])
+    return unnamed and len(sheet.columns[0].categories) == len(sheet.rows)
 
 
 def unique_names(sheet: Sheet, where: str) -> dict[str, pd.Categorical]:

@@ -70,8 +70,8 @@ def widened(
         columns[name] = cells.relabelled(codes, values)
     shared: dict[str, Any] = {
         about: {**getattr(table, about), **dict.fromkeys(wanted, getattr(table, about)[score])}
-        for about in ("value_labels", "missing")
+        for about in ("value_labels", "missing", "meanings")
         if score in getattr(table, about)
     }
     rows = pd.RangeIndex(len(people))
-    return replace(table, columns=columns, rows=rows, labels={}, **shared)
+    return replace(table, columns=columns, rows=rows, labels={}, row_names=None, **shared)

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data import cells
-from bayespsych.data.guards import slips, stray_codes
+from bayespsych.data import cells, declarations, guards
 from bayespsych.data.responses import Responses
+from bayespsych.data.strays import stray_codes
 from bayespsych.data.table import Source, Table, open_table, several
-from bayespsych.errors import DataError, listing, require_known
+from bayespsych.errors import DataError, KeywordError, listing, require_known
 
 type RatingsSource = Source | Responses | Ratings
 
@@ -119,6 +119,8 @@ def read_ratings(
     24 scores from the table (person: 6, rater: 4)
     """
     if isinstance(source, Ratings | Responses):
+        for keyword in layout:
+            raise KeywordError.of("read_ratings", keyword, ["score", "missing", "trust"])
         earlier = source.provenance()
         if isinstance(source, Ratings):
             score, frame = str(source.scores.name), source.to_frame()
@@ -127,9 +129,12 @@ def read_ratings(
         read = read_ratings(frame, facets, score, missing=missing, trust=True)
         return replace(read, source=earlier["source"], recodes=(*earlier["recodes"], *read.recodes))
 
-    table = open_table(source, **layout)
+    table = open_table(source, **layout).respelled([*facets, score])
     _require_columns(table, facets, score)
     trusted = [*facets, score] if trust is True or "*" in several(trust) else several(trust or ())
+    trusted = [
+        {name.casefold(): name for name in [*facets, score]}.get(str(t).casefold(), t) for t in trusted
+    ]
     for name in trusted:
         require_known(name, [*facets, score], "column in trust=", DataError)
     scores = pd.Series(table.numbers(score, several(missing)), table.rows, name=score)
@@ -140,9 +145,11 @@ def read_ratings(
     for facet in facets:
         _require_labels(labels.loc[present, facet], trusted=facet in trusted)
     if score not in trusted:
+        guards.require_single_answers(score, table.columns[score].categories)
+        _require_no_averages(scores[present], labels[present].drop(columns=trusted, errors="ignore"))
         _require_no_codes(scores[present])
 
-    recodes = list(table.notes)
+    recodes = [*table.notes, *declarations.unmatched(missing, table, [score], "missing")]
     if not present.all():
         codes = f" or coded {listing(several(missing))}" if several(missing) else ""
         recodes.append(f"{(~present).sum():,} row(s) whose score is blank{codes} were left out.")
@@ -187,11 +194,26 @@ def _require_labels(labels: pd.Series, *, trusted: bool) -> None:
             "usually means no value. Fill it in or remove the row. If it is a real label, give "
             f"trust=[{labels.name!r}]."
         )
+    if not trusted:
+        guards.require_labels(str(labels.name), labels, labels.index)
+
+
+def _require_no_averages(scores: pd.Series, labels: pd.DataFrame) -> None:
+    """Refuse one level whose scores are fractions where all other levels have whole numbers."""
+    whole, finer = (scores % 1 == 0).to_numpy(), (scores % 0.5 > 0).to_numpy()
+    for facet, column in labels.items() if finer.sum() > 1 else ():
+        level = column[finer].iloc[0]
+        own = (column == level).to_numpy()
+        if whole[~own].all() and column.nunique() > 3 and 2 * finer.sum() > own.sum():
+            raise DataError(
+                f"Only {level!r} of {facet!r} has fractions, first in row {scores.index[finer.argmax()]}, so it "
+                f"looks like an average of the others. Remove its rows, or give trust=[{facet!r}]."
+            )
 
 
 def _require_no_codes(scores: pd.Series) -> None:
     values, counts = np.unique(scores, return_counts=True)
-    if stray := sorted({*stray_codes(values), *slips(values, [(values, counts)])}):
+    if stray := stray_codes(values, counts):
         holding, rest = scores.isin(stray).to_numpy(), np.setdiff1d(values, stray)
         codes = ", ".join(map(cells.written, stray))
         raise DataError(

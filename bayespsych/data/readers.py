@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayespsych.data import background, cells, declarations, guards
+from bayespsych.data import background, cells, declarations, guards, keys
 from bayespsych.data.coding import Coding
-from bayespsych.data.intruders import require_items
+from bayespsych.data.intruders import require_items, require_people
 from bayespsych.data.limits import require_shape
 from bayespsych.data.long import widened
 from bayespsych.data.responses import Responses
@@ -41,20 +41,20 @@ def read_responses(
 
     Parameters
     ----------
-    source : path or DataFrame
-        CSV, TSV, Excel, SPSS, Stata or Parquet.
+    source : path or table
+        Anything that `open_table` reads.
     id : str, optional
-        The column of IDs. By default it is "person" if there is one, else a DataFrame's index, else
-        the rows are numbered.
+        The column of IDs. By default it is "person" if there is one, else a DataFrame's index or a file's
+        row names, else the rows are numbered.
     items : names, patterns such as "q*", or runs such as "q1:q20", optional
         By default, every column that has no other role.
     group, cluster : str, optional
         Columns of the populations to compare, and of sampling units such as schools.
     covariates : names or patterns
     missing, wrong : codes, or a mapping of column to codes
-        Codes that are missing, and codes that score zero. "" is a blank cell.
+        Codes that are missing, and codes that score zero. "" is a blank cell. A value label stands for its code.
     reverse : names, a mapping of item to (lowest, highest), or a table with ``item`` and ``reversed``
-    key : mapping, sequence in item order, or a table with ``item`` and ``key``
+    key : mapping, sequence in item order, the ID of the row that holds it, or a table
         The right option of multiple-choice items, or a list of right options.
     categories : sequence, mapping of answer to value, mapping of item to either, or a table
         The answers from lowest to highest. Text counts from 1. A table has ``item``, ``category`` and
@@ -84,19 +84,25 @@ def read_responses(
         id = usual[0]
     elif id is None and isinstance(source, pd.DataFrame) and source.index.name in table.columns:
         id = source.index.name
+    elif id is None and table.row_names not in [None, *several(items), group, cluster]:
+        id = table.row_names
+        table = replace(table, notes=(*table.notes, "The unnamed first column gave the IDs."))
     covariates = matching(covariates, table.columns, "column in covariates=")
     roles = [name for name in (id, group, cluster, *covariates) if name is not None]
     table = _without_blank_rows(table, id)
     chosen, notes = _choose_items(table, items, roles)
+    key, table = keys.key_row(key, table, id, chosen)
     require_shape(len(table.rows), len(chosen), table.name)
     trusted = set(
         table.columns if trust is True else matching(trust or (), table.columns, "column in trust=")
     )
     people = background.people(table, id, trusted, labelled=isinstance(source, pd.DataFrame))
     answers = {item: table.answers(item) for item in chosen}
+    for what, declared in (("missing", missing), ("wrong", wrong)):
+        notes += declarations.unmatched(declared, table, [*chosen, *roles[id is not None :]], what)
 
-    absent = declarations.codes(missing, chosen, table.columns, "missing")
-    own = _codes(table, chosen, absent, declarations.codes(wrong, chosen, table.columns, "wrong"))
+    absent = declarations.codes(missing, chosen, table, "missing")
+    own = _codes(table, chosen, absent, declarations.codes(wrong, chosen, table, "wrong"))
     texts = {item: table.value_labels[item] for item in chosen if item in table.value_labels}
     # A long file's rows are lost in widening, so its errors name the person.
     place = (people, "person") if isinstance(source, Table) and id else (table.rows, "row")
@@ -105,20 +111,25 @@ def read_responses(
             raise DataError("These data take a bank's coding, so leave out reverse=, key= and categories=.")
         rules = coding.with_codes_of(own)
         guards.require_scorable(answers, rules, *place)
+        _require_people(Responses(answers, people, rules), id, trusted, place)
     else:
         lists = declarations.category_lists(categories, chosen, table, answers, own)
         rules = replace(
             own,
-            key=declarations.answer_key(key, chosen, table.columns),
+            key=keys.answer_key(key, chosen, table.columns),
             categories={item: {cells.token(c): v for c, v in each.items()} for item, each in lists.items()},
         )
         for item, each in lists.items():
             if any(cells.token(text) != cells.written(value) for text, value in each.items()):
                 texts[item] = {v: " / ".join(t for t in each if each[t] == v) for v in each.values()}
-        rules = declarations.with_options(rules, answers, trusted)
+        rules = keys.with_options(rules, answers, trusted)
         guards.require_scorable(answers, rules, *place)
-        guards.require_no_codes(answers, rules, trusted | set(lists), *place)
-        require_items(Responses(answers, people, rules), trusted)
+        unreversed, settled = Responses(answers, people, rules), trusted | set(lists)
+        _require_people(unreversed, id, trusted, place)
+        for item in (item for item in chosen if item not in settled and item not in rules.key):
+            guards.require_single_answers(item, table.columns[item].categories)
+        guards.require_no_codes(answers, rules, settled, *place)
+        require_items(unreversed, trusted)
         rules, reversals = declarations.with_reversals(reverse, rules, answers, table)
         notes += reversals
     for item, labelled in texts.items():
@@ -128,7 +139,15 @@ def read_responses(
     shared = [*map(cells.token, several(missing.get("*") if isinstance(missing, Mapping) else missing))]
     coded_in = {}
     for name in dict.fromkeys(roles[id is not None :]):
-        coded_in[name] = background.missing_codes(table, name, absent.get(name, ()), shared, trusted, notes)
+        coded_in[name] = background.missing_codes(
+            table,
+            name,
+            absent.get(name, ()),
+            shared,
+            notes,
+            trusted=name in trusted,
+            covariate=name in covariates,
+        )
     data = Responses(
         answers,
         people,
@@ -175,6 +194,16 @@ def read_long(
     banked = options["coding"].wrong.values() if options.get("coding") else ()
     blanks = any(pd.isna(code) or code == "" for rule in (*rules, *banked) for code in several(rule))
     table = _without_blank_rows(table, person)
+    trust = options.get("trust") or ()
+    if trust is not True and "*" not in several(trust):
+        vouched = {name: name in several(trust) for name in (person, item, score)}
+        if not vouched[item]:
+            guards.require_labels(item, table.text(item), table.rows)
+        if not vouched[person]:
+            guards.require_labels(person, table.text(person), table.rows)
+        options["trust"] = [name for name in several(trust) if name not in (item, score)]
+        if vouched[score]:
+            options["trust"] += list(table.text(item).dropna().unique())
     wide = widened(table, person, item, score, roles, options.get("items"), blanks_count=blanks)
     return read_responses(wide, id=person, **options)
 
@@ -187,15 +216,18 @@ def _without_blank_rows(table: Table, id: str | None) -> Table:
         blank &= column.codes < 0
     if not blank.any() or blank.all():
         return table
-    columns = {name: column[~blank] for name, column in table.columns.items()}
-    notes = (*table.notes, f"{blank.sum():,} empty row(s) were skipped.")
-    return replace(table, columns=columns, rows=table.rows[~blank], notes=notes)
+    return table.keeping(~blank, f"{blank.sum():,} empty row(s) were skipped.")
+
+
+def _require_people(data: Responses, id: str | None, trusted: set[str], place: tuple[pd.Index, str]) -> None:
+    if id not in trusted and not trusted.issuperset(data.items):
+        require_people(data, *place)
 
 
 def _choose_items(table: Table, items: Any, roles: list[str]) -> tuple[list[str], list[str]]:
     if both := [name for name in several(items) if name in roles]:
         raise DataError(f"{listing(both)} cannot be an item and also the ID, group, cluster or a covariate.")
-    free = [name for name in table.columns if name not in roles]
+    free = [name for name in table.columns if name not in roles and name != table.row_names]
     if items is not None:
         chosen = [name for name in matching(items, table.columns, "column in items=") if name not in roles]
     else:

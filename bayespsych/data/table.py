@@ -2,22 +2,28 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from bayespsych.data import cells, formats
 from bayespsych.data.delimited import read_delimited
-from bayespsych.data.header import Sheet, unique_names
+from bayespsych.data.header import Sheet, has_row_names, unique_names
 from bayespsych.data.limits import require_within
+from bayespsych.data.workbooks import WORKBOOKS, read_workbook
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.files import PathLike
 
-type Source = PathLike | pd.DataFrame | Table
+
+class ArrowTable(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+type Source = PathLike | pd.DataFrame | ArrowTable | Table
 
 COMMA_DECIMAL = r"[+-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]{1,2})?"
 THOUSANDS = r"[+-]?[1-9][0-9]{{0,2}}(?:[{0}][0-9]{{3}})+(?:[{1}][0-9]+)?"
@@ -38,6 +44,10 @@ class Table:
         By column: the question's text, the text of each value, and the file's own missing-value codes.
     notes : tuple of str
         What was skipped or assumed.
+    meanings : mapping
+        By column, the label of every labelled code, missing or not, both as tokens.
+    row_names : str or None
+        The column that holds the row names of R or pandas.
     """
 
     name: str
@@ -49,6 +59,8 @@ class Table:
     notes: tuple[str, ...] = ()
     separator: str | None = None
     decimal: str | None = None
+    meanings: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    row_names: str | None = None
 
     def spelling(self, name: Any) -> str:
         """A column's name as the table has it, which may be in another case."""
@@ -60,11 +72,34 @@ class Table:
     def column(self, name: str) -> pd.Categorical:
         return self.columns[self.spelling(name)]
 
+    def codes(self, name: str, declared: Iterable[Any]) -> tuple[str, ...]:
+        """Declared codes as tokens, with those that the file labels with one of them."""
+        tokens = dict.fromkeys(map(cells.token, declared))
+        meanings = self.meanings.get(self.spelling(name), {})
+        labelled = [
+            code for code, text in meanings.items() if text in tokens and np.isnan(cells.number(text))
+        ]
+        return tuple(tokens | dict.fromkeys(labelled))
+
+    def respelled(self, names: Iterable[str]) -> "Table":
+        """The table with these names in place of those that differ from them only in case."""
+        spelled = {_spelling(name, self.columns): name for name in names}
+        renamed: dict[str, Any] = {
+            about: {spelled.get(name, name): entry for name, entry in getattr(self, about).items()}
+            for about in ("columns", "labels", "value_labels", "missing", "meanings")
+        }
+        return replace(self, **renamed)
+
+    def keeping(self, kept: np.ndarray, note: str) -> "Table":
+        """Some rows, with a note on why."""
+        columns = {name: cells.pruned(column[kept]) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[kept], notes=(*self.notes, note))
+
     def text(self, name: str, missing: Iterable[Any] = ()) -> pd.Series:
         """A column as it was written, so that 007 and 7 differ. Blanks and `missing` codes are NaN."""
         column = self.column(name)
         values = column.categories
-        absent = cells.among(values, [*map(cells.token, missing), *self.missing.get(self.spelling(name), ())])
+        absent = cells.among(values, [*self.codes(name, missing), *self.missing.get(self.spelling(name), ())])
         if pd.api.types.is_float_dtype(values):
             values = values.map(cells.written)
         return pd.Series(cells.spread(column, values.astype("str").where(~absent)), name=name)
@@ -103,7 +138,7 @@ class Table:
 
     def _present(self, name: str, missing: Iterable[Any]) -> pd.Categorical:
         column = self.answers(name)
-        codes = [*map(cells.token, missing), *self.missing.get(self.spelling(name), ()), *cells.NO_VALUE]
+        codes = [*self.codes(name, missing), *self.missing.get(self.spelling(name), ()), *cells.NO_VALUE]
         return cells.without(column, cells.among(column.categories, codes))
 
     def _plain(self, name: str, values: pd.Index) -> pd.Index:
@@ -147,14 +182,15 @@ def open_table(
 
     Parameters
     ----------
-    source : path or DataFrame
-        CSV or TSV, or by its suffix Excel (.xlsx), SPSS (.sav, .zsav), Stata (.dta) or Parquet.
+    source : path, DataFrame, or a polars or Arrow table
+        Text, or by its suffix gzipped text (.gz), a workbook (.xlsx, .xls, .ods), SPSS (.sav, .zsav, .por),
+        Stata (.dta), SAS (.sas7bdat) or Parquet.
     sheet : str, optional
         Needed when a workbook has several.
     header : int, optional
         The row of column names, from 1, or 0 for none. By default titles above it are skipped.
     sep, decimal, encoding : str, optional
-        For text files in which they cannot be told from the content.
+        For files in which they cannot be told from the content.
 
     Examples
     --------
@@ -177,36 +213,49 @@ def open_table(
         if not filled.all():
             found.notes.append(f"{(~filled).sum():,} empty row(s) were skipped.")
         found.keep(filled)
+    elif is_table(source):
+        name, found = "the table", formats.read_arrow(source)
     else:
         raise DataError(f"Give a file's path or a DataFrame, not a {type(source).__name__}.")
     columns = unique_names(found, name)
     if not columns or not len(found.rows):
         raise DataError(f"There are no rows of data in {name}.")
     about = (found.labels, found.value_labels, found.missing, tuple(found.notes), found.separator, decimal)
-    return Table(name, columns, found.rows, *about)
+    row_names = next(iter(columns)) if has_row_names(found) else None
+    return Table(name, columns, found.rows, *about, found.meanings, row_names)
+
+
+def is_table(source: Any) -> bool:
+    """Whether `open_table` takes it."""
+    return isinstance(source, str | os.PathLike | Table) or (
+        hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", (0, 0))) == 2
+    )
 
 
 def _read_file(
     path: Path, sheet: str | None, header: int | None, sep: str | None, encoding: str | None
 ) -> Sheet:
     suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".rds", ".rdata", ".sas7bdat", ".zip", ".gz", ".nc"):
+    if suffix in (".rds", ".rdata", ".zip", ".nc"):
         raise DataError(f"{suffix} files are not read. Save the table as CSV, .xlsx, .sav, .dta or .parquet.")
     try:
         if not path.is_file():
             raise DataError(f"There is no file {str(path)!r}.")
         require_within("bytes in a file", path.stat().st_size, repr(path.name))
-        if suffix in (".xlsx", ".xlsm"):
-            return formats.read_workbook(path, sheet, header)
-        if suffix in (".sav", ".zsav", ".dta"):
-            return formats.read_labelled(path)
+        if suffix in WORKBOOKS:
+            return read_workbook(path, sheet, header)
+        if suffix in formats.LABELLED:
+            return formats.read_labelled(path, encoding)
         if suffix in (".parquet", ".pq"):
             return formats.read_parquet(path)
         return read_delimited(path, sep, encoding, header)
     except (DataError, MemoryError):
         raise
     except Exception as error:  # each parser has its own errors for a damaged file
-        raise DataError(f"{path.name!r} could not be read as a {suffix or 'text'} file: {error}") from error
+        advice = " If its text is at fault, give encoding=." if suffix in formats.LABELLED else ""
+        raise DataError(
+            f"{path.name!r} could not be read as a {suffix or 'text'} file: {str(error).rstrip('.')}.{advice}"
+        ) from error
 
 
 def read_table(
@@ -264,8 +313,8 @@ def matching(wanted: Any, names: Collection[str], what: str) -> list[str]:
     known, ordered, found = set(names), list(names), []
     for entry in map(cells.written, several(wanted)):
         first, _, last = entry.partition(":")
-        if _spelling(entry, known) in known:
-            chosen = [_spelling(entry, known)]
+        if (spelled := _spelling(entry, known)) in known:
+            chosen = [spelled]
         elif first in known and last in known:
             chosen = ordered[ordered.index(first) : ordered.index(last) + 1]
         else:

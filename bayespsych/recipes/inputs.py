@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import Responses, Table, cells, open_table, read_long, read_responses
+from bayespsych.data import Responses, Table, guards, open_table, read_long, read_responses
 from bayespsych.data.table import matching, several
 from bayespsych.errors import DataError, ModelError, listing
 from bayespsych.recipes import schema
@@ -54,7 +54,7 @@ class Inputs:
                 )
             # A column that is a group in another analysis is no item in this one.
             if "items" not in options and (background := self._background(table)) - _roles(table, options):
-                taken = background | _present(table, options.get("id", "person"))
+                taken = background | _present(table, options.get("id", "person")) | {table.row_names}
                 filled = [name for name, column in table.columns.items() if len(column.categories)]
                 options["items"] = [name for name in filled if name not in taken]
             data = read_responses(table, **options)
@@ -107,14 +107,13 @@ def _rows(table: Table, by: tuple[str, ...]) -> dict[tuple[str, ...], np.ndarray
             f"Row {table.rows[blank.argmax()]} of {table.name} has no {listing(by)}, so it belongs to no "
             "report. Fill it in or remove the row."
         )
+    for name, column in labels.items():
+        guards.require_labels(str(name), column, table.rows, trustable=False)
     return {group: part.index.to_numpy() for group, part in labels.groupby(list(by), sort=False)}
 
 
 def _part(table: Table, by: tuple[str, ...], group: tuple[str, ...], rows: np.ndarray) -> Table:
     constant = {table.spelling(name) for name in by}
-    columns = {
-        name: cells.pruned(column[rows]) for name, column in table.columns.items() if name not in constant
-    }
     which = " and ".join(f"{name} is {value!r}" for name, value in zip(by, group, strict=True))
-    notes = (*table.notes, f"Only the {len(rows):,} row(s) where {which} were used.")
-    return replace(table, columns=columns, rows=table.rows[rows], notes=notes)
+    part = table.keeping(rows, f"Only the {len(rows):,} row(s) where {which} were used.")
+    return replace(part, columns={name: c for name, c in part.columns.items() if name not in constant})

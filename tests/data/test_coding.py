@@ -154,7 +154,7 @@ def test_category_values_hold_unchosen_categories_and_refuse_fractions():
     whole = (1, 2, 3, 4, 5)
     expected = {"gap": whole, "odd": whole, "pair": (0, 1), "easy": (0, 1), "flat": (3,)}
     assert bp.read_responses(frame).category_values() == expected
-    assert bp.read_responses(X * 10).category_values()["b"] == (20, 30, 40, 50)
+    assert bp.read_responses(X * 10).category_values()["b"] == (10, 20, 30, 40, 50)
     assert bp.read_responses(X, categories=range(1, 7)).category_values()["b"] == (*whole, 6)
     with pytest.raises(bp.DataError, match=r"'a' has the score 2\.5"):
         bp.read_responses(changed(X, "a", 1, 2.5)).category_values()

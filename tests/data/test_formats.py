@@ -46,6 +46,11 @@ SAVED = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
     "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "R's write.table": '"qé" "b" "c"\n"007" 1 2 1.5\n"7" 2 NA 3\n"José" 3 4 3\n',
+    "row names": CLEAN.removeprefix("person"),
+    "aligned with spaces": "".join(
+        f"  {line} \n" for line in CLEAN.replace(",,", ",.,").replace(",", "   ").splitlines()
+    ),
     "bars": CLEAN.replace(",", "|"),
     "spaces around cells": CLEAN.replace(",", " , "),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
@@ -76,11 +81,13 @@ def test_a_survey_export_gives_its_questions_as_labels(tmp_path, second):
     assert data.labels == {"qé": "I read,\ndaily", "b": "I write", "c": "I count"}
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "sav", "dta"])
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "parquet", "sav", "dta", "csv.gz"])
 def test_other_formats_give_the_clean_result(tmp_path, suffix):
     path = tmp_path / f"data.{suffix}"
     {
         "xlsx": lambda: FRAME.to_excel(path, startrow=2, startcol=1),
+        "ods": lambda: FRAME.to_excel(path, engine="odf", startrow=2, startcol=1),
+        "csv.gz": lambda: FRAME.to_csv(path),
         "parquet": lambda: FRAME.to_parquet(path),
         "sav": lambda: pyreadstat.write_sav(FRAME.reset_index(), path),
         "dta": lambda: FRAME.to_stata(path, version=118),
@@ -127,11 +134,11 @@ def test_labelled_files_keep_labels_and_missing_values(file, codes):
     [
         ("", "empty"),
         ("a,b\n", "no rows"),
-        (",a,b\n0,1,2\n1,2,3\n", "'column1' has no name.*id="),
+        ("a,,b\n0,1,2\n1,2,3\n", "'column2' has no name.*id="),
         ("a,b,a\n1,2,3\n", "more than one column named 'a'"),
         ("a,b,c\n1,2,3\n1,2,3\n\n1,2", "Row 5 .* 2 cell"),
         ("a,b,c\n1,2,3\n1,2,3,4\n1,2,3\n", "Row 3 .* 4 cell"),
-        ("a,b\nr1,1,2\nr2,2,3\n", "Row 2 .* 3 cell"),
+        ("a,b\nr1,1,2\nr1,2,3\n", "Row 2 .* 3 cell"),
         ("1,0,1\n0,1,1\n1,1,1\n", "header=0"),
         ("p1,4,1,2\np2,2,5,1\np3,1,1,3\n", "header=0"),
         ('a,b,c\n1,2,3\n1,2,"3\n1,2,3\n1,2,3\n', "quote"),
@@ -170,7 +177,10 @@ def test_the_layout_can_be_stated(tmp_path):
     assert read(tmp_path, "person,1,2,3\nx,1,0,1\ny,0,1,1\n").items == ("1", "2", "3")
 
 
-@pytest.mark.parametrize("name", ["x.xlsx", "x.sav", "x.dta", "x.parquet", "x.xls"])
+@pytest.mark.parametrize(
+    "name",
+    ["x.xlsx", "x.sav", "x.dta", "x.parquet", "x.xls", "x.ods", "x.por", "x.sas7bdat", "x.csv.gz", "x.rds"],
+)
 def test_a_damaged_file_is_our_own_error(tmp_path, name):
     (tmp_path / name).write_text(CLEAN)
     with pytest.raises(bp.DataError, match=r"could not be read|are not read"):

@@ -1,11 +1,15 @@
 """The guards refuse what would give a plausible wrong number, and pass good data."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayespsych as bp
-from tests import reference
+from bayespsych.data.ratings import read_ratings
+from tests import cases, reference
+from tests.data import honest
 from tests.data.tables import X_ALPHA, X, alpha, changed, ratings
 
 RNG = np.random.default_rng(1)
@@ -32,6 +36,9 @@ CODED = {
         pd.DataFrame(RNG.normal(size=(50, 3)), columns=["q1", "q2", "q3"]), "q2", 3, -99
     ),
     "-9 on a bipolar scale": changed(ratings(-2, 2), "q2", 3, -9),
+    **{f"{code} on right or wrong": changed(BINARY, "q2", 3, code) for code in (3, 5, 6, -2)},
+    **{f"{code} on 1-5": changed(LIKERT, "q2", 3, code) for code in (7, 10, 255, 99.9)},
+    "9 in most cells": BINARY.assign(q2=BINARY.q2.where(BINARY.index < 30, 9)),
     "a column of nothing but codes": LIKERT.assign(q2=-99),
 }
 
@@ -55,8 +62,12 @@ INTRUDERS = {
     "number right": BINARY.assign(d=BINARY.sum(axis=1)),
     "IDs by name": X.assign(StudentID=range(1, 6)),
     "children's ages by name": LIKERT.assign(Age=RNG.integers(4, 7, 200)),
-    "sex by name": LIKERT.assign(sex=RNG.integers(1, 3, 200)),
-    "weights by name": BINARY.assign(weight=RNG.uniform(0.5, 2, 200)),
+    "sex": LIKERT.assign(sex=RNG.integers(1, 3, 200)),
+    "a site, in the items' range": LIKERT.assign(site=RNG.integers(1, 6, 200)),
+    "two groups in a small class": ratings(1, 5, people=20).assign(site=[1, 2] * 10),
+    "a copy": LIKERT.assign(q7=LIKERT.q2),
+    "a mirror with gaps": LIKERT.assign(q7=(6 - LIKERT.q2).mask(RNG.random(200) < 0.2)),
+    "weights": BINARY.assign(weight=RNG.uniform(0.5, 2, 200)),
 }
 
 
@@ -86,9 +97,16 @@ GOOD = {
     "continuous": pd.DataFrame(RNG.normal(50, 10, (300, 1)) + RNG.normal(0, 1, (300, 4))).add_prefix("q"),
     "counts": pd.DataFrame(RNG.negative_binomial(1, 0.3, (300, 5))).add_prefix("q"),
     "mixed format": BINARY.assign(short=ratings(0, 4).q1, essay_score=ESSAY, project=ratings(0, 20).q1),
-    "a continuous score among ratings": LIKERT.assign(speed=RNG.normal(50, 10, 200)),
+    "a continuous score among ratings": LIKERT.assign(speed=RNG.normal(50, 5, 200) + 5 * LIKERT.q1),
+    "a weak item": LIKERT.assign(q7=RNG.integers(1, 6, 200)),
+    "1, 2, 4, 5": LIKERT.replace(3, 4),
+    "a gap that like items fill": LIKERT.assign(q1=LIKERT.q1.replace(4, 3)),
+    "an item weighted by five": BINARY.assign(q1=5 * BINARY.q1),
+    "one rare symptom twice": ratings(0, 1)
+    .assign(q1=np.arange(200) < 6, q2=np.arange(200) < 6)
+    .astype(float),
     "a rare top category": changed(ratings(1, 4), "q1", 0, 5).astype(float),
-    "a rare top category after a gap": changed(ratings(0, 7), "q1", 0, 10).astype(float),
+    "a rare top category after a gap": pd.DataFrame({"q1": np.repeat([0, 1, 2, 3, 5], [120, 55, 20, 4, 1])}),
     "times 1,000": X * 1000,
     "moved by 1,000,000": X + 1_000_000,
     "ranks": pd.DataFrame({f"q{j}": RNG.permutation(30) + 1 for j in range(3)}),
@@ -122,6 +140,16 @@ def test_good_data_go_through_unchanged(case):
             "data.csv",
             {"items": ["math_*", "read_*"], "cluster": "school", "covariates": "free_lunch"},
         ),
+        ("holzinger_swineford", "data.csv", {"group": "school", "covariates": "female"}),
+        ("negative_affect", "data.csv", {}),
+        ("labelled_files", "data.csv", {"covariates": ["gender", "education", "age"]}),
+        ("pisa2000_germany", "data.csv", {"group": "female", "covariates": ["weight", "rep*"]}),
+        (
+            "timss2011_austria",
+            "data.csv",
+            {"items": ["ASBM*", "M0*"], "cluster": "school", "covariates": "booklet:science_pv5"},
+        ),
+        ("timss2011_austria", "data.csv", {"items": "*_pv?"}),
         ("chem97", "data.csv", {"items": ["gcse", "score"], "cluster": "school", "group": "gender"}),
     ],
 )
@@ -164,10 +192,55 @@ def test_an_items_code_is_missing_in_the_background_only_where_it_is_plainly_a_c
     roles = {"cluster": "school", "covariates": "age"}
     with pytest.raises(bp.DataError, match=r"'age' holds '-99'.*missing="):
         bp.read_responses(frame, missing=9, **roles)
-    data = bp.read_responses(frame, missing=[9, -99], **roles)
+    with pytest.raises(bp.DataError, match=r"lists 9.*'age'.*trust="):
+        bp.read_responses(frame, missing=[9, -99], **roles)
+    data = bp.read_responses(frame, missing={"*": 9, "age": -99}, trust="age", **roles)
     assert data.cluster.nunique() == 20
+    assert "9 is kept as a value of 'school'" in repr(data)
     assert data.covariates["age"].isna().sum() == 3
     assert (data.covariates["age"] == 9).any()
+
+
+@pytest.mark.parametrize("kind", honest.HONEST)
+def test_honest_simulated_tables_pass(kind):
+    refusals = [honest.refusal(honest.table(kind, n, seed)) for n in (30, 400) for seed in range(4)]
+    assert not any(refusals)
+
+
+def test_what_the_package_simulates_or_ships_passes():
+    made = [
+        bp.simulate.irt(300, 12, model, seed=1, missing=0.1) for model in ("2pl", "3pl", "graded", "gpcm")
+    ] + [
+        bp.simulate.questionnaire(100, [0.8, 0.7, 0.1, -0.6], thresholds=t, seed=1) for t in (None, [0, 1, 2])
+    ]
+    for data in made:
+        np.testing.assert_array_equal(bp.read_responses(data.scores.to_pandas()).scores, data.scores)
+    folder = Path(__file__).parents[2] / "models" / "data"
+    for path, declared, items in [
+        (folder / "simulated_exam_scores.csv", {"group": "course"}, 1),
+        (folder / "simulated_questionnaire.csv", {"group": "site"}, 9),
+        (folder / "simulated_reading_test.csv", {"group": "year", "covariates": "sex"}, 16),
+        (cases.path("floor.csv"), {"covariates": "true_total"}, 9),
+        (cases.path("half_reversed.csv"), {}, 6),
+        (cases.path("three_groups.csv"), {"group": "region"}, 8),
+    ]:
+        assert len(bp.read_responses(path, **declared).items) == items
+    assert "q2" in bp.read_responses(cases.path("unchosen_end.csv")).items
+    for year in (2025, 2026):
+        roles = {"group": "sex", "cluster": "school", "covariates": "year"}
+        data = bp.read_responses(cases.path(f"y{year}.csv"), key=cases.path(f"key{year}.csv"), **roles)
+        assert "CRA" in data.items
+
+
+def test_real_ratings_pass():
+    for path in reference.path("lsat6").parents[1].glob("g_*/data.csv"):
+        plain = pd.read_csv(path)
+        assert read_ratings(path, list(plain.columns.drop("score"))).scores.sum() == plain["score"].sum()
+
+
+def test_stored_data_never_meet_the_guards():
+    data = bp.read_responses(changed(BINARY.assign(again=BINARY.q1), "q2", 3, 6), trust=True)
+    assert bp.Responses.from_dataset(data.to_dataset()).checksum == data.checksum
 
 
 def test_people_with_no_group_are_left_out_only_when_asked():
