@@ -1,14 +1,20 @@
 BIN := .venv/bin
 READY := .venv/.installed
+UNFINISHED := .venv/.unfinished
 
 .PHONY: install demo test lint bench validate notebooks reports check-install
 
 install: $(READY)
 
+# An environment that was left unfinished, or whose Python will not do, is made afresh.
 $(READY): pyproject.toml constraints.txt
-	@test -x $(BIN)/pip || { python=$$(sh scripts/find-python) && "$$python" -m venv .venv; }
+	@if test -e $(UNFINISHED) || ! sh scripts/find-python $(BIN)/python >/dev/null; then \
+		python=$$(sh scripts/find-python) && rm -rf .venv && mkdir .venv && touch $(UNFINISHED) && \
+		"$$python" -m venv .venv; \
+	fi
+	@test -x $(BIN)/pip || $(BIN)/python -m ensurepip --default-pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	@touch $@
+	@rm -f $(UNFINISHED) && touch $@
 
 demo: $(READY)
 	$(BIN)/bayespsych irt bayespsych/data/examples/lsat7.csv --id person --model 2pl --seed 1 --out output/demo
