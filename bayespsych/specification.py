@@ -55,7 +55,7 @@ class Specification:
         Settings of `bayespsych.sample` that suit this model, such as ``target_accept``.
     grid : Grid, optional
     variables : set of str
-        The names that the factory made.
+        The names that the factory made, and those of the priors' hyperparameters.
     """
 
     construct: str
@@ -68,9 +68,10 @@ class Specification:
     variables: frozenset[str] = frozenset()
 
     def attach(self, model: Any) -> Any:
-        """Store this on a finished model, and return the model."""
-        model.specification = replace(self, variables=frozenset(model.named_vars))
-        return model
+        """Store this on a finished model, and return it: or, if it was built inside a user's model, that one."""
+        hyperparameters = {row["parameter"] for row in self.priors if row["source"] == "user"}
+        model.root.specification = replace(self, variables=frozenset({*model.named_vars, *hyperparameters}))
+        return model.root
 
     def additions(self, model: Any) -> list[str]:
         """The random variables and potentials that a user has added, which may change the posterior."""

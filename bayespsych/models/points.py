@@ -24,6 +24,11 @@ CELLS_AT_ONCE = 2_000_000
 _batched: dict[str, Callable[..., Any]] = {}
 
 
+def constant(value: Any, dtype: Any = float) -> pt.TensorVariable:
+    """Data for a model's graph. Neither its values nor its shape enter the compiled code."""
+    return pytensor.shared(np.array(value, dtype=dtype, order="C"))
+
+
 def starting_point(model: pm.Model, start: Mapping[str, Any]) -> list[np.ndarray]:
     """Each free variable's unconstrained start: the model's own, that in `start`, or its prior's centre."""
     strategies = {

@@ -5,7 +5,8 @@ import pymc as pm
 import pytest
 
 from bayespsych.models.points import PLAIN
-from bayespsych.models.priors import DISTRIBUTIONS, Priors
+from bayespsych.models.prior_text import DISTRIBUTIONS
+from bayespsych.models.priors import Priors
 
 GIVEN = [
     *(DISTRIBUTIONS[name].dist(1.23456789) for name in ("Exponential", "HalfCauchy", "HalfNormal")),
