@@ -1,6 +1,6 @@
 """Summaries of draws: the last step of every analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from bayespsych.errors import ModelError
 SAMPLE_DIMS = ("chain", "draw")
 COLUMNS = ["mean", "sd", "median", "lower", "upper"]
 MAX_RHAT = 1.01
-# Each draw's log-likelihood of all the data, in `sample_stats`.
-TOTAL_LOG_LIKELIHOOD = "log_likelihood"
+# Each draw's log-likelihood of all the data, in `sample_stats`. Named "log_likelihood", ArviZ would take
+# it for one observation's, and cross-validate on it.
+TOTAL_LOG_LIKELIHOOD = "total_log_likelihood"
 
 
 def sample_dims(draws: xr.DataArray | xr.Dataset) -> list[str]:
@@ -33,6 +34,43 @@ def thin[T: (xr.DataArray, xr.Dataset)](draws: T, most: int) -> T:
         return draws
     each = min(max(most // draws.sizes.get("chain", 1), 1), draws.sizes["draw"])
     return draws.isel(draw=np.linspace(0, draws.sizes["draw"] - 1, each).round().astype(int))
+
+
+def flattened(variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
+    """The names of a variable's elements, such as "a[item1]", and their draws as (element, chain, draw)."""
+    array, name = variable.transpose(..., *SAMPLE_DIMS), str(variable.name)
+    labels = [array.get_index(dim) for dim in array.dims[:-2]]
+    keys = pd.MultiIndex.from_product(labels) if labels else [()]
+    names = [f"{name}[{', '.join(map(str, key))}]" if key else name for key in keys]
+    return names, array.to_numpy().astype(float, copy=False).reshape(-1, *array.shape[-2:])
+
+
+def convergence(
+    posterior: xr.Dataset, measures: Sequence[str] = ("rhat", "ess_bulk", "ess_tail")
+) -> pd.DataFrame:
+    """ArviZ's diagnostics, by ``variable`` and ``parameter``. Constants, such as Rasch slopes, have no row."""
+    from arviz_stats.base import array_stats
+
+    parts = {str(name): flattened(array) for name, array in posterior.data_vars.items()}
+    names = [(name, element) for name, (elements, _) in parts.items() for element in elements]
+    values = np.concatenate([rows for _, rows in parts.values()])
+    varies = np.ptp(values, axis=(1, 2)) != 0
+    index, values = pd.MultiIndex.from_tuples(names, names=["variable", "parameter"])[varies], values[varies]
+    if not varies.any():
+        return pd.DataFrame(index=index, columns=measures, dtype=float)
+    # A binary item's d and b come again as its intercept and threshold, and need checking only once.
+    first: dict[bytes, int] = {}
+    copy_of = [first.setdefault(row.tobytes(), len(first)) for row in values]
+    values = values[np.unique(copy_of, return_index=True)[1]]
+    # ArviZ's R-hat needs two chains, so a single one is halved.
+    half = values.shape[2] // 2
+    chains = values if values.shape[1] > 1 else values[..., : 2 * half].reshape(len(values), 2, half)
+    compute = {
+        "rhat": lambda: array_stats.rhat(chains),
+        "ess_bulk": lambda: array_stats.ess(values, method="bulk"),
+        "ess_tail": lambda: array_stats.ess(values, method="tail", prob=(0.05, 0.95)),
+    }
+    return pd.DataFrame({measure: compute[measure]()[copy_of] for measure in measures}, index)
 
 
 def tails(prob: float) -> tuple[float, float]:

@@ -9,9 +9,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
-from arviz_stats.base import array_stats
 
-from bayespsych.draws import MAX_RHAT, SAMPLE_DIMS
+from bayespsych.draws import MAX_RHAT, SAMPLE_DIMS, TOTAL_LOG_LIKELIHOOD, convergence
 from bayespsych.errors import ModelError, listing, require_whole
 from bayespsych.models.compiled import LogDensity
 from bayespsych.models.graphs import graph_work
@@ -43,8 +42,8 @@ def sample(
 
     The model is compiled once for each structure, and kept on disk for any data. A factory's chains start
     around the mode, in coordinates set by its curvature. A run with divergences is repeated with
-    shorter steps, and one whose grid proves too coarse with a finer grid, at most twice each. A 3PL or a clustered
-    model that narrowly misses its R-hat is run once more, twice as long, keeping every second draw.
+    shorter steps, and one whose grid proves too coarse with a finer grid, at most twice each. A
+    full-length run that narrowly misses its R-hat is run once more, twice as long, keeping every second draw.
 
     Parameters
     ----------
@@ -67,6 +66,7 @@ def sample(
     -------
     DataTree
         ``posterior``, ``sample_stats``, and ``log_prior`` with each free variable's summed log density.
+        ``sample_stats`` has the totals ``log_prior`` and ``total_log_likelihood``.
 
     Examples
     --------
@@ -92,7 +92,7 @@ def sample(
         raise ModelError(f"{chains} chains of {draws} draws would hold too many values. Lower draws=.")
 
     attempts, refinements, thinning = 0, 0, 1
-    may_lengthen = hints.get("may_lengthen") and chains > 1 and draws * chains >= FULL_RUN
+    may_lengthen = chains > 1 and draws * chains >= FULL_RUN
     with one_blas_thread():
         density, start = target.prepare()
         # A look at the normal approximation saves most refits.
@@ -111,13 +111,14 @@ def sample(
                 **settings,
             )
             idata = target.trace(points, statistics)
-            if grid and refinements < MOST_REFINEMENTS and grid.refine(idata["posterior"].to_dataset()):
+            posterior = idata["posterior"].to_dataset()
+            if grid and refinements < MOST_REFINEMENTS and grid.refine(posterior):
                 refinements += 1
                 density, start = target.prepare()
             elif statistics["diverging"].any() and len(rates) > 1:
                 rates.pop(0)
-            elif may_lengthen and thinning == 1 and MAX_RHAT < _largest_rhat(idata) < SLOW_RHAT:
-                thinning = 2
+            elif may_lengthen and MAX_RHAT < convergence(posterior, ["rhat"])["rhat"].max() < SLOW_RHAT:
+                may_lengthen, thinning = False, 2
             else:
                 break
     idata["posterior"].attrs.update(
@@ -129,12 +130,6 @@ def sample(
         thinning=thinning,
     )
     return idata
-
-
-def _largest_rhat(idata: xr.DataTree) -> float:
-    arrays = [array.to_numpy() for array in idata["posterior"].data_vars.values()]
-    values = np.concatenate([array.reshape(*array.shape[:2], -1) for array in arrays], axis=-1)
-    return float(array_stats.rhat(values[..., np.ptp(values, axis=(0, 1)) > 0], 0, 1).max())
 
 
 def _check_request(
@@ -191,7 +186,10 @@ class _Target:
         priors = [term.sum() for term in self.model.logp(free, jacobian=False, sum=False)]
         with_jacobian, *results = self._at(points, [pt.add(*self.terms[: len(free)]), *priors, *self.named])
         log_prior = {rv.name: (SAMPLE_DIMS, values) for rv, values in zip(free, results, strict=False)}
-        totals = {"log_prior": sum(results[: len(free)]), "log_likelihood": statistics["lp"] - with_jacobian}
+        totals = {
+            "log_prior": sum(results[: len(free)]),
+            TOTAL_LOG_LIKELIHOOD: statistics["lp"] - with_jacobian,
+        }
         posterior = self._dataset(self.variables, results[len(free) :])
         coords = {dim: posterior[dim] for dim in SAMPLE_DIMS}
         stats = {name: (SAMPLE_DIMS, values) for name, values in (statistics | totals).items()}

@@ -17,6 +17,7 @@ from bayespsych.errors import DataError, ModelError, warn
 from bayespsych.files import PathLike
 from bayespsych.fits import provenance
 from bayespsych.fits.diagnostics import Diagnostics, diagnose
+from bayespsych.keywords import checked
 from bayespsych.specification import specification_of
 
 
@@ -40,6 +41,16 @@ class Fit(ABC):
     provenance: Mapping[str, Any]
 
     construct: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        checked(cls)
+
+    def __post_init__(self) -> None:
+        # `az.summary` fails on a dim's second labels, so only `posterior` has them.
+        draws = self.idata["posterior"].to_dataset()
+        if set(draws.coords) - set(draws.indexes):
+            vars(self)["idata"] = self.idata.copy()
+            self.idata["posterior"] = xr.DataTree(draws.reset_coords(drop=True))
 
     @classmethod
     def from_draws(cls, idata: xr.DataTree, model: Any) -> Self:
@@ -67,23 +78,21 @@ class Fit(ABC):
         for dim, labels in model.coords.items():
             if labels is not None and dim in posterior.dims and list(posterior[dim].values) != list(labels):
                 raise ModelError(f"The draws have other {dim!r} labels than this model.")
-        idata = idata.copy()
-        idata["posterior"] = xr.DataTree(cls._labelled(posterior, specification.options))
         record = provenance.record(idata, specification, specification.additions(model))
-        fit = cls(idata, specification.data, record)
+        fit = cls(idata.copy(), specification.data, record)
         if not fit.diagnostics().ok:
             warn(repr(fit.diagnostics()))
         return fit
 
     @classmethod
     def _labelled(cls, posterior: xr.Dataset, options: Mapping[str, Any]) -> xr.Dataset:
-        """The posterior with any coordinates that PyMC cannot carry."""
+        """The posterior with any second labels of a dim, such as each step's item."""
         return posterior
 
     @property
     def posterior(self) -> xr.Dataset:
         """The draws, with dims ``chain`` and ``draw``."""
-        return self.idata["posterior"].to_dataset()
+        return self._labelled(self.idata["posterior"].to_dataset(), self.options)
 
     @property
     def options(self) -> Mapping[str, Any]:

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.draws import MAX_RHAT
+from bayespsych.draws import MAX_RHAT, convergence
 from bayespsych.errors import listing
-from bayespsych.fits.parameters import flattened
 
 MIN_ESS = 400
 
@@ -54,30 +52,14 @@ class Diagnostics:
 def diagnose(idata: xr.DataTree, problems: Sequence[str] = ()) -> Diagnostics:
     """Check the draws with ArviZ. `problems` are a construct's own failed checks, in words."""
     posterior = idata["posterior"].to_dataset()
-    names: list[str] = []
-    public: list[str] = []
-    blocks = []
-    for name, array in posterior.data_vars.items():
-        elements, rows = flattened(array)
-        names += elements
-        # The advice goes into reports, which name nobody.
-        public += [str(name)] * len(elements) if "person" in array.dims else elements
-        blocks.append(rows)
-    values = np.concatenate(blocks)
-    # Constants, such as a Rasch model's slopes, have no diagnostics.
-    varies = np.ptp(values, axis=(1, 2)) != 0
-    values = values[varies]
-    # A binary item's d and b come again as its intercept and threshold, and need checking only once.
-    first: dict[bytes, int] = {}
-    copy_of = [first.setdefault(row.tobytes(), len(first)) for row in values]
-    distinct = values[np.unique(copy_of, return_index=True)[1]]
-    table = _convergence(distinct).iloc[copy_of].set_axis(pd.Index(np.array(names)[varies], name="parameter"))
+    found = convergence(posterior)
+    table = found.droplevel("variable")
+    # The advice goes into reports, which name nobody.
+    personal = {name for name, array in posterior.data_vars.items() if "person" in array.dims}
+    public = [variable if variable in personal else element for variable, element in found.index]
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else {}
     divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
-    advice = (
-        *_advice(table.set_axis(np.array(public)[varies]), divergences, posterior.sizes["draw"]),
-        *problems,
-    )
+    advice = (*_advice(table.set_axis(public), divergences, posterior.sizes["draw"]), *problems)
     return Diagnostics(
         rhat=float(table["rhat"].max(skipna=False)),
         ess_bulk=float(table["ess_bulk"].min(skipna=False)),
@@ -85,24 +67,6 @@ def diagnose(idata: xr.DataTree, problems: Sequence[str] = ()) -> Diagnostics:
         divergences=divergences,
         advice=advice,
         table=table,
-    )
-
-
-def _convergence(values: np.ndarray) -> pd.DataFrame:
-    """R-hat and effective sample sizes of ``(parameter, chain, draw)``."""
-    from arviz_stats.base import array_stats
-
-    if not len(values):
-        return pd.DataFrame(columns=["rhat", "ess_bulk", "ess_tail"], dtype=float)
-    # ArviZ's R-hat needs two chains, so a single one is halved.
-    half = values.shape[2] // 2
-    chains = values if values.shape[1] > 1 else values[..., : 2 * half].reshape(len(values), 2, half)
-    return pd.DataFrame(
-        {
-            "rhat": array_stats.rhat(chains),
-            "ess_bulk": array_stats.ess(values, method="bulk"),
-            "ess_tail": array_stats.ess(values, method="tail", prob=(0.05, 0.95)),
-        }
     )
 
 

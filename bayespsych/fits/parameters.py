@@ -3,20 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from bayespsych.draws import SAMPLE_DIMS
+from bayespsych.draws import SAMPLE_DIMS, flattened
 from bayespsych.errors import ModelError, require_known
-
-
-def flattened(variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
-    """The names of a variable's elements, such as "a[item1]", and their draws as (element, chain, draw)."""
-    array, name = variable.transpose(..., *SAMPLE_DIMS), str(variable.name)
-    labels = [array.get_index(dim) for dim in array.dims[:-2]]
-    keys = pd.MultiIndex.from_product(labels) if labels else [()]
-    names = [f"{name}[{', '.join(map(str, key))}]" if key else name for key in keys]
-    return names, array.to_numpy().astype(float, copy=False).reshape(-1, *array.shape[-2:])
 
 
 def scalar_draws(posterior: xr.Dataset, names: str | Sequence[str] | None = None) -> xr.DataArray:

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from bayespsych.data.limits import require_within
+from bayespsych.draws import TOTAL_LOG_LIKELIHOOD
 from bayespsych.errors import DataError
 from bayespsych.files import PathLike, atomic
 from bayespsych.version import __version__
@@ -19,7 +20,7 @@ from bayespsych.version import __version__
 if TYPE_CHECKING:
     from bayespsych.fits.base import Fit
 
-FORMAT = 1
+FORMAT = 2
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 DATA_GROUP = "bayespsych_data"
 DATA_SUFFIXES = {
@@ -147,6 +148,8 @@ def load(path: PathLike) -> Any:
                 )
             require_within("bytes in a saved fit", tree.nbytes, name)
             groups = {node.path: _restored(node.to_dataset(inherit=False)) for node in tree.subtree}
+            for older in range(tree.attrs["bayespsych_format"], FORMAT):
+                UPGRADES[older](groups)
         fit_class, data_class = (resolve_name(f"bayespsych.{c}") for c in CONSTRUCTS[provenance["construct"]])
         data = data_class.from_dataset(groups.pop(f"/{DATA_GROUP}"))
         if "/posterior" not in groups:
@@ -156,6 +159,15 @@ def load(path: PathLike) -> Any:
     except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError) as error:
         raise DataError(f"{name} is damaged or cut short ({error}). Copy it again, or refit.") from error
     return fit_class(xr.DataTree.from_dict(groups), data, provenance)
+
+
+def _from_format_1(groups: dict[str, xr.Dataset]) -> None:
+    if "log_likelihood" in groups.get("/sample_stats", ()):
+        groups["/sample_stats"] = groups["/sample_stats"].rename(log_likelihood=TOTAL_LOG_LIKELIHOOD)
+
+
+# Each changes the groups of one format into those of the next.
+UPGRADES = {1: _from_format_1}
 
 
 def _restored(group: xr.Dataset) -> xr.Dataset:

@@ -77,9 +77,7 @@ def irt(
             joint_likelihood(layout, codes, items.tensors, person_thetas(people))
     choices = design.to_json() | people.options | {"marginal": marginal}
     # With a theta for each person the mode has huge slopes and tiny thetas, and is no place to start.
-    hints = {"whiten": marginal} | (
-        sampler_hints(layout, codes, data.cluster is not None) if marginal else {}
-    )
+    hints = {"whiten": marginal} | (sampler_hints(layout, codes) if marginal else {})
     return Specification(
         "irt", data, choices, chosen.table(), items.start | people.start, hints, grid
     ).attach(built)

@@ -100,7 +100,7 @@ def linking(
     choices = design.to_json() | people.options | {"drift": bool(drift), "versions": versions.to_json()}
     if bank is not None:
         choices["bank"] = fixed.record(bank, design.layout)
-    start, hints = start | people.start, sampler_hints(layout, codes, joined.cluster is not None)
+    start, hints = start | people.start, sampler_hints(layout, codes)
     return Specification("link", joined, choices, chosen.table(), start, hints, grid).attach(built)
 
 

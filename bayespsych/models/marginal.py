@@ -73,12 +73,10 @@ def marginal_likelihood(
     return grid
 
 
-def sampler_hints(layout: Layout, codes: np.ndarray, clustered: bool) -> dict[str, Any]:
-    """Guessing gives the posterior long, curved tails, and clusters add many chances of a high R-hat."""
-    if "c" not in layout.extras:
-        return {"may_lengthen": clustered}
+def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
+    """Guessing gives the posterior long, curved tails."""
     few = np.count_nonzero(codes >= 0) / codes.shape[1] < RESPONSES_TO_SETTLE_C
-    return {"may_lengthen": True} | ({"target_accept": 0.95} if few else {})
+    return {"target_accept": 0.95} if few and "c" in layout.extras else {}
 
 
 def _by_block_tables(

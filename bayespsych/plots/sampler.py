@@ -34,7 +34,9 @@ def trace(
 
     Examples
     --------
-    >>> axes = fit.plot_trace(["a"])  # doctest: +SKIP
+    >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+    >>> len(fit.plot_trace(["a"]))
+    5
     """
     from arviz_plots import plot_trace
 
@@ -74,7 +76,9 @@ def forest(
 
     Examples
     --------
-    >>> ax = fit.plot_forest(["b"])  # doctest: +SKIP
+    >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+    >>> fit.plot_forest(["b"]).get_xlabel()
+    'Median and 95% interval'
     """
     from arviz_plots import plot_forest
 

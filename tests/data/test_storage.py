@@ -76,7 +76,7 @@ def test_divergences_odd_attributes_and_draws_of_people_survive(tmp_path):
     )
     fit = replace(fit, idata=idata)
     again = bp.load(fit.save(tmp_path / "fit.nc"))
-    assert again.idata.identical(idata)
+    assert again.idata.identical(fit.idata)
     assert again.idata["sample_stats"]["diverging"].sum() >= 3
     assert "theta" not in bp.load(again.save(tmp_path / "fit.nc", people=False)).posterior
 

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pymc as pm
@@ -15,6 +14,7 @@ from pytensor.sparse import structured_dot
 from scipy import sparse, stats
 
 import bayespsych as bp
+from bayespsych.draws import TOTAL_LOG_LIKELIHOOD
 from bayespsych.fits.diagnostics import diagnose
 from bayespsych.models.compiled import LogDensity
 from bayespsych.models.fingerprint import fingerprint
@@ -120,7 +120,7 @@ def test_draws_match_the_closed_form_and_do_not_depend_on_the_cores():
     assert table["sd"].iloc[:3].to_numpy() == pytest.approx(np.sqrt(0.8), abs=0.06)
     assert table.loc["twice", "mean"] == pytest.approx(2 * stats.halfnorm(scale=3).mean(), abs=0.35)
     likelihood = -((y - posterior["mean"].to_numpy()) ** 2).sum(axis=-1) / 2
-    assert idata["sample_stats"]["log_likelihood"].to_numpy() == pytest.approx(likelihood)
+    assert idata["sample_stats"][TOTAL_LOG_LIKELIHOOD].to_numpy() == pytest.approx(likelihood)
     assert (
         bp.sample(normal_means(y), seed=1, progress=False, cores=1)["posterior"]
         .to_dataset()
@@ -132,8 +132,7 @@ def test_draws_match_the_closed_form_and_do_not_depend_on_the_cores():
 def test_only_a_narrow_miss_is_run_twice_as_long(monkeypatch, rhat, thinning):
     model = normal_means(np.zeros(2))
     longer = bp.sample(model, seed=1, draws=1000 * thinning, progress=False)["posterior"]["mean"]
-    model.specification = SimpleNamespace(sampler={"may_lengthen": True, "whiten": False})
-    monkeypatch.setattr("bayespsych.sampling._largest_rhat", lambda idata: rhat)
+    monkeypatch.setattr("bayespsych.sampling.convergence", lambda *_: {"rhat": np.array([1.0, rhat])})
     posterior = bp.sample(model, seed=1, progress=False)["posterior"]
     assert posterior.attrs["thinning"] == thinning
     assert np.array_equal(posterior["mean"], longer[:, ::thinning])
