@@ -27,7 +27,7 @@ class KeywordError(DataError, ModelError, TypeError):
         """The refusal of `keyword`, with the nearest of the `valid` ones."""
         names = list(dict.fromkeys(valid))
         choices = f"Choose from {listing(names, most=40)}." if names else "It takes none."
-        error = cls(f"{function}() has no keyword {keyword!r}.{_nearest(keyword, names)} {choices}")
+        error = cls(f"{function}() has no keyword {keyword!r}.{nearest(keyword, names)} {choices}")
         error.keyword, error.valid = keyword, names
         return error
 
@@ -54,10 +54,11 @@ def require_known(
     """Refuse an unknown name, listing the valid ones."""
     if name in list(valid):
         return
-    raise error(f"Unknown {what} {name!r}.{_nearest(name, valid)} Choose from {listing(valid, most=40)}.")
+    raise error(f"Unknown {what} {name!r}.{nearest(name, valid)} Choose from {listing(valid, most=40)}.")
 
 
-def _nearest(name: object, valid: Iterable[object]) -> str:
+def nearest(name: object, valid: Iterable[object]) -> str:
+    """A sentence that offers the valid name most like `name`, or nothing if none is like it."""
     close = get_close_matches(str(name), [str(known) for known in valid], n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 

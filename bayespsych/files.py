@@ -1,6 +1,8 @@
 """Writing files so that an interrupted run leaves nothing half-written."""
 
+import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +14,30 @@ type PathLike = str | os.PathLike[str]
 
 # What a spreadsheet would run as a formula. Apostrophes are included so that the escape can be undone.
 FORMULA = r"'*(?:[=@\t\r]|[+-](?![\d.,]+$))"
+# The folders of an absolute path. Only between quotes may their names have spaces.
+FOLDERS = re.compile(
+    "|".join(
+        rf"{before}(?:~|[A-Za-z]:|(?=[\\/]+[^\\/{end}]+[\\/]))[\\/]+(?:[^\\/{end}]+[\\/]+)*"
+        for before, end in [('(?<=")', r'"\n'), ("(?<=')", r"'\n"), (r"(?<!\S)", r"\s")]
+    )
+)
+
+
+def without_folders(text: str) -> str:
+    """Text in which each absolute path is cut down to its last name, since folders name people and projects.
+
+    Examples
+    --------
+    >>> without_folders('file = "/home/ann/My study/scores.csv"')
+    'file = "scores.csv"'
+    """
+    return FOLDERS.sub("", text)
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

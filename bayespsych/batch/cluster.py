@@ -1,6 +1,7 @@
 """Running tasks on a local cluster or on the user's."""
 
 import logging
+import os
 import pickle
 import sys
 import uuid
@@ -61,6 +62,7 @@ def _local(workers: int | None, tasks: int) -> Iterator[Any]:
     with (
         dask.config.set(settings),
         _script_not_rerun(),
+        _environment_kept([*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -75,6 +77,20 @@ def _local(workers: int | None, tasks: int) -> Iterator[Any]:
         ) as cluster,
     ):
         yield cluster
+
+
+@contextmanager
+def _environment_kept(names: Sequence[str]) -> Iterator[None]:
+    """Dask sets these variables in this process each time that it starts a worker, and leaves them."""
+    before = {name: os.environ.get(name) for name in names}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 @contextmanager

@@ -14,24 +14,19 @@ from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from bayespsych.files import checksum
 from bayespsych.fits.provenance import software
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # Installed libraries are known by name. Only the user's own code is read.
 LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), str(PACKAGE))
 # The parts of the package that show or arrange numbers, and make none.
-PRESENTATION = ("batch", "cli", "plots", "recipes", "report")
+PRESENTATION = ("batch", "cli", "plots", "publishing", "recipes", "report")
 
 
 def digest(*parts: Any) -> str:
     """A short hash of values whose ``repr`` says everything about them."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
-
-
-def checksum(path: Path) -> str:
-    """The SHA-256 of a file."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache

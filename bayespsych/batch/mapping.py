@@ -17,7 +17,7 @@ from bayespsych.batch.results import Results
 from bayespsych.batch.store import Folder, Store
 from bayespsych.batch.tasks import Task, plan
 from bayespsych.batch.worker import Outcome
-from bayespsych.errors import ModelError, require_whole, warn
+from bayespsych.errors import ModelError, nearest, require_whole, warn
 from bayespsych.files import PathLike
 
 
@@ -112,12 +112,16 @@ def map_fits(
 
 def _check_calls(signature: inspect.Signature, tasks: Sequence[Task]) -> None:
     """Refuse a mistyped argument once, not once in every task."""
+    open_ended = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
     for args, keywords in {(len(task.args), tuple(task.keywords)) for task in tasks}:
+        hint = ""
+        if not open_ended and (unknown := [name for name in keywords if name not in signature.parameters]):
+            hint = nearest(unknown[0], [*signature.parameters, *inspect.signature(map_fits).parameters])
         try:
             signature.bind(*[None] * args, seed=0, **dict.fromkeys(keywords))
         except TypeError as error:
             call = ", ".join([*["data"] * args, *(f"{name}=..." for name in ["seed", *keywords])])
-            raise ModelError(f"The analysis cannot be called as analysis({call}): {error}.") from error
+            raise ModelError(f"The analysis cannot be called as analysis({call}): {error}.{hint}") from error
 
 
 def _speak(messages: dict[Hashable, str], what: str, total: int, where: str) -> None:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from bayespsych.cli import commands
+from bayespsych.cli import commands, console
 from bayespsych.cli.flags import as_flags
 from bayespsych.errors import DataError, MeasurementWarning, ModelError
 from bayespsych.version import __version__
@@ -42,6 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     >>> main(["inspect", "no-such-file.csv"])
     2
     """
+    console.use_stand_ins()
     args = build_parser().parse_args(argv)
     # Plots go to files, so no window system is needed.
     os.environ.setdefault("MPLBACKEND", "agg")
@@ -54,15 +55,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", MeasurementWarning)
             warnings.showwarning = show
             return int(args._run(args))
-    except (DataError, ModelError) as error:
-        problem = as_flags(str(error), args._parser)
     except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        console.stop_printing()
         return 0
-    except OSError as error:
-        problem = str(error)
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return INTERRUPTED
-    print(f"bayespsych {args.command}: error: {problem}", file=sys.stderr)
-    return USER_ERROR
+    except (DataError, ModelError, OSError, KeyboardInterrupt) as error:
+        interrupted = isinstance(error, KeyboardInterrupt)
+        problem = str(error) if isinstance(error, OSError) else as_flags(str(error), args._parser)
+        message = "Interrupted." if interrupted else f"bayespsych {args.command}: error: {problem}"
+        print(message, *getattr(error, "__notes__", ()), file=sys.stderr)
+        return INTERRUPTED if interrupted else USER_ERROR

@@ -10,8 +10,6 @@ from bayespsych.errors import ModelError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayespsych.data import Responses
-
 
 def add_score_flags(parser: argparse.ArgumentParser) -> None:
     """The keywords of ``fit.scores``."""
@@ -37,27 +35,30 @@ def add_plausible_values_flag(add: Callable[..., Any]) -> None:
     add("--plausible-values", metavar="N", type=int, help="also write N plausible values for each person")
 
 
-def plan_person_tables(args: argparse.Namespace, scaled: bool) -> Callable[[Any], dict[str, "pd.DataFrame"]]:
+def person_tables(args: argparse.Namespace, scaled: bool) -> dict[str, Callable[[Any], "pd.DataFrame"]]:
     """Check the flags now, and return what makes a fit's scores and plausible values once it is sampled."""
+    from bayespsych.publishing.output import scores_of, with_groups
+
     options = score_options(args)
     require_one_prior(options, scaled)
     if args.plausible_values is not None and (args.plausible_values < 1 or args.no_people):
         raise ModelError("--plausible-values takes a positive number, and does not go with --no-people.")
-
-    def tables(fit: Any) -> dict[str, "pd.DataFrame"]:
-        made = {} if args.no_people else {"scores": scores_of(fit, None, options)}
-        if args.plausible_values:
-            made["plausible_values"] = fit.plausible_values(args.plausible_values)
-        return made
-
+    tables: dict[str, Callable[[Any], pd.DataFrame]] = {"scores": lambda fit: scores_of(fit, **options)}
+    if args.plausible_values:
+        tables["plausible_values"] = lambda fit: with_groups(fit, fit.plausible_values(args.plausible_values))
     return tables
 
 
-def scores_of(fit: Any, data: "Responses | None", options: dict[str, Any]) -> "pd.DataFrame":
-    """A fit's scores, on its reporting scale if it has one, with a column that names the method."""
-    require_one_prior(options, "scale" in fit.provenance)
-    table = (fit.scale() if "scale" in fit.provenance else fit).scores(data, **options)
-    return table.assign(method=table.attrs["method"], conditional=bool(options.get("conditional")))
+def add_population_flags(add: Callable[..., Any]) -> None:
+    """What a table of item parameters may leave unsaid about the people it was made for."""
+    add("--population-mean", type=float, metavar="MEAN", help="the mean of theta on the table's scale")
+    add("--population-sd", type=float, metavar="SD", help="the SD of theta on the table's scale")
+
+
+def population_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Those of the flags that were given, as keywords of ``ItemBank.read``."""
+    given = {"mean": args.population_mean, "sd": args.population_sd}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def require_one_prior(options: dict[str, Any], scaled: bool) -> None:

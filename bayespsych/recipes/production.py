@@ -1,26 +1,25 @@
 """From a recipe and its tables to the files of one report."""
 
 import json
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from bayespsych.errors import DataError, MeasurementWarning, ModelError
-from bayespsych.files import write_csv
-from bayespsych.fits.base import Fit
+from bayespsych.files import without_folders
 from bayespsych.fits.provenance import software
 from bayespsych.fits.storage import to_json
+from bayespsych.publishing.folder import Folder
+from bayespsych.publishing.output import Output, score_files
 from bayespsych.recipes.inputs import Inputs, Tables
-from bayespsych.recipes.outputs import Product, files_in
 from bayespsych.recipes.recipe import Recipe, Step
 from bayespsych.recipes.steps import PREPARE, Work
-from bayespsych.report import Report, write_report
+from bayespsych.report import Report
 
 
 @contextmanager
@@ -31,7 +30,8 @@ def _naming(step: Step) -> Iterator[None]:
         raise type(error)(f"In [{step.kind}] {step.name!r}: {error}") from error
 
 
-def _prepare(recipe: Recipe, tables: Tables, progress: bool) -> list[Work]:
+def prepare(recipe: Recipe, tables: Tables, progress: bool) -> list[Work]:
+    """Read the data and build the model of every analysis."""
     work = []
     with warnings.catch_warnings():
         # The fit itself will give them.
@@ -42,44 +42,48 @@ def _prepare(recipe: Recipe, tables: Tables, progress: bool) -> list[Work]:
     return work
 
 
-def produce(recipe: Recipe, tables: Tables, progress: bool) -> tuple[Product, dict[str, Fit]]:
-    """Run every analysis, and return the report's files with the fits."""
-    analyses, headlines, fits = [], [], {}
-    work = _prepare(recipe, tables, progress)
-    with tempfile.TemporaryDirectory() as temporary:
-        scratch = Path(temporary)
-        for step, do in zip(recipe.steps, work, strict=True):
-            with _naming(step):
-                done = do()
-                if done.fit is not None:
-                    fits[step.name] = done.fit
-                    done.fit.save(scratch / f"{step.stem}.nc", people=recipe.save_people)
-                if done.scores is not None and recipe.save_people:
-                    write_csv(done.scores(), scratch / f"{step.stem}-scores.csv")
-                    record = to_json(done.analysis.provenance)
-                    (scratch / f"{step.stem}-scores.provenance.json").write_text(record + "\n", "utf-8")
-            analyses.append(replace(done.analysis, name=step.name if len(recipe.steps) > 1 else ""))
-            headlines.append(
-                {
-                    "name": step.name,
-                    "findings": list(done.analysis.content.findings),
-                    "attention": list(done.analysis.content.attention),
-                    "failed": list(done.analysis.failed),
-                    "summary": json.loads(
-                        to_json(done.summary.reset_index(names="quantity").to_dict("records"))
-                    ),
-                }
-            )
-        report = Report(recipe.title, analyses, recipe.use, recipe.evidence, provenance(recipe))
-        export = scratch if recipe.export else None
-        write_report(report, scratch / "report.html", people=recipe.name_people, export=export)
-        write_csv(summary_table(headlines), scratch / "summary.csv", index=False)
-        return Product(files_in(scratch), headlines), fits
+def require_free(recipe: Recipe, folder: Folder) -> None:
+    """Refuse, before any sampling, a folder in which the report would replace what is not ours."""
+    names = ["report.html", "summary.csv"]
+    names += [f"{step.stem}.nc" for step in recipe.steps if step.kind != "gap"]
+    for step in recipe.steps:
+        if recipe.save_people and step.kind not in ("gap", "two_scales"):
+            names += score_files(f"{step.stem}-scores")
+    if recipe.export:
+        # Exports take their names from the report, so those of the last one are the best guess.
+        names += ["provenance.json", *(name for name in folder.record().get("files", ()) if "/" in name)]
+    folder.require_free(names)
+
+
+def produce(recipe: Recipe, work: list[Work], output: Output) -> list[dict[str, Any]]:
+    """Run every analysis into `output`, and return the headlines of each as JSON values."""
+    analyses, headlines = [], []
+    for step, do in zip(recipe.steps, work, strict=True):
+        output.part = step.name
+        with _naming(step):
+            done = output.attempt("", partial(do, output))
+        if done is None:
+            continue
+        analyses.append(replace(done.analysis, name=step.name if len(recipe.steps) > 1 else ""))
+        headlines.append(
+            {
+                "name": step.name,
+                "findings": list(done.analysis.content.findings),
+                "attention": list(done.analysis.content.attention),
+                "failed": list(done.analysis.failed),
+                "summary": json.loads(to_json(done.summary.reset_index(names="quantity").to_dict("records"))),
+            }
+        )
+    output.part, output.record = "", {"headlines": headlines}
+    output.table("summary", partial(summary_table, headlines))
+    report = Report(recipe.title, analyses, recipe.use, recipe.evidence, provenance(recipe))
+    output.report(report, people=recipe.name_people, export=output.path if recipe.export else None)
+    return headlines
 
 
 def provenance(recipe: Recipe) -> dict[str, Any]:
     """What a report records of its recipe."""
-    return {"recipe": recipe.text, "run": {"seed": recipe.seed}, "software": software()}
+    return {"recipe": without_folders(recipe.text), "run": {"seed": recipe.seed}, "software": software()}
 
 
 def summary_table(headlines: list[dict[str, Any]]) -> pd.DataFrame:
@@ -95,4 +99,5 @@ def summary_table(headlines: list[dict[str, Any]]) -> pd.DataFrame:
         for row in part["summary"]
     ]
     # Not from dicts, since a `by` column may share its name with one of ours.
-    return pd.DataFrame([[value for _, value in row] for row in rows], columns=[name for name, _ in rows[0]])
+    columns = [name for name, _ in rows[0]] if rows else ["analysis", "quantity", "diagnostics_ok"]
+    return pd.DataFrame([[value for _, value in row] for row in rows], columns=columns)

@@ -1,6 +1,5 @@
 """Running a recipe: once, or once for each group of its ``by`` columns."""
 
-import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Mapping
@@ -13,13 +12,15 @@ import pandas as pd
 from bayespsych.batch import map_fits
 from bayespsych.batch.fingerprint import digest, package_digest
 from bayespsych.errors import DataError, MeasurementWarning, ModelError, listing, warn
-from bayespsych.files import PathLike, write_csv
+from bayespsych.files import PathLike, without_folders
+from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
+from bayespsych.publishing.folder import RECIPE, Folder
+from bayespsych.recipes.groups import GroupFolders, group_product, people_in
 from bayespsych.recipes.inputs import Tables, open_tables, split
-from bayespsych.recipes.outputs import GroupFolders, Product, files_in, publish
-from bayespsych.recipes.production import produce, provenance, summary_table
+from bayespsych.recipes.production import prepare, produce, provenance, require_free, summary_table
 from bayespsych.recipes.recipe import Recipe, read_recipe
-from bayespsych.report import Analysis, Content, Report, write_report
+from bayespsych.report import Analysis, Content, Report
 from bayespsych.report.page import slug
 
 
@@ -37,7 +38,7 @@ class RecipeRun:
     fits : dict
         By the name of the analysis. With ``by`` it is empty, and each group's folder holds its fits.
     errors : dict
-        With ``by``, why each group that has no report has none.
+        Why each step that failed after a fit had finished did so; with ``by``, also why a group has no report.
     """
 
     report: Path
@@ -56,7 +57,7 @@ class RecipeRun:
         said = {
             **self.findings,
             **{f"DIAGNOSTICS FAIL in {name}": lines for name, lines in self.failed_diagnostics.items()},
-            **{f"NO REPORT for {name}": [error] for name, error in self.errors.items()},
+            **{f"NOT MADE: {name}": [error] for name, error in self.errors.items()},
         }
         parts = ["\n- ".join([name, *lines]) for name, lines in said.items()]
         return "\n".join([*parts, f"The report is {self.report}"])
@@ -95,19 +96,23 @@ def run_recipe(
     """
     recipe = read_recipe(path)
     recipe = recipe if seed is None else replace(recipe, seed=seed)
-    folder = Path("output", Path(path).stem) if out is None else Path(out)
-    if not next(place for place in (folder, *folder.absolute().parents) if place.exists()).is_dir():
-        raise DataError(
-            f"{str(folder)!r} cannot be a folder, since a file is in the way. Choose another out=."
-        )
-    inputs, tables = [Path(path), *recipe.inputs], open_tables(recipe)
+    place = Path("output", Path(path).stem) if out is None else Path(out)
+    folder, tables = (
+        Folder(place, RECIPE, [Path(path), *recipe.inputs], recipe.save_people),
+        open_tables(recipe),
+    )
     if recipe.by:
-        return _run_groups(recipe, tables, folder, inputs, progress=progress, client=client, workers=workers)
+        return _run_groups(recipe, tables, folder, progress=progress, client=client, workers=workers)
     if client is not None or workers is not None:
         raise ModelError("client= and workers= spread the groups of a recipe's `by`, and this has none.")
-    product, fits = produce(recipe, tables, progress)
-    publish(product, folder, inputs)
-    return _outcome(folder, product.headlines, fits=fits)
+    work = prepare(recipe, tables, progress)
+    require_free(recipe, folder)
+    with folder.writing() as output:
+        headlines = produce(recipe, work, output)
+    if output.failures:
+        warn(f"These could not be made, and `.errors` says why: {listing(output.failures)}.")
+    fits = {step.name: output.fits[step.stem] for step in recipe.steps if step.stem in output.fits}
+    return _outcome(place, headlines, fits=fits, errors=output.failures)
 
 
 def _label(part: Mapping[str, Any]) -> str:
@@ -124,15 +129,7 @@ def _outcome(folder: Path, headlines: list[dict[str, Any]], **rest: Any) -> Reci
     return RecipeRun(folder / "report.html", summary_table(headlines), findings, failed, **rest)
 
 
-def _group_product(case: tuple[str, Tables], seed: int, recipe: Recipe, layout: str) -> Product:
-    """One group's report. `layout` is unused, and makes a stored report stale when its code changes."""
-    name, tables = case
-    return produce(replace(recipe, title=f"{recipe.title}: {name}", seed=seed), tables, False)[0]
-
-
-def _run_groups(
-    recipe: Recipe, tables: Tables, folder: Path, inputs: list[Path], **cluster: Any
-) -> RecipeRun:
+def _run_groups(recipe: Recipe, tables: Tables, folder: Folder, **cluster: Any) -> RecipeRun:
     parts = split(tables, recipe.by)
     groups = {values: dict(zip(recipe.by, values, strict=True)) for values in parts}
     names = {values: _group_name(group) for values, group in groups.items()}
@@ -142,20 +139,32 @@ def _run_groups(
         values: slug(name) if slug(name) and taken[slug(name)] == 1 else f"{slug(name)}-{digest(values)[:6]}"
         for values, name in names.items()
     }
+    places = {values: replace(folder, path=folder.path / name) for values, name in folders.items()}
+    small = [v for v in parts if not recipe.save_people and people_in(recipe, parts[v]) < small_groups.FEWEST]
+    if len(small) == len(parts):
+        raise DataError(
+            f"With save_people = false, groups {small_groups.WITHHELD}, which leaves none of `by`."
+        )
+    parts = {values: part for values, part in parts.items() if values not in small}
+    folder.require_free(["report.html", "summary.csv"])
+    for values in parts:
+        require_free(recipe, places[values])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MeasurementWarning)
         results = map_fits(
-            _group_product,
+            group_product,
             {values: (names[values], part) for values, part in parts.items()},
             seed=recipe.seed,
-            store=GroupFolders({values: folder / name for values, name in folders.items()}, inputs),
+            store=GroupFolders(places),
             recipe=replace(recipe, files={}),
             layout=package_digest(presentation=True),
             **cluster,
         )
-    errors = {names[values]: error for values, error in results.failures.items()}  # type: ignore[index]
+    errors = {names[values]: without_folders(why) for values, why in results.failures.items()}  # type: ignore[index]
     if not results:
         raise ModelError("No group could be analysed. For {}: {}".format(*next(iter(errors.items()))))
+    for values in (values for values in parts if values in results):
+        errors |= {f"{names[values]}: {step}": why for step, why in results[values].failures.items()}
     if errors:
         warn(f"There is no report for {listing(errors)}. The overview says why.")
 
@@ -173,12 +182,21 @@ def _run_groups(
     ]
     if failed := [_label(part) for part in headlines if part["failed"]]:
         warn(f"The diagnostics fail in {listing(failed)}.")
+    if small:
+        note = f"Groups {small_groups.WITHHELD}: {len(small):,} of {len(groups):,} have no report."
+        analyses.append(Analysis(Content(attention=[note])))
+        warn(note)
+    for values in small:
+        if places[values].record():
+            # Writing nothing clears what an earlier run wrote about these people.
+            with places[values].writing():
+                pass
     links = {names[values]: f"{folders[values]}/report.html" for values in parts if values in results}
-    overview = Report(
-        recipe.title, analyses, recipe.use, provenance=provenance(recipe), parts=links, errors=errors
-    )
-    with tempfile.TemporaryDirectory() as scratch:
-        write_report(overview, Path(scratch, "report.html"))
-        write_csv(summary_table(headlines), Path(scratch, "summary.csv"), index=False)
-        publish(Product(files_in(Path(scratch)), []), folder, inputs)
-    return _outcome(folder, headlines, errors=errors)
+    with folder.writing() as output:
+        output.table("summary", lambda: summary_table(headlines))
+        output.report(
+            Report(
+                recipe.title, analyses, recipe.use, provenance=provenance(recipe), parts=links, errors=errors
+            )
+        )
+    return _outcome(folder.path, headlines, errors=errors)

@@ -18,6 +18,7 @@ from bayespsych.data.ratings import read_ratings
 from bayespsych.data.table import matching, several
 from bayespsych.draws import summarize
 from bayespsych.errors import ModelError, listing, require_whole
+from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
 from bayespsych.fits.comparison import compare
 from bayespsych.fits.ctt import fit_ctt
@@ -26,10 +27,11 @@ from bayespsych.fits.gstudy import fit_gstudy
 from bayespsych.fits.irt import fit_irt
 from bayespsych.fits.link import fit_link
 from bayespsych.gtheory import Design, decisions, planning
+from bayespsych.publishing.output import Output, scores_of
 from bayespsych.recipes import schema
 from bayespsych.recipes.inputs import Inputs, chosen
 from bayespsych.recipes.recipe import Step
-from bayespsych.report import Analysis, Content, gaps, linking_groups
+from bayespsych.report import Analysis, Content, gaps
 from bayespsych.report.irt_checks import comparison_content
 from bayespsych.scale import define, study_gap
 
@@ -38,15 +40,13 @@ ITEM_MODEL = ["model", "guessing", "options", "reference", "priors"]
 
 @dataclass(frozen=True)
 class Done:
-    """A finished analysis. `scores` gives the table of people, and is called only if that is to be saved."""
+    """A finished analysis."""
 
     analysis: Analysis
     summary: pd.DataFrame
-    fit: Fit | None = None
-    scores: Callable[[], pd.DataFrame] | None = None
 
 
-type Work = Callable[[], Done]
+type Work = Callable[[Output], Done]
 
 
 def _ctt(step: Step, inputs: Inputs, progress: bool) -> Work:
@@ -57,12 +57,12 @@ def _ctt(step: Step, inputs: Inputs, progress: bool) -> Work:
     if not 0 <= step.settings.get("goal", 0) <= 1:
         raise ModelError("goal must be a reliability between 0 and 1.")
 
-    def work() -> Done:
-        fit = fit_ctt(data, **keywords, **sampler)
-        others = {name: fit_ctt(data, name, **sampler) for name in rivals}
-        extra = _comparison(step, "congeneric", fit, others)
-        analysis = Analysis.of(fit, extra=extra, **chosen(step.settings, ["goal"]))
-        return Done(_with_failures(analysis, others), fit.summary(), fit, fit.true_scores)
+    def work(output: Output) -> Done:
+        fit = output.fit(fit_ctt(data, **keywords, **sampler), step.stem)
+        output.scores(f"{step.stem}-scores", fit.true_scores, fit.provenance)
+        refits = {name: partial(fit_ctt, data, name, **sampler) for name in rivals}
+        options = chosen(step.settings, ["goal"])
+        return _compared(step, inputs, output, fit, _own_name(step, "congeneric"), refits, options)
 
     return work
 
@@ -74,9 +74,9 @@ def _two_scales(step: Step, inputs: Inputs, progress: bool) -> Work:
     keywords = chosen(step.settings, ["model", "priors"])
     models.two_scales(data, scales, **keywords)
 
-    def work() -> Done:
-        fit = fit_two_scales(data, scales, **keywords, **sampler)
-        return Done(Analysis.of(fit), fit.summary(), fit)
+    def work(output: Output) -> Done:
+        fit = output.fit(fit_two_scales(data, scales, **keywords, **sampler), step.stem)
+        return _done(inputs, output, fit)
 
     return work
 
@@ -100,9 +100,10 @@ def _gstudy(step: Step, inputs: Inputs, progress: bool) -> Work:
     _check_plan(plan, design, target, models.gstudy(source, design, **keywords))
     sampler = _sampler(step, inputs, progress)
 
-    def work() -> Done:
-        fit = fit_gstudy(source, design, **keywords, **sampler)
-        return Done(Analysis.of(fit, **plan), fit.summary(), fit, fit.universe_scores)
+    def work(output: Output) -> Done:
+        fit = output.fit(fit_gstudy(source, design, **keywords, **sampler), step.stem)
+        output.scores(f"{step.stem}-scores", fit.universe_scores, fit.provenance)
+        return _done(inputs, output, fit, severity=output.people or inputs.recipe.name_people, **plan)
 
     return work
 
@@ -124,7 +125,7 @@ def _check_plan(plan: Mapping[str, Any], design: Design, target: str, model: Any
 
 
 def _irt(step: Step, inputs: Inputs, progress: bool) -> Work:
-    data, sampler = inputs.responses(step), _sampler(step, inputs, progress)
+    data, sampler = _shareable(inputs.responses(step), inputs), _sampler(step, inputs, progress)
     keywords, scale = _item_model(step, data.items), _scale(step)
     models.irt(data, **keywords)
     population = chosen(keywords, ["reference"])
@@ -139,15 +140,12 @@ def _irt(step: Step, inputs: Inputs, progress: bool) -> Work:
     if not 0 < step.settings.get("rp", 0.7) < 1:
         raise ModelError("rp must be a probability between 0 and 1.")
 
-    def work() -> Done:
-        fit = fit_irt(data, **keywords, **sampler)
-        fit = fit.scale(**scale).fit if scale else fit
-        others = {name: fit_irt(data, name, **like(name), **sampler) for name in rivals}
-        extra = _comparison(step, "2pl", fit, others)
-        extra += linking_groups.dif(fit) if dif else Content()
-        analysis = Analysis.of(fit, extra=extra, **chosen(step.settings, ["checks", "rp"]))
-        analysis = _with_failures(analysis, others | ({"DIF": fit.dif_fit} if dif else {}))
-        return Done(analysis, fit.summary(), fit, partial(_scores, fit))
+    def work(output: Output) -> Done:
+        fit = output.fit(fit_irt(data, **keywords, **sampler), step.stem, scale)
+        output.scores(f"{step.stem}-scores", partial(scores_of, fit), fit.provenance)
+        refits = {name: partial(fit_irt, data, name, **like(name), **sampler) for name in rivals}
+        options = chosen(step.settings, ["checks", "rp", "dif"])
+        return _compared(step, inputs, output, fit, _own_name(step, "2pl"), refits, options)
 
     return work
 
@@ -162,13 +160,13 @@ def _link(step: Step, inputs: Inputs, progress: bool) -> Work:
         items = data.items
     keywords = _item_model(step, items) | chosen(step.settings, ["anchors", "drift"])
     sampler, scale = _sampler(step, inputs, progress), _scale(step)
+    data = _shareable(data, inputs)
     models.linking(data, **keywords)
 
-    def work() -> Done:
-        fit = fit_link(data, **keywords, **sampler)
-        fit = fit.scale(**scale).fit if scale else fit
-        analysis = Analysis.of(fit, **chosen(step.settings, ["methods", "equating", "dif"]))
-        return Done(analysis, fit.summary(), fit, partial(_scores, fit))
+    def work(output: Output) -> Done:
+        fit = output.fit(fit_link(data, **keywords, **sampler), step.stem, scale)
+        output.scores(f"{step.stem}-scores", partial(scores_of, fit), fit.provenance)
+        return _done(inputs, output, fit, **chosen(step.settings, ["methods", "equating", "dif"]))
 
     return work
 
@@ -185,7 +183,18 @@ def _gap(step: Step, inputs: Inputs, progress: bool) -> Work:
         )
     # The bootstrap is quick, and is its own check.
     study = study_gap(inputs.tables[""], **keywords, seed=inputs.recipe.seed)
-    return lambda: Done(gaps.analysis(study), summarize(study.gap))
+    if not inputs.recipe.save_people and min(map(len, study.scores or ())) < small_groups.FEWEST:
+        note = f"Groups {small_groups.WITHHELD}, and with them this gap."
+        return lambda _: Done(Analysis(Content("Gap", attention=[note])), pd.DataFrame())
+    return lambda _: Done(gaps.analysis(study), summarize(study.gap))
+
+
+def _shareable(data: Any, inputs: Inputs) -> Any:
+    return data if inputs.recipe.save_people else small_groups.leave_out(data)
+
+
+def _done(inputs: Inputs, output: Output, fit: Fit, **options: Any) -> Done:
+    return Done(output.analysis(fit, named=inputs.recipe.name_people, **options), fit.summary())
 
 
 def _sampler(step: Step, inputs: Inputs, progress: bool) -> dict[str, Any]:
@@ -219,11 +228,6 @@ def _scale(step: Step) -> dict[str, Any]:
     return scale
 
 
-def _scores(fit: Any) -> pd.DataFrame:
-    table = (fit.scale() if "scale" in fit.provenance else fit).scores()
-    return table.assign(method=table.attrs["method"])
-
-
 def _own_name(step: Step, default: str) -> str:
     model = step.settings.get("model", default)
     return model if isinstance(model, str) else "mixed"
@@ -241,11 +245,25 @@ def _rivals(step: Step, default: str, build: Callable[[str], Any]) -> list[str]:
     return names
 
 
-def _comparison(step: Step, default: str, fit: Fit, others: Mapping[str, Fit]) -> Content:
-    if not others:
-        return Content()
-    own = _own_name(step, default)
-    fits: dict[str, Any] = {own: fit, **others}
+def _compared(
+    step: Step,
+    inputs: Inputs,
+    output: Output,
+    fit: Fit,
+    own: str,
+    refits: Mapping[str, Callable[[], Fit]],
+    options: Mapping[str, Any],
+) -> Done:
+    """A finished analysis, with its model set against each of `refits` that can be fitted."""
+    others = {
+        name: other for name, refit in refits.items() if (other := output.attempt(f"the {name} model", refit))
+    }
+    fits = {own: fit, **others}
+    extra = output.attempt("the comparison", partial(_comparison, step, own, fits)) if others else None
+    return _done(inputs, output, fit, extra=extra, others=others, **options)
+
+
+def _comparison(step: Step, own: str, fits: Mapping[str, Any]) -> Content:
     table = compare(fits)
     found = comparison_content(table, fits if step.kind == "irt" else None)
     if table.recommendation == own:
@@ -253,14 +271,6 @@ def _comparison(step: Step, default: str, fit: Fit, others: Mapping[str, Fit]) -
     return found + Content(
         attention=[f"This report uses {own}, but the comparison recommends {table.recommendation}."]
     )
-
-
-def _with_failures(analysis: Analysis, others: Mapping[str, Fit]) -> Analysis:
-    """Add the failed diagnostics of the other fits that an analysis rests on."""
-    failed = [
-        f"In the {name} model: {line}" for name, fit in others.items() for line in fit.diagnostics().advice
-    ]
-    return replace(analysis, failed=[*analysis.failed, *failed])
 
 
 PREPARE: dict[str, Callable[[Step, Inputs, bool], Work]] = {

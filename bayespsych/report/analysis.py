@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayespsych.draws import MAX_RHAT
 from bayespsych.errors import DataError, ModelError
+from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
 from bayespsych.fits.diagnostics import MIN_ESS
 from bayespsych.report.content import Block, Content, Section, Source, Table, count, number, series
@@ -55,17 +56,30 @@ class Analysis:
     provenance: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fit: Fit, name: str = "", *, extra: Content | None = None, **options: Any) -> Self:
-        """Describe a fit. `options` go to its construct's ``content``, and `extra` follows what that says."""
+    def of(
+        cls, fit: Fit, name: str = "", *, extra: Content | None = None, people: bool = False, **options: Any
+    ) -> Self:
+        """Describe a fit. `options` go to its construct's ``content``, and `extra` follows what that says.
+
+        Unless `people` is true, groups of fewer than five are withheld.
+        """
+        others = options.get("compare") or {}
+        if not people:
+            fit = small_groups.withhold(fit)
+            if isinstance(others, Mapping) and others:
+                options["compare"] = {key: small_groups.withhold(other) for key, other in others.items()}
         content = _content(fit, options) + (extra or Content())
+        withheld = [note for note in small_groups.notes(fit) if note not in content.attention]
         crosschecks, disagreements = _crosschecks(fit)
         added = _additions(fit)
         references = [*REFERENCES, NUTS_REFERENCE] if _by_nuts(fit) else REFERENCES
         closing = Content(
-            attention=[*added, *disagreements], methods=[*added, _sampling(fit)], references=references
+            attention=[*withheld, *added, *disagreements],
+            methods=[*added, _sampling(fit)],
+            references=references,
         )
         priors = Table("Priors", fit.priors.reset_index(drop=True))
-        failed = fit.diagnostics().advice
+        failed = failed_diagnostics(fit, others if isinstance(others, Mapping) else {})
         return cls(content + closing, name, failed, crosschecks, _diagnostics(fit), [priors], fit.provenance)
 
 
@@ -83,8 +97,10 @@ class Report:
         The author's own account of the evidence under a source, such as a review of the test's content.
     provenance : mapping
         What ties the analyses together, such as a recipe.
-    parts, errors : mapping
-        For an overview of several reports: each one's relative address, and why any other is missing.
+    parts : mapping
+        For an overview of several reports, each one's relative address.
+    errors : mapping
+        Why each missing report or step is missing.
     """
 
     title: str
@@ -94,6 +110,23 @@ class Report:
     provenance: Mapping[str, Any] = field(default_factory=dict)
     parts: Mapping[str, str] = field(default_factory=dict)
     errors: Mapping[str, str] = field(default_factory=dict)
+
+
+def failed_diagnostics(fit: Fit, others: Mapping[str, Fit] | None = None) -> list[str]:
+    """What fails in a fit, in the refits that have been made from it, and in the models set beside it."""
+    made = vars(fit)
+    refits = {f"the {name} model": other for name, other in (others or {}).items()}
+    refits |= {"the DIF model": made["dif_fit"]} if "dif_fit" in made else {}
+    refits |= {f"the separate calibration of {g}": part for g, part in made.get("separate_fits", {}).items()}
+    return [
+        *fit.diagnostics().advice,
+        *(
+            f"In {name}: {line}"
+            for name, other in refits.items()
+            if other is not fit
+            for line in other.diagnostics().advice
+        ),
+    ]
 
 
 def _content(fit: Fit, options: Mapping[str, Any]) -> Content:

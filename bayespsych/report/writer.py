@@ -33,7 +33,7 @@ def write_report(
     use : str, optional
         The intended use of the scores, which the evidence is evidence for.
     people : bool
-        Include the tables and figures that name respondents.
+        Include the tables and figures that name respondents, and groups of fewer than five.
     export : path, optional
         A folder that also gets every table as CSV, Markdown and LaTeX, every figure as PDF and PNG, and
         ``provenance.json``.
@@ -55,7 +55,7 @@ def write_report(
     if path.suffix.lower() not in (".html", ".htm"):
         raise ModelError(f"A report is an HTML file, so its path must end in .html; it is {str(path)!r}.")
     if isinstance(source, Fit):
-        source = Analysis.of(source, **options)
+        source = Analysis.of(source, people=people, **options)
     elif options:
         raise ModelError(f"Only the report of a fit takes {listing(options)}.")
     if isinstance(source, Content):

@@ -43,7 +43,7 @@ def run(client):
     return lambda *args, **options: map_fits(*args, client=client, progress=False, **options)
 
 
-def test_a_killed_worker_loses_nothing_and_the_number_of_workers_does_not_matter(run, tmp_path):
+def test_a_killed_worker_loses_nothing_and_the_number_of_workers_does_not_matter(run, tmp_path, monkeypatch):
     def dies_once(seed, n):
         if n == 5:
             try:
@@ -55,7 +55,10 @@ def test_a_killed_worker_loses_nothing_and_the_number_of_workers_does_not_matter
         return draw(seed, n)
 
     conditions = [{"n": n} for n in range(1, 9)]
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    environment = dict(os.environ)
     results = map_fits(dies_once, conditions, replications=3, workers=2, progress=False)
+    assert dict(os.environ) == environment
     assert (tmp_path / "killed").exists()
     assert len(results) == 24
     pd.testing.assert_frame_equal(results.table(), run(draw, conditions, replications=3).table())

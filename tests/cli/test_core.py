@@ -2,19 +2,17 @@
 
 import argparse
 import inspect
-import json
+import io
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import bayespsych as bp
 from bayespsych.cli import build_parser, main
 from bayespsych.cli.flags import read_data
-from bayespsych.cli.output import output_folder, write_scores
+from bayespsych.cli.results import folder_for
 from bayespsych.data import open_table
 
 SURVEY = "id,site,a,b,c\n1,x,1,2,1\n2,x,2,2,3\n3,y,3,4,3\n4,y,4,3,5\n5,y,-99,5,4\n"
@@ -25,10 +23,6 @@ nan = np.nan
 def survey(tmp_path):
     (tmp_path / "survey.csv").write_text(SURVEY)
     return str(tmp_path / "survey.csv")
-
-
-def contents(folder):
-    return {path.name: path.read_text() for path in folder.iterdir()}
 
 
 def test_help_imports_nothing_heavy():
@@ -90,53 +84,22 @@ def test_flags_mean_what_the_keywords_mean(tmp_path, content, flags, expected):
     np.testing.assert_array_equal(read_data(args, args.file).scores, expected)
 
 
-@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError, bp.ModelError])
-def test_a_failure_leaves_earlier_output_and_makes_no_folder(tmp_path, failure):
-    (tmp_path / "items.csv").write_text("earlier")
-    for out in (tmp_path, tmp_path / "new" / "deeper"):
-        with pytest.raises(failure), output_folder(argparse.Namespace(out=out)) as folder:
-            (folder / "items.csv").write_text("later")
-            raise failure
-    assert contents(tmp_path) == {"items.csv": "earlier"}
-
-
-def test_a_failure_while_files_are_moved_in_puts_the_earlier_ones_back(tmp_path, monkeypatch):
-    (tmp_path / "b.csv").write_text("earlier")
-    replace = Path.replace
-
-    def fail_on_the_last(path, target):
-        if path.name == "c.csv":
-            raise OSError("No space left on device")
-        return replace(path, target)
-
-    monkeypatch.setattr(Path, "replace", fail_on_the_last)
-    with pytest.raises(OSError, match="space"), output_folder(argparse.Namespace(out=tmp_path)) as folder:
-        for name in "abc":
-            (folder / f"{name}.csv").write_text("later")
-    assert contents(tmp_path) == {"b.csv": "earlier"}
-
-
-def test_output_never_replaces_an_input_even_under_another_name(tmp_path):
+def test_an_input_is_never_replaced_even_under_another_name(tmp_path):
     (out := tmp_path / "out").mkdir()
     (out / "scores.csv").write_text("data")
     (tmp_path / "link.csv").symlink_to(out / "scores.csv")
-    args = argparse.Namespace(out=out, files=[f"2012={tmp_path / 'link.csv'}"])
-    with pytest.raises(bp.DataError, match="replace an input"), output_folder(args) as folder:
-        (folder / "items.csv").write_text("later")
-        (folder / "scores.csv").write_text("later")
-    assert contents(out) == {"scores.csv": "data"}
+    args = argparse.Namespace(command="link", out=out, files=[f"2012={tmp_path / 'link.csv'}"])
+    with pytest.raises(bp.DataError, match="replace an input"):
+        folder_for(args, ["items.csv", "scores.csv"])
 
 
-def test_scores_come_with_provenance_and_leftovers_are_named(tmp_path, capsys):
-    for name in ("scores.csv", "dif.csv"):
-        (tmp_path / name).write_text("earlier")
-    table = pd.DataFrame({"theta": [0.5]}, pd.Index(["=007"], name="person"))
-    with output_folder(argparse.Namespace(out=tmp_path)) as folder:
-        write_scores(table, folder / "scores.csv", {"seed": np.int64(4)})
-    written = contents(tmp_path)
-    assert written["scores.csv"] == "person,theta\n'=007,0.5\n"
-    assert json.loads(written["scores.provenance.json"]) == {"seed": 4}
-    assert "not from this run: dif.csv" in capsys.readouterr().err
+def test_a_letter_that_the_terminal_lacks_gets_a_stand_in(tmp_path, monkeypatch):
+    (tmp_path / "x.csv").write_text("Kovač,é−1,数\n1,0,1\n0,1,1\n", "utf-8")
+    monkeypatch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["inspect", str(tmp_path / "x.csv")]) == 0
+    stream.seek(0)
+    shown = stream.read()
+    assert "Kovac" in shown and "é-1" in shown and "?" in shown
 
 
 def test_a_folder_that_cannot_be_written_is_refused_before_any_work(survey, capsys):

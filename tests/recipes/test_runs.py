@@ -149,3 +149,14 @@ def test_forms_and_long_files_are_read(tmp_path):
     inputs = Inputs(recipe, open_tables(recipe))
     assert inputs.responses(recipe.steps[0], ("link", "2012")).scores.values.tolist() == [[1, 0], [0, 1]]
     assert inputs.responses(recipe.steps[0], ("link", "2013")).items == ("b", "c")
+
+
+def test_without_people_a_small_gap_and_a_small_by_group_are_withheld(scores, client, tmp_path):
+    few = pd.DataFrame({"grade": ["4"] * 8 + ["tiny"] * 4, "sex": [*"ffffffmm", *"ffmm"], "score": range(12)})
+    pd.concat([scores, few]).to_csv(tmp_path / "scores.csv", index=False)
+    recipe = write(tmp_path, 'by = "grade"\nexport = false\nsave_people = false\n' + GAP)
+    with pytest.warns(bp.MeasurementWarning, match="withheld"):
+        done = run_recipe(recipe, tmp_path / "out", client=client, progress=False)
+    assert done.ok and set(done.summary["grade"]) == {"3+", "3-"}
+    page = done.report.read_text("utf-8")
+    assert "1 of 4 have no report" in page and "with them this gap" in page and "tiny" not in page

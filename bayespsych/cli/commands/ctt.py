@@ -4,11 +4,12 @@ With --scales, estimate instead how two scales relate once measurement error is 
 """
 
 import argparse
-from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
+from typing import Any
 
 from bayespsych.cli import flags
-from bayespsych.cli.output import write_fit
+from bayespsych.cli.results import write_fit
 from bayespsych.errors import ModelError
 
 
@@ -35,31 +36,39 @@ def run(args: argparse.Namespace) -> int:
         raise ModelError(f"--goal must be a reliability between 0 and 1, not {args.goal:g}.")
     tails(args.prob)
     sampler = flags.sampler_options(args)
+    tables: dict[str, Any] = {name: methodcaller(name, args.prob) for name in ("summary", "crosscheck")}
     if args.scales:
         scales = {name: flags.listed([items]) for name, items in flags.pairs(args.scales, "--scales").items()}
         items = flags.listed(args.items) or [item for items in scales.values() for item in items]
-        pair = fit_two_scales(flags.read_data(args, args.file, items=items), scales, args.model, **sampler)
-        tables = {"summary": pair.summary(args.prob), "crosscheck": pair.crosscheck(args.prob)}
-        return write_fit(args, pair, tables=tables, plots={"correlation": pair.plot_correlation})
+        pair = partial(
+            fit_two_scales, flags.read_data(args, args.file, items=items), scales, args.model, **sampler
+        )
+        return write_fit(args, pair, tables=tables, plots={"correlation": methodcaller("plot_correlation")})
+
+    def groups(fit: Any) -> Any:
+        # Every group may have been withheld.
+        if fit.data.group is not None:
+            return summarize(fit.by_group(), args.prob).rename_axis("quantity")
+        return None
 
     data = flags.read_data(args, args.file)
-    fit = fit_ctt(data, args.model, **sampler)
-    tables = {
-        "summary": fit.summary(args.prob),
-        "items": fit.item_table(args.prob),
-        "descriptives": ctt.describe(data),
-        "missingness": ctt.missingness(data),
-        "residuals": fit.check(args.prob).pairs,
-        "crosscheck": fit.crosscheck(args.prob),
-    }
-    figures: dict[str, Callable[[], object]] = {
-        "reliability": partial(fit.plot_reliability, goal=args.goal),
-        "items": fit.plot_items,
-        "histograms": partial(plots.histograms, data, items=data.items[: plots.MOST_PANELS]),
+    tables |= {
+        "items": methodcaller("item_table", args.prob),
+        "descriptives": lambda _: ctt.describe(data),
+        "missingness": lambda _: ctt.missingness(data),
+        "residuals": lambda fit: fit.check(args.prob).pairs,
     }
     if data.coding.key:
-        tables["distractors"] = ctt.distractors(data)
+        tables["distractors"] = lambda _: ctt.distractors(data)
     if data.group is not None:
-        tables["groups"] = summarize(fit.by_group(), args.prob).rename_axis("quantity")
-    scores, report = {"scores": fit.true_scores(args.prob)}, {"goal": args.goal}
-    return write_fit(args, fit, tables=tables, scores=scores, plots=figures, report=report)
+        tables["groups"] = groups
+    figures: dict[str, Any] = {
+        "reliability": methodcaller("plot_reliability", goal=args.goal),
+        "items": methodcaller("plot_items"),
+        "histograms": lambda _: plots.histograms(data, items=data.items[: plots.MOST_PANELS]),
+    }
+    sample, scores = (
+        partial(fit_ctt, data, args.model, **sampler),
+        {"scores": methodcaller("true_scores", args.prob)},
+    )
+    return write_fit(args, sample, tables=tables, scores=scores, plots=figures, report={"goal": args.goal})

@@ -7,8 +7,9 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
+from bayespsych.cli.console import say
 from bayespsych.cli.flags import MANY, add_layout_flags, layout_options, listed
-from bayespsych.cli.output import DIAGNOSTICS_FAILED, output_folder, write_plot
+from bayespsych.cli.results import DIAGNOSTICS_FAILED, announce, folder_for
 from bayespsych.errors import DataError
 
 if TYPE_CHECKING:
@@ -37,11 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     study, fit = _study(args)
-    print(repr(study))
+    say(repr(study))
     if args.out:
         _write(args, study, fit)
     if fit is not None and not fit.diagnostics().ok:
-        print(repr(fit.diagnostics()))
+        say(repr(fit.diagnostics()))
         return DIAGNOSTICS_FAILED
     return 0
 
@@ -68,13 +69,17 @@ def _study(args: argparse.Namespace) -> tuple["GapStudy", "Fit | None"]:
 
 
 def _write(args: argparse.Namespace, study: "GapStudy", fit: "Fit | None") -> None:
-    from bayespsych.files import write_csv
-    from bayespsych.report import write_report
+    from bayespsych.report import Report
+    from bayespsych.report.analysis import failed_diagnostics
     from bayespsych.report.gaps import analysis, figures, tables
 
-    with output_folder(args) as folder:
-        for name, table in tables(study).items():
-            write_csv(table.frame, folder / f"{name}.csv")
-        for name, figure in figures(study).items():
-            write_plot(figure.draw, folder / f"{name}.png")
-        write_report(analysis(study, [] if fit is None else fit.diagnostics().advice), folder / "report.html")
+    made, drawn = tables(study), figures(study)
+    folder = folder_for(args, ["report.html", *(f"{n}.csv" for n in made), *(f"{n}.png" for n in drawn)])
+    with folder.writing() as output:
+        for name, table in made.items():
+            output.table(name, table.frame.copy)
+        for name, figure in drawn.items():
+            output.plot(name, figure.draw)
+        part = analysis(study, [] if fit is None else failed_diagnostics(fit))
+        output.report(Report(part.content.title, [part]))
+    announce(folder, output)

@@ -4,11 +4,13 @@ The file has one score to a row, and a column for each facet of the design.
 """
 
 import argparse
-from functools import partial
+from functools import cache, partial
+from operator import methodcaller
 from typing import Any
 
 from bayespsych.cli import flags
-from bayespsych.cli.output import write_fit
+from bayespsych.cli.console import say
+from bayespsych.cli.results import write_fit
 from bayespsych.errors import ModelError
 
 
@@ -80,27 +82,39 @@ def run(args: argparse.Namespace) -> int:
     except ModelError as error:
         raise ModelError(str(error).replace("design=", "planned=")) from None
 
-    fit = fit_gstudy(allocation.ratings, study, target=args.target, **flags.sampler_options(args))
-    result = fit.dstudy(n, **plan, cut=args.cut)
+    @cache
+    def planned(fit: Any) -> Any:
+        return fit.dstudy(n, **plan, cut=args.cut)
+
+    def cheapest(fit: Any) -> pd.DataFrame:
+        found = fit.cheapest(n, **goal, **plan)
+        say(repr(found))
+        return found.table
+
+    def severity(fit: Any) -> pd.DataFrame | None:
+        rated = {facet: fit.severity(facet, args.prob) for facet in fit.rated_facets()}
+        return pd.concat(rated, names=["facet", "level"]) if rated else None
+
     tabulate = partial(with_intervals, prob=args.prob)
-    tables = {
-        "summary": fit.summary(args.prob),
-        "components": tabulate(fit.components()).join(tabulate(fit.shares())),
-        "dstudy": tabulate(result),
-        "anova": fit.anova(),
-        "crosscheck": fit.crosscheck(args.prob),
+    tables: dict[str, Any] = {
+        "summary": methodcaller("summary", args.prob),
+        "components": lambda fit: tabulate(fit.components()).join(tabulate(fit.shares())),
+        "dstudy": lambda fit: tabulate(planned(fit)),
+        "anova": methodcaller("anova"),
+        "crosscheck": methodcaller("crosscheck", args.prob),
     }
     if len(study.facets) == 2:
-        tables["icc"] = summarize(fit.icc(), args.prob).rename_axis("quantity")
+        tables["icc"] = lambda fit: summarize(fit.icc(), args.prob).rename_axis("quantity")
     if args.cost or args.g is not None or args.phi is not None:
-        found = fit.cheapest(n, **goal, **plan)
-        tables["cheapest"] = found.table
-        print(found)
-    plots = {"components": fit.plot_components}
-    if can_plot(result):
-        plots["dstudy"] = partial(fit.plot_dstudy, n, **plan, goal=args.phi or args.g)
-    scores = {} if args.no_people else {"universe_scores": fit.universe_scores(args.prob)}
-    if rated := {facet: fit.severity(facet, args.prob) for facet in fit.rated_facets() if not args.no_people}:
-        scores["severity"] = pd.concat(rated, names=["facet", "level"])
+        tables["cheapest"] = cheapest
+    plots: dict[str, Any] = {
+        "components": methodcaller("plot_components"),
+        "dstudy": lambda fit: can_plot(planned(fit)) and fit.plot_dstudy(n, **plan, goal=args.phi or args.g),
+    }
+    scores: dict[str, Any] = {
+        "universe_scores": methodcaller("universe_scores", args.prob),
+        "severity": severity,
+    }
     report = {"severity": not args.no_people, "n": n, "cut": args.cut, **plan, **goal}
-    return write_fit(args, fit, tables=tables, scores=scores, plots=plots, report=report)
+    sample = partial(fit_gstudy, allocation.ratings, study, target=args.target, **flags.sampler_options(args))
+    return write_fit(args, sample, tables=tables, scores=scores, plots=plots, report=report)

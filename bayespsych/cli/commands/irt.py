@@ -6,7 +6,7 @@ each person's score (scores.csv), the summary, the sum-score table, the cross-ch
 
 import argparse
 from functools import partial
-from itertools import batched
+from operator import methodcaller
 from typing import Any
 
 from bayespsych.cli.flags import (
@@ -17,9 +17,9 @@ from bayespsych.cli.flags import (
     sampler_options,
 )
 from bayespsych.cli.model_flags import add_model_flags, model_options
-from bayespsych.cli.output import write_fit
+from bayespsych.cli.results import write_fit
 from bayespsych.cli.scale_flags import add_scale_arguments, scale_options
-from bayespsych.cli.score_flags import add_plausible_values_flag, add_score_flags, plan_person_tables
+from bayespsych.cli.score_flags import add_plausible_values_flag, add_score_flags, person_tables
 from bayespsych.errors import ModelError
 
 ITEMS_A_PAGE = 60
@@ -40,30 +40,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from bayespsych.fits import small_groups
     from bayespsych.fits.irt import fit_irt
     from bayespsych.irt.bank_table import SETTINGS
 
     scale, sampler = scale_options(args), sampler_options(args)
-    person_tables = plan_person_tables(args, scaled=bool(scale))
-    if args.dif and not args.group:
-        raise ModelError("--dif compares groups. Name their column with --group.")
+    scores = person_tables(args, scaled=bool(scale))
     data = read_data(args, args.file)
-    fit = fit_irt(data, **model_options(args, data.items), reference=args.reference, **sampler)
-    if scale:
-        fit = fit.scale(**scale).fit
-    bank = fit.bank.to_frame()
+    data = small_groups.leave_out(data) if args.no_people else data
+    if args.dif and (data.group is None or data.group.nunique() < 2):
+        few = f" With --no-people each needs {small_groups.FEWEST} people." * args.no_people
+        raise ModelError(f"--dif compares two or more groups. Name their column with --group.{few}")
     tables = {
-        "summary": fit.summary(args.prob),
-        "items": fit.item_table(args.prob).join(bank[SETTINGS]),
-        "bank": bank,
-        "score_table": fit.score_table(prob=args.prob),
-        "crosscheck": fit.crosscheck(args.prob),
+        "summary": lambda fit: fit.summary(args.prob),
+        "items": lambda fit: fit.item_table(args.prob).join(fit.bank.to_frame()[SETTINGS]),
+        "bank": lambda fit: fit.bank.to_frame(),
+        "score_table": lambda fit: fit.score_table(prob=args.prob),
+        "crosscheck": lambda fit: fit.crosscheck(args.prob),
     }
-    plots: dict[str, Any] = {"test": fit.plot_test, "scores": fit.plot_scores, "trace": fit.plot_trace}
-    for page, items in enumerate(batched(fit.layout.items, ITEMS_A_PAGE), 1):
-        plots["items" if page == 1 else f"items_{page}"] = partial(fit.plot_items, list(items))
-    if len(fit.layout.items) <= ITEMS_A_PAGE:
-        plots["forest"] = partial(fit.plot_forest, ["a", "b"])
+    plots: dict[str, Any] = {name: methodcaller(f"plot_{name}") for name in ("test", "scores", "trace")}
+    for page, start in enumerate(range(0, len(data.items), ITEMS_A_PAGE), 1):
+        plots["items" if page == 1 else f"items_{page}"] = partial(_plot_items, start=start)
+    if len(data.items) <= ITEMS_A_PAGE:
+        plots["forest"] = methodcaller("plot_forest", ["a", "b"])
     if args.dif:
-        tables["dif"], plots["dif"] = fit.dif(args.prob), fit.plot_dif
-    return write_fit(args, fit, tables=tables, scores=person_tables(fit), plots=plots)
+        tables["dif"], plots["dif"] = lambda fit: fit.dif(args.prob), methodcaller("plot_dif")
+    sample = partial(fit_irt, data, **model_options(args, data.items), reference=args.reference, **sampler)
+    report = {"dif": args.dif}
+    return write_fit(args, sample, tables=tables, scores=scores, plots=plots, scale=scale, report=report)
+
+
+def _plot_items(fit: Any, start: int) -> None:
+    if items := fit.layout.items[start : start + ITEMS_A_PAGE]:
+        fit.plot_items(list(items))

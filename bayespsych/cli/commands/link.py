@@ -5,7 +5,9 @@ equating tables, the items, each person's score, plots and report.html.
 """
 
 import argparse
+from contextlib import suppress
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +21,15 @@ from bayespsych.cli.flags import (
     sampler_options,
 )
 from bayespsych.cli.model_flags import add_model_flags, model_options
-from bayespsych.cli.output import write_fit
+from bayespsych.cli.results import write_fit
 from bayespsych.cli.scale_flags import add_scale_arguments, scale_options
-from bayespsych.cli.score_flags import add_plausible_values_flag, add_score_flags, plan_person_tables
+from bayespsych.cli.score_flags import (
+    add_plausible_values_flag,
+    add_population_flags,
+    add_score_flags,
+    person_tables,
+    population_options,
+)
 from bayespsych.errors import DataError, ModelError, listing, warn
 
 if TYPE_CHECKING:
@@ -38,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-drift", action="store_true", help="take the anchors as exact, which omits linking error")
     add("--bank", metavar="FILE", help="hold the items of a saved fit, or of a table, fixed")
     add("--D", type=float, help="the scaling constant of a table in --bank, if it states none")
+    add_population_flags(add)
     add(
         "--no-methods", action="store_true", help="skip the classical links, which calibrate each group again"
     )
@@ -53,10 +62,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from bayespsych.data.table import matching
+    from bayespsych.fits import small_groups
     from bayespsych.fits.link import fit_link
 
     scale, sampler = scale_options(args), sampler_options(args)
-    person_tables = plan_person_tables(args, scaled=bool(scale))
+    scores = person_tables(args, scaled=bool(scale))
     if args.bank and (args.scale_mean is not None or (args.dif and args.no_drift)):
         raise ModelError("With --bank, set a scale by --scale-points, and leave --no-drift out of --dif.")
     bank = _bank(args)
@@ -65,8 +75,10 @@ def run(args: argparse.Namespace) -> int:
     anchors: Any = listed(args.anchors) or None
     if anchors is not None:
         anchors = "all" if anchors == ["all"] else matching(anchors, items, "anchor")
-    fit = fit_link(
-        next(iter(forms.values())) if len(forms) == 1 and args.group else forms,
+    data = next(iter(forms.values())) if len(forms) == 1 and args.group else forms
+    sample = partial(
+        fit_link,
+        small_groups.leave_out(data) if args.no_people else data,
         reference=args.reference,
         anchors=anchors,
         drift=not args.no_drift,
@@ -74,12 +86,16 @@ def run(args: argparse.Namespace) -> int:
         **model_options(args, items),
         **sampler,
     )
-    if scale:
-        fit = fit.scale(**scale).fit
-    scores = {name: table.assign(group=fit.data.group) for name, table in person_tables(fit).items()}
-    tables, plots = _results(fit, args)
-    report = {"methods": "methods" in tables, "dif": args.dif}
-    return write_fit(args, fit, tables=tables, scores=scores, plots=plots, report=report)
+    return write_fit(
+        args,
+        sample,
+        tables=_tables(args),
+        scores=scores,
+        plots={name: methodcaller(f"plot_{name}") for name in ("trend", "error_budget")},
+        more_plots=partial(_group_plots, args=args),
+        scale=scale,
+        report={"methods": not args.no_methods, "dif": args.dif},
+    )
 
 
 def _names(args: argparse.Namespace) -> list[str]:
@@ -96,50 +112,60 @@ def _bank(args: argparse.Namespace) -> "ItemBank | None":
     from bayespsych.irt import ItemBank
 
     if args.bank and not args.bank.lower().endswith(".nc"):
-        return ItemBank.read(args.bank, D=args.D)
-    if args.D:
-        raise ModelError("--D describes a table of item parameters given as --bank.")
+        return ItemBank.read(args.bank, D=args.D, **population_options(args))
+    if args.D or population_options(args):
+        raise ModelError("--D, --population-mean and --population-sd describe a table given as --bank.")
     stored = args.bank and load(args.bank)
     if stored and not isinstance(stored, Calibration):
         raise ModelError(f"{args.bank!r} is a {stored.construct} fit. A bank comes from `irt` or `link`.")
     return stored.bank if stored else None
 
 
-def _results(fit: "LinkFit", args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The tables and plots. With several trends, the plots of each group are numbered in its order."""
+def _tables(args: argparse.Namespace) -> dict[str, Any]:
     import pandas as pd
 
     from bayespsych.draws import summarize
     from bayespsych.report.linking import equating_table
 
-    versions, groups = fit.versions, list(fit.trend().get_index("group"))
-    tables = {
-        "trend": summarize(fit.trend(), args.prob),
-        "error_budget": fit.error_budget(),
-        "anchors": fit.anchors(args.prob),
-        "items": fit.item_table(args.prob),
-    }
-    if not versions.banked:
-        equated = {name: equating_table(fit, name, args.prob) for name in groups}
-        tables["equating"] = pd.concat(equated, names=["group"])
-    if args.dif:
-        tables["dif"] = fit.dif(args.prob)
-    if not args.no_methods:
+    def equating(fit: "LinkFit") -> pd.DataFrame:
+        equated = {name: equating_table(fit, name, args.prob) for name in fit.trend().get_index("group")}
+        return pd.concat(equated, names=["group"])
+
+    def methods(fit: "LinkFit") -> pd.DataFrame | None:
         try:
-            tables["methods"] = fit.compare_methods(args.prob)
+            return fit.compare_methods(args.prob)
         except (DataError, ModelError) as error:
             warn(f"There are no classical links, since the groups cannot be calibrated apart. {error}")
-    plots: dict[str, Any] = {"trend": fit.plot_trend, "error_budget": fit.plot_error_budget}
+            return None
+
+    tables = {
+        "trend": lambda fit: summarize(fit.trend(), args.prob),
+        "error_budget": methodcaller("error_budget"),
+        "anchors": methodcaller("anchors", args.prob),
+        "items": methodcaller("item_table", args.prob),
+        "equating": not args.bank and equating,
+        "dif": args.dif and methodcaller("dif", args.prob),
+        "methods": not args.no_methods and methods,
+    }
+    return {name: make for name, make in tables.items() if make}
+
+
+def _group_plots(fit: "LinkFit", args: argparse.Namespace) -> dict[str, Any]:
+    """With several trends, the plots of each group are numbered in its order."""
+
+    def methods(fit: "LinkFit", group: str) -> None:
+        # The table has already said why there are none.
+        with suppress(DataError, ModelError):
+            fit.plot_methods(group=group)
+
+    groups, plots = list(fit.trend().get_index("group")), {}
     for number, name in enumerate(groups, 1):
-        drawn: dict[str, Any] = {
-            kind: partial(getattr(fit, f"plot_{kind}"), group=name)
-            for kind in ("anchors", "methods", "dif")
-            if kind in tables
+        drawn = {
+            "anchors": methodcaller("plot_anchors", group=name),
+            "methods": not args.no_methods and partial(methods, group=name),
+            "dif": args.dif and methodcaller("plot_dif", group=name),
+            "delta": not args.bank and methodcaller("plot_delta", group=name),
+            "equating": not args.bank and methodcaller("plot_equating", new=name),
         }
-        if not versions.banked:
-            drawn |= {
-                "delta": partial(fit.plot_delta, group=name),
-                "equating": partial(fit.plot_equating, new=name),
-            }
-        plots |= {kind + f"_{number}" * (len(groups) > 1): draw for kind, draw in drawn.items()}
-    return tables, plots
+        plots |= {kind + f"_{number}" * (len(groups) > 1): draw for kind, draw in drawn.items() if draw}
+    return plots

@@ -6,8 +6,8 @@ It writes report.html, summary.csv, each analysis's fit and scores, and every ta
 import argparse
 import sys
 
-from bayespsych.cli.output import DIAGNOSTICS_FAILED
-from bayespsych.errors import DataError, listing
+from bayespsych.cli.console import say
+from bayespsych.cli.results import DIAGNOSTICS_FAILED, require_no_failures
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,6 @@ def run(args: argparse.Namespace) -> int:
     progress = not args.no_progress and sys.stdout.isatty()
     cluster = {"client": args.client, "workers": args.workers}
     done = run_recipe(args.recipe, args.out, seed=args.seed, progress=progress, **cluster)
-    print(repr(done))
-    if done.errors:
-        raise DataError(f"There is no report for {listing(done.errors)}. The other groups' were written.")
+    say(repr(done))
+    require_no_failures(done.errors)
     return DIAGNOSTICS_FAILED if done.failed_diagnostics else 0

@@ -5,12 +5,18 @@ saved with the fit is applied. It writes scores.csv, and beside it the record of
 """
 
 import argparse
-import hashlib
 from pathlib import Path
 
+from bayespsych.cli.console import say
 from bayespsych.cli.flags import add_data_flags, add_output_flags, read_data
-from bayespsych.cli.output import DIAGNOSTICS_FAILED, output_folder, write_scores
-from bayespsych.cli.score_flags import add_score_flags, score_options, scores_of
+from bayespsych.cli.results import DIAGNOSTICS_FAILED, announce, folder_for
+from bayespsych.cli.score_flags import (
+    add_population_flags,
+    add_score_flags,
+    population_options,
+    require_one_prior,
+    score_options,
+)
 from bayespsych.errors import ModelError, warn
 
 
@@ -20,48 +26,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what a table of item parameters does not state").add_argument
     add("--D", type=float, help="the scaling constant of its a and b, such as 1 or 1.7")
     add("--model", help="the model of its items with more than two categories, such as graded or gpcm")
+    add_population_flags(add)
     add_data_flags(parser)
     add_score_flags(parser)
     add_output_flags(parser, fit=False)
 
 
 def run(args: argparse.Namespace) -> int:
+    from bayespsych.files import checksum
     from bayespsych.fits.calibration import Calibration
     from bayespsych.fits.provenance import software
     from bayespsych.fits.storage import load
     from bayespsych.irt import ItemBank
+    from bayespsych.publishing.output import score_files, scores_of
 
-    options = score_options(args)
+    options, population = score_options(args), population_options(args)
+    folder = folder_for(args, score_files("scores"))
     if args.fit.lower().endswith(".nc"):
         fit = load(args.fit)
         if not isinstance(fit, Calibration):
             raise ModelError(
                 f"{args.fit!r} is a {fit.construct} fit. Scoring needs one from `irt` or `link`."
             )
-        if args.D or args.model:
-            raise ModelError("--D and --model describe a table of item parameters, not a saved fit.")
+        if args.D or args.model or population:
+            raise ModelError("--D, --model and --population-* describe a table of items, not a saved fit.")
+        require_one_prior(options, "scale" in fit.provenance)
         data = read_data(args, args.file, coding=fit.data.coding)
-        table, record = scores_of(fit, data, options), dict(fit.provenance)
+        table, record = scores_of(fit, data, **options), dict(fit.provenance)
         advice = fit.diagnostics().advice
     else:
         if args.conditional:
             raise ModelError("--conditional needs a saved fit, since a table of items has one population.")
-        bank = ItemBank.read(args.fit, D=args.D, model=args.model)
+        bank = ItemBank.read(args.fit, D=args.D, model=args.model, **population)
         data = read_data(args, args.file, coding=bank.coding)
         table, advice = bank.score(data, **options), ()
         table["method"] = table.attrs["method"]
         record = {"bank": {"D": args.D, "model": args.model, "mean": bank.mean, "sd": bank.sd}}
-    with open(args.fit, "rb") as stream:
-        source = {
-            "source": Path(args.fit).name,
-            "checksum": hashlib.file_digest(stream, "sha256").hexdigest(),
-        }
+    source = {"source": Path(args.fit).name, "checksum": checksum(Path(args.fit))}
     scoring = {"items": source, "data": data.provenance(), **options, "method": table.attrs["method"]}
-    print(f"Scored {table['theta'].notna().sum():,} of {len(table):,} people by {scoring['method']}.")
+    say(f"Scored {table['theta'].notna().sum():,} of {len(table):,} people by {scoring['method']}.")
     for reason, count in table["reason"][table["reason"] != ""].value_counts().items():
-        print(f"{count:,} have no score: {reason}.")
-    with output_folder(args) as folder:
-        write_scores(table, folder / "scores.csv", record | {"scoring": scoring | {"software": software()}})
+        say(f"{count:,} have no score: {reason}.")
+    with folder.writing() as output:
+        output.scores("scores", lambda: table, record | {"scoring": scoring | {"software": software()}})
+    announce(folder, output)
     if advice:
         warn(f"These scores come from a fit whose diagnostics fail. {advice[0]}")
     return DIAGNOSTICS_FAILED if advice else 0

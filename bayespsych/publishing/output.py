@@ -1,0 +1,186 @@
+"""Making a run's files. Once a fit has finished, no later step can lose it."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayespsych.errors import DataError, ModelError
+from bayespsych.files import atomic, without_folders, write_csv
+from bayespsych.fits import small_groups
+from bayespsych.fits.base import Fit
+from bayespsych.fits.storage import to_json
+
+
+@dataclass
+class Output:
+    """A scratch folder, and how the run that fills it has gone.
+
+    Attributes
+    ----------
+    path : Path
+    people : bool
+        False writes no table of people, and withholds small groups from every fit.
+    part : str
+        The analysis in hand, which a failure names.
+    fits : dict
+        The finished fits, by the stem of their file.
+    failures : dict
+        Why each step that failed after a fit had finished did so.
+    missing : set
+        The files that those steps would have made.
+    record : dict
+        More for ``run.json``.
+    written, leftovers : list
+        After publishing: this run's files, and an earlier run's that lie among them.
+    """
+
+    path: Path
+    people: bool = True
+    part: str = ""
+    fits: dict[str, Fit] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    missing: set[str] = field(default_factory=set)
+    record: dict[str, Any] = field(default_factory=dict)
+    written: list[str] = field(default_factory=list)
+    leftovers: list[str] = field(default_factory=list)
+
+    def names(self) -> list[str]:
+        """Every file so far, by relative path."""
+        return sorted(
+            path.relative_to(self.path).as_posix() for path in self.path.rglob("*") if path.is_file()
+        )
+
+    def attempt[T](self, step: str, do: Callable[[], T], *files: str) -> T | None:
+        """Do a step. If it fails and there is a fit to lose, note why and go on."""
+        try:
+            return do()
+        except OSError:
+            # A full disk would fail every other step too, and should cost no earlier output.
+            raise
+        except Exception as error:
+            if not self.fits:
+                raise
+            kind = "" if isinstance(error, DataError | ModelError) else f"{type(error).__name__}: "
+            self.failures[self._label(step)] = without_folders(f"{kind}{error}")
+            self.missing.update(files)
+            return None
+
+    def _label(self, step: str) -> str:
+        return ", ".join(filter(None, [self.part, step]))
+
+    def fit(self, fit: Any, stem: str = "fit", scale: Mapping[str, Any] | None = None) -> Any:
+        """Save a fit, and return it as this output may show it: on its `scale`, and without small groups."""
+        fit = fit if self.people else small_groups.withhold(fit)
+        fit.save(self.path / f"{stem}.nc", people=self.people)
+        self.fits[stem] = fit
+        if scale and (scaled := self.attempt("the reporting scale", lambda: fit.scale(**scale).fit)):
+            return self.fit(scaled, stem)
+        return fit
+
+    def dif(self, fit: Any) -> bool:
+        """Estimate a fit's DIF, and say whether that worked. A failure is not tried again."""
+        return self._label("DIF") not in self.failures and self.attempt("DIF", fit.dif) is not None
+
+    def table(self, stem: str, make: Callable[[], pd.DataFrame | None]) -> None:
+        """Write STEM.csv, with its index unless that only numbers the rows. None writes nothing."""
+
+        def write() -> None:
+            if (table := make()) is not None:
+                numbered = isinstance(table.index, pd.RangeIndex) and table.index.name is None
+                write_csv(table, self.path / name, index=not numbered)
+
+        self.attempt(name := f"{stem}.csv", write, name)
+
+    def scores(
+        self, stem: str, make: Callable[[], pd.DataFrame | None], provenance: Mapping[str, Any]
+    ) -> None:
+        """Write a table of people, if people may be written, and beside it the record of what made it."""
+
+        def write() -> None:
+            if (table := make()) is not None:
+                write_csv(table, self.path / names[0])
+                record = json.dumps(json.loads(to_json(provenance)), indent=1, ensure_ascii=False)
+                (self.path / names[1]).write_text(record + "\n", "utf-8")
+
+        if self.people:
+            names = score_files(stem)
+            self.attempt(names[0], write, *names)
+
+    def plot(self, stem: str, draw: Callable[[], Any]) -> None:
+        """Write the figure that `draw` opens, if it opens one, as STEM.png."""
+        import matplotlib.pyplot as plt
+
+        def write() -> None:
+            before = set(plt.get_fignums())
+            try:
+                draw()
+                if made := set(plt.get_fignums()) - before:
+                    with atomic(self.path / name) as scratch:
+                        plt.figure(max(made)).savefig(scratch, format="png", dpi=150)
+            finally:
+                for number in set(plt.get_fignums()) - before:
+                    plt.close(number)
+
+        self.attempt(name := f"{stem}.png", write, name)
+
+    def analysis(
+        self, fit: Any, *, named: bool = False, others: Mapping[str, Fit] | None = None, **options: Any
+    ) -> Any:
+        """A fit's part of the report, or failing that its diagnostics alone.
+
+        `named` is whether the report names people, `others` are further fits that it rests on, and `options`
+        are those of `Analysis.of`.
+        """
+        from bayespsych.report import Analysis, Content
+        from bayespsych.report.analysis import failed_diagnostics
+
+        shown = fit if named else self._shown(fit)
+        if options.get("dif"):
+            alone = shown is not fit and shown.posterior.sizes["group"] < 2
+            options["dif"] = not alone and self.dif(shown)
+        analysis = self.attempt("its tables and figures", lambda: Analysis.of(shown, people=True, **options))
+        analysis = analysis or Analysis(Content(shown.title), provenance=shown.provenance)
+        failed = failed_diagnostics(shown, others)
+        if shown is not fit and not failed and failed_diagnostics(fit):
+            failed = [
+                "A refit that includes the withheld groups, behind the CSV tables, fails its diagnostics."
+            ]
+        return replace(analysis, failed=failed)
+
+    def _shown(self, fit: Any) -> Any:
+        """The fit for a report that names nobody."""
+        try:
+            return small_groups.withhold(fit)
+        except DataError:
+            # Only output with people gets here, and its folder holds every person's score in any case.
+            return small_groups.unwithheld(fit)
+
+    def report(self, report: Any, **options: Any) -> None:
+        """Write report.html, with the steps that failed at its top."""
+        from bayespsych.report import write_report
+
+        whole = replace(report, errors={**report.errors, **self.failures})
+        self.attempt(
+            "report.html", lambda: write_report(whole, self.path / "report.html", **options), "report.html"
+        )
+
+
+def score_files(stem: str) -> list[str]:
+    """The files of one table of people."""
+    return [f"{stem}.csv", f"{stem}.provenance.json"]
+
+
+def scores_of(fit: Any, data: Any = None, **options: Any) -> pd.DataFrame:
+    """A calibration's scores, on its reporting scale if it has one, with columns that say how they were made."""
+    table = (fit.scale() if "scale" in fit.provenance else fit).scores(data, **options)
+    table = table.assign(method=table.attrs["method"], conditional=bool(options.get("conditional")))
+    return table if data is not None else with_groups(fit, table)
+
+
+def with_groups(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    """A link's people come from several files, so a table of them says which."""
+    return table.assign(group=fit.data.group) if fit.construct == "link" else table
