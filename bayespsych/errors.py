@@ -1,7 +1,9 @@
 """Errors that a user can mend, and the one warning category."""
 
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from numbers import Integral
 from pathlib import Path
@@ -36,9 +38,23 @@ class MeasurementWarning(UserWarning):
     """A result stands, but something about it deserves a look."""
 
 
+_silenced: ContextVar[tuple[str, ...]] = ContextVar("silenced", default=())
+
+
+@contextmanager
+def silenced(start: str = "") -> Iterator[None]:
+    """Drop this thread's warnings that begin with `start`. A warnings filter would drop other threads' too."""
+    token = _silenced.set((*_silenced.get(), start))
+    try:
+        yield
+    finally:
+        _silenced.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a `MeasurementWarning` that points at the user's own line."""
-    warnings.warn(message, MeasurementWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+    if not message.startswith(_silenced.get()):
+        warnings.warn(message, MeasurementWarning, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

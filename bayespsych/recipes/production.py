@@ -1,7 +1,6 @@
 """From a recipe and its tables to the files of one report."""
 
 import json
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayespsych.errors import DataError, MeasurementWarning, ModelError
+from bayespsych.errors import DataError, ModelError, silenced
 from bayespsych.files import without_folders
 from bayespsych.fits.provenance import software
 from bayespsych.fits.storage import to_json
@@ -33,9 +32,8 @@ def _naming(step: Step) -> Iterator[None]:
 def prepare(recipe: Recipe, tables: Tables, progress: bool) -> list[Work]:
     """Read the data and build the model of every analysis."""
     work = []
-    with warnings.catch_warnings():
-        # The fit itself will give them.
-        warnings.simplefilter("ignore", MeasurementWarning)
+    # The fit itself will give the warnings.
+    with silenced():
         for step in recipe.steps:
             with _naming(step):
                 work.append(PREPARE[step.kind](step, Inputs(recipe, tables), progress))

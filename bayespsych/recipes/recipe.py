@@ -165,10 +165,15 @@ def _files(reading: dict[str, Any], steps: tuple[Step, ...], folder: Path) -> di
 
 
 def _located(key: str, value: Any, folder: Path) -> Any:
-    """A side table's path in place of its name. Text for `reverse` may instead name one item."""
+    """A side table's path in place of its name. Text may instead name an item to `reverse`, or be a `key`."""
     if not isinstance(value, str) or key not in ("key", "categories", "labels", "reverse"):
         return value
-    return [value] if key == "reverse" and not os.path.isfile(folder / value) else _beside(folder, value)
+    if not os.path.isfile(folder / os.path.expanduser(value)):
+        if key == "reverse":
+            return [value]
+        if key == "key" and not {".", "/"} & set(value):
+            return value
+    return _beside(folder, value)
 
 
 def _beside(folder: Path, name: str) -> Path:

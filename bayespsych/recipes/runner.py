@@ -1,6 +1,5 @@
 """Running a recipe: once, or once for each group of its ``by`` columns."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ import pandas as pd
 
 from bayespsych.batch import map_fits
 from bayespsych.batch.fingerprint import digest, package_digest
-from bayespsych.errors import DataError, MeasurementWarning, ModelError, listing, warn
+from bayespsych.errors import DataError, ModelError, listing, silenced, warn
 from bayespsych.files import PathLike, without_folders
 from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
@@ -149,8 +148,7 @@ def _run_groups(recipe: Recipe, tables: Tables, folder: Folder, **cluster: Any) 
     folder.require_free(["report.html", "summary.csv"])
     for values in parts:
         require_free(recipe, places[values])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", MeasurementWarning)
+    with silenced():
         results = map_fits(
             group_product,
             {values: (names[values], part) for values, part in parts.items()},

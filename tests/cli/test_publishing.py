@@ -140,7 +140,7 @@ def irt(request, tmp_path, monkeypatch):
     """Runs `irt` with DIF on a fit that is at hand, whose own diagnostics pass, and draws no figure."""
     fit = bp.load(FIXTURES / "link-format1.nc")
     fit.data.scores.to_pandas().assign(sex=fit.data.group).to_csv(tmp_path / "data.csv")
-    exact = {**fit.provenance, "construct": "irt", "model": {**fit.options, "drift": False}}
+    exact = {**fit.provenance, "construct": "irt", "model": {**fit.options, "drift": False, "marginal": True}}
     plain = bp.IRTFit(fit.idata, fit.data, exact)
     vars(plain)["_diagnostics"] = type(fit.diagnostics())(1.0, 999.0, 999.0, 0, (), fit.diagnostics().table)
     vars(plain)["dif_fit"] = fit

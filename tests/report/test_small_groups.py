@@ -65,15 +65,15 @@ def fit(data):
     posterior = pm.compute_deterministics(
         draws.assign_coords(draw=range(40)),
         model=model,
-        merge_dataset=True,
+        extend_dataset=True,
         progressbar=False,
         compile_kwargs={"mode": "FAST_COMPILE"},
     )
     return bp.IRTFit.from_draws(xr.DataTree.from_dict({"posterior": posterior}), model)
 
 
-def test_a_fit_saved_without_people_withholds_the_small_and_keeps_the_rest(fit, tmp_path):
-    shared = bp.load(fit.save(tmp_path / "fit.nc", people=False))
+def test_a_fit_saved_without_people_withholds_the_small_and_keeps_the_rest(fit, tmp_path, no_figures):
+    shared = bp.load(small_groups.for_sharing(fit).save(tmp_path / "fit.nc", people=False))
     assert not [secret for secret in SECRETS if secret in says(tmp_path)]
     assert "withheld" in repr(shared)
     summary = shared.summary()
@@ -90,7 +90,7 @@ def test_a_fit_saved_without_people_withholds_the_small_and_keeps_the_rest(fit, 
         kept.sel(cluster="a: school1"), fit.posterior["cluster_effect"].sel(cluster="a: school1")
     )
     assert shared.scores(fit.data.select(people=slice(3)), conditional=True)["theta"].notna().all()
-    assert len(shared.report(tmp_path / "again.html", checks=False).read_text("utf-8")) > 0
+    assert "withheld" in shared.report(tmp_path / "again.html", checks=False).read_text("utf-8")
 
 
 def test_a_report_names_small_groups_only_if_it_names_people(fit, tmp_path, no_figures):
@@ -103,7 +103,7 @@ def test_a_report_names_small_groups_only_if_it_names_people(fit, tmp_path, no_f
 def test_a_fit_that_rests_on_a_small_group_is_refused(fit, tmp_path):
     resting = replace(fit, provenance={**fit.provenance, "model": {**fit.options, "reference": "solo"}})
     with pytest.raises(bp.DataError, match="reference group"):
-        resting.save(tmp_path / "fit.nc", people=False)
+        small_groups.for_sharing(resting).save(tmp_path / "fit.nc", people=False)
 
 
 def test_leaving_out_goes_on_until_no_group_is_small():
