@@ -28,7 +28,7 @@ def checked[T](value: T) -> T:
     bayespsych.errors.KeywordError: summarize() has no keyword 'probs'. Did you mean 'prob'? ...
     """
     if isinstance(value, ModuleType):
-        defined = [name for name, each in vars(value).items() if _home(each) == value.__name__]
+        defined = [name for name, each in vars(value).items() if _home(each) == vars(value)["__name__"]]
         for name in vars(value).get("__all__", defined):
             if name in vars(value) and not name.startswith("_"):
                 setattr(value, name, checked(getattr(value, name)))

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     from bayespsych.plots.gstudy import can_plot
 
     tails(args.prob)
-    reading = {"missing": flags.listed(args.missing), "trust": flags.listed(args.trust)}
+    reading: dict[str, Any] = {"missing": flags.listed(args.missing), "trust": flags.listed(args.trust)}
     study, fixed = Design(args.design), flags.listed(args.fixed)
     allocation = allocate(args.file, study, args.score, **reading, **flags.layout_options(args))
     sizes = allocation.sizes(args.target)

@@ -158,7 +158,7 @@ def _group_plots(fit: "LinkFit", args: argparse.Namespace) -> dict[str, Any]:
         with suppress(DataError, ModelError):
             fit.plot_methods(group=group)
 
-    groups, plots = list(fit.trend().get_index("group")), {}
+    groups, plots = list(fit.trend().get_index("group")), dict[str, Any]()
     for number, name in enumerate(groups, 1):
         drawn = {
             "anchors": methodcaller("plot_anchors", group=name),
