@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,8 @@ def number(text: str) -> float:
 
 def numbers_in(values: pd.Index) -> np.ndarray:
     """Distinct values as floats, with NaN for text."""
-    if pd.api.types.is_numeric_dtype(values):
-        return np.array(values, dtype=float)
+    if values.dtype.kind in "fiub":
+        return values.to_numpy(float, copy=True)
     if len(values) < FEW:
         return np.array([number(text) for text in values.tolist()], dtype=float)
     text = pa.array(values)
@@ -56,7 +57,8 @@ def among(values: pd.Index, tokens: Iterable[str]) -> np.ndarray:
     if not wanted:
         return np.zeros(len(values), bool)
     numbers = numbers_in(values)
-    found, text = np.isin(numbers, [number(code) for code in wanted]), np.isnan(numbers)
+    coded = [value for value in map(number, wanted) if value == value]
+    found, text = np.isin(numbers, coded) if coded else np.zeros(len(values), bool), np.isnan(numbers)
     if text.any():
         found[text] = [token(value) in wanted for value in values[text]]
     return found
@@ -69,9 +71,24 @@ def relabelled(codes: np.ndarray, values: Any, *, sort: bool = False) -> pd.Cate
     return pd.Categorical.from_codes(lookup.take(codes), distinct, validate=False)
 
 
+def from_few(codes: np.ndarray, values: list[Any], kind: str) -> pd.Categorical:
+    """The sorted column ``values[codes]``, with "" missing, at none of pandas's cost for each column."""
+    distinct = tuple(sorted(set(values) - {""}))
+    position = {value: k for k, value in enumerate(distinct)}
+    lookup = np.array([*(position.get(v, -1) for v in values), -1], np.min_scalar_type(-len(distinct) - 2))
+    return pd.Categorical.from_codes(lookup.take(codes), dtype=_dtype(distinct, kind), validate=False)
+
+
+@lru_cache(maxsize=256)
+def _dtype(values: tuple[Any, ...], kind: str) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(values, dtype=kind))
+
+
 def tidy(codes: np.ndarray, values: pd.Index) -> pd.Categorical:
     """A column of numbers, or of text with no spaces around it and blanks missing."""
     if not pd.api.types.is_any_real_numeric_dtype(values):
+        if len(values) < FEW:
+            return from_few(codes, [written(value) for value in values.tolist()], "str")
         if not isinstance(values.dtype, pd.StringDtype):
             values = pd.Index([written(value) for value in values], dtype="str")
         values = values.astype("str").str.strip()
@@ -91,7 +108,8 @@ def column_of(cells: Any) -> pd.Categorical:
 
 def counts(column: pd.Categorical) -> np.ndarray:
     """How many cells hold each value, and last how many are blank."""
-    return np.roll(np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.categories) + 1), -1)
+    held = np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.categories) + 1)
+    return np.concatenate([held[1:], held[:1]])
 
 
 def without(column: pd.Categorical, dropped: np.ndarray) -> pd.Categorical:

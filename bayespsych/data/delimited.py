@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bayespsych.data.cells import tidy, written
+from bayespsych.data.cells import FEW, from_few, tidy, written
 from bayespsych.data.header import TOP_ROWS, Sheet, find_header, headed
 from bayespsych.data.limits import LIMITS, require_within
 from bayespsych.errors import DataError
@@ -154,6 +154,10 @@ def _body(
     columns = []
     while chunked:
         cells = chunked.pop().combine_chunks()
+        few = cells.dictionary.to_pylist() if len(cells.dictionary) < FEW else None
+        if few is not None and not re.search("[\n\"']", "".join(few)):
+            columns.append(from_few(cells.indices.to_numpy(), [*map(written, few)], "str"))
+            continue
         values = pd.Index(cells.dictionary.to_pandas(), dtype="str")
         # An unclosed quote swallows the rows below it without making any row uneven.
         swallowed = values.str.contains("\n", regex=False) & (values.str.len() > 2 * (width - 1))

@@ -87,7 +87,7 @@ def concerns(data: "Responses") -> list[str]:
         answered |= ~np.isnan(data.answer_scores[item])[column.codes]
     if not answered.all():
         found.append(f"{(~answered).sum():,} of {len(answered):,} people answered no item, and get no score.")
-    spans = {item: np.ptp(tally.index) for item, tally in counts.items() if len(tally) > 1}
+    spans = {item: np.ptp(tally.index.to_numpy()) for item, tally in counts.items() if len(tally) > 1}
     usual = np.median(list(spans.values())) if spans else 0
     if wide := [item for item, span in spans.items() if span > 8 * usual]:
         found.append(f"The scores of {listing(wide)} range far wider than the rest, and will dominate a sum.")

@@ -65,21 +65,21 @@ def require_no_codes(
     answers: Answers, coding: Coding, trusted: Collection[str], rows: pd.Index, unit: str
 ) -> None:
     """Refuse numbers that look like undeclared codes, slips of the finger, or answers run together."""
-    tallies, spelled = {}, {}
+    tallies = {}
     for item, column in answers.items():
         if item not in trusted and item not in coding.categories:
-            tally = given(item, column, coding)
-            numbers = cells.numbers_in(tally.index)
-            if len(tally) and not np.isnan(numbers).any():
+            real = ~np.logical_or(*coding.kinds(item, column.categories))[:-1]
+            numbers = cells.numbers_in(column.categories)[real]
+            if len(numbers) and not np.isnan(numbers).any():
                 values, position = np.unique(numbers, return_inverse=True)
-                tallies[item] = (values, np.bincount(position, tally.to_numpy()))
-                spelled[item] = (numbers, tally.index)
+                tallies[item] = (values, np.bincount(position, cells.counts(column)[:-1][real]))
     if tallies and (strays := strays_by_item(tallies, few=len(rows) < 3)):
         item = next(iter(strays))
-        numbers, written = spelled[item]
+        spelled = answers[item].categories
+        first = spelled[cells.numbers_in(spelled) == strays[item][0]][0]
         codes = ", ".join(map(cells.written, sorted({code for found in strays.values() for code in found})))
         raise DataError(
-            f"{_place(item, answers[item], written[numbers == strays[item][0]][0], rows, unit)}, cut off from "
+            f"{_place(item, answers[item], first, rows, unit)}, cut off from "
             f"the other answers by values that nobody gave. Such values are in {listing(strays, 6)}. If they "
             f"are codes, add missing=[{codes}] or wrong=[{codes}]. If they are real answers, give "
             f"trust={list(strays) if len(strays) < 7 else True}."

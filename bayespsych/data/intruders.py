@@ -82,7 +82,7 @@ def _unrelated(data: Responses, scores: np.ndarray, known: Collection[str]) -> I
     names = [item for item, tally in data.score_counts.items() if len(tally) > 1 and item not in known]
     if len(names) < 4 or len(scores) < 12:
         return
-    low, high = np.array([data.score_counts[item].index[[0, -1]] for item in names]).T
+    low, high = np.array([data.score_counts[item].index.to_numpy()[[0, -1]] for item in names]).T
     span, numbers = high - low, np.array([len(re.findall(r"\d+", item)) for item in names])
     series = pd.Index([re.split(r"[\W\d_]", item.lower())[0] for item in names]).duplicated(keep=False)
     named = (numbers < np.quantile(numbers, 1 / 3, method="higher")) | (~series & (series.mean() >= 2 / 3))
@@ -109,26 +109,25 @@ def _unrelated(data: Responses, scores: np.ndarray, known: Collection[str]) -> I
 
 
 def _by_values(data: Responses) -> Iterator[tuple[str, str]]:
-    tallies = {item: tally for item, tally in data.score_counts.items() if len(tally) > 1}
-    whole = {item: tally for item, tally in tallies.items() if (tally.index % 1 == 0).all()}
-    short = [t.index for t in whole.values() if abs(t.index).max() <= SHORT_SCALE]
-    mostly_short = len(short) >= 2 and 2 * len(short) > len(tallies)
-    top = max((values[-1] for values in short), default=0)
-    for item, tally in whole.items():
-        n, values = tally.sum(), tally.index
-        distinct = n == len(values) == len(data.people)
-        # Ranks also run from 1 to n, but then every column does.
-        counting = distinct and n > SHORT_SCALE + 1 and values[-1] - values[0] == n - 1
-        if (counting and any(len(t) < n for t in whole.values())) or (distinct and n >= 50 and mostly_short):
+    varying = {item: (t.index.to_numpy(), t.to_numpy()) for item, t in data.score_counts.items() if len(t) > 1}
+    whole = {item: tally for item, tally in varying.items() if not (tally[0] % 1).any()}
+    tops = [values[-1] for values, _ in whole.values() if np.abs(values).max() <= SHORT_SCALE]
+    mostly_short, top = len(tops) >= 2 and 2 * len(tops) > len(varying), max(tops, default=0)
+    # Ranks also run from 1 to n, but then every column does.
+    ranks = all(len(values) == len(data.people) for values, _ in whole.values())
+    for item, (values, counts) in whole.items():
+        n = counts.sum()
+        counting = not ranks and n > SHORT_SCALE + 1 and values[-1] - values[0] == n - 1
+        if n == len(values) == len(data.people) and (counting or (n >= 50 and mostly_short)):
             yield item, "is different for every person, as an ID is"
-        elif mostly_short and values[0] > 1 and tally[values > 2 * top + 4].sum() >= 0.95 * n:
+        elif mostly_short and values[0] > 1 and counts[values > 2 * top + 4].sum() >= 0.95 * n:
             yield item, f"runs from {values[0]:g} to {values[-1]:g} where the items stop at {top:g}"
 
 
 def _totals(data: Responses, scores: np.ndarray) -> Iterator[tuple[str, str]]:
     """Columns that are a sum or mean of others, with or without reversals."""
     sizes = np.array([len(tally) for tally in data.score_counts.values()])
-    spans = np.array([np.ptp(tally.index) if len(tally) else 0 for tally in data.score_counts.values()])
+    spans = np.array([np.ptp(tally.index.to_numpy()) if len(tally) else 0 for tally in data.score_counts.values()])
     if len(sizes) < 3 or len(data.people) < 4:
         return
     filled, seen = np.nan_to_num(scores), ~np.isnan(scores)

@@ -110,6 +110,9 @@ class Table:
         values = column.categories
         numbers = cells.numbers_in(values)
         dots_may_group = values.dtype == "str" and (self.decimal == "," or self.separator == ";")
+        plain = len(values) < cells.FEW and np.isfinite(numbers).all()
+        if plain and not (dots_may_group and any("." in text for text in values.tolist())):
+            return cells.from_few(column.codes, (numbers + 0.0).tolist(), "float")
         if dots_may_group or not cells.among(values[~np.isfinite(numbers)], cells.NO_VALUE).all():
             values = self._plain(name, values if values.dtype == "str" else values.map(cells.written))
             numbers = cells.numbers_in(values)
