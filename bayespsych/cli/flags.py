@@ -34,11 +34,16 @@ def add_data_flags(parser: argparse.ArgumentParser, *, coding: bool = True) -> N
     add("--item", metavar="COLUMN", help="with --long, the column of item names (default: 'item')")
     add("--score", metavar="COLUMN", help="with --long, the column of answers (default: 'score')")
     add = parser.add_argument_group("answers").add_argument
-    add("--missing", metavar="CODE", **MANY, help="codes that are missing, or COLUMN=CODE")
+    add("--missing", metavar="CODE", **MANY, help="codes or value labels that are missing, or COLUMN=CODE")
     add("--wrong", metavar="CODE", **MANY, help="codes that score zero, or ITEM=CODE; '' is a blank")
     if coding:
         add("--reverse", metavar="ITEM", **MANY, help="items to reverse, ITEM=LOWEST:HIGHEST, or a file")
-        add("--key", metavar="KEY", **MANY, help="a file, the right options in item order, or ITEM=OPTION")
+        add(
+            "--key",
+            metavar="KEY",
+            **MANY,
+            help="a file, the ID of the key's row, the right options in item order, or ITEM=OPTION",
+        )
         add(
             "--categories",
             metavar="TEXT",
@@ -193,6 +198,15 @@ def read_data(args: argparse.Namespace, path: str, **overrides: Any) -> "Respons
     return data.cut(args.cut) if getattr(args, "cut", None) else data
 
 
+def _mapping_as_flag(match: re.Match[str]) -> str:
+    """``missing={'*': [9], 'age': [9]}`` as ``--missing 9 age=9``, and a range as ``q1=1:5``."""
+    words = []
+    for name, values in re.findall(r"'([^']*)': [\[(](.*?)[\])]", match[2]):
+        joined = values.replace(", ", ":" if match[1] == "reverse" else ",")
+        words.append(joined if name == "*" else f"{name}={joined}")
+    return f"--{match[1]} {shlex.join(words)}"
+
+
 def as_flags(message: str, parser: argparse.ArgumentParser) -> str:
     """A message of the library with its keywords spelled as this command's flags."""
     known = set(re.findall(r"--[a-z-]+", parser.format_usage()))
@@ -207,4 +221,5 @@ def as_flags(message: str, parser: argparse.ArgumentParser) -> str:
         return " ".join([name, *map(shlex.quote, words)])
 
     keyword = r"""(?<![\w'"-])([a-z_]+)=(\[[^\]]*\]|'[^']*'|"[^"]*"|True|False|-?\d+(?:\.\d+)?|(?![\w{(]))"""
+    message = re.sub(r"\b(missing|reverse)=(\{'[^{}]*[\])]\})", _mapping_as_flag, message)
     return re.sub(keyword, flag, message).replace("use read_long", "add --long")

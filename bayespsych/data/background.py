@@ -67,7 +67,7 @@ def missing_codes(
     listed = cells.among(column.categories, shared) & ~absent
     real = ~np.isnan(numbers) & ~absent & ~listed
     low, high = numbers[real].min(initial=np.inf), numbers[real].max(initial=-np.inf)
-    real |= listed & (low < numbers) & (numbers < high)
+    real |= (low < numbers) & (numbers < high)  # a code among the values leaves no gap
     if not trusted:
         values, position = np.unique(numbers[real], return_inverse=True)
         if stray := stray_codes(values, np.bincount(position, counts[real]), clearly=not covariate):

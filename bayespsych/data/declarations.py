@@ -44,7 +44,7 @@ def codes(declared: Any, items: Collection[str], table: Table, what: str) -> dic
 
 def unmatched(declared: Any, table: Table, columns: Collection[str], what: str) -> list[str]:
     """A sentence on the declared codes that are in no cell and are no label."""
-    rules = declared.values() if isinstance(declared, Mapping) else [declared]
+    rules = dict(declared).values() if isinstance(declared, Mapping | pd.Series) else [declared]
     left = {cells.token(c): c for rule in rules for c in several(rule) if not pd.isna(c) and c != ""}
     for name in columns:
         if not left:

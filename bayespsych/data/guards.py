@@ -102,17 +102,20 @@ def require_single_answers(name: str, values: pd.Index) -> None:
 
 
 def require_labels(name: str, column: pd.Series, rows: pd.Index, *, trustable: bool = True) -> None:
-    """Refuse a spreadsheet's error, and labels that differ only in case or spacing."""
+    """Refuse a spreadsheet's error, and labels that differ only in case, spacing or a final stop."""
     codes, labels = pd.factorize(column)
     if labels.dtype != "str" or labels.str.isdecimal().all():
         return
     plain = labels if labels.str.isascii().all() else labels.str.normalize("NFKC")
     plain = plain.str.lower().str.replace(r"(\d) +(\d)", r"\1_\2", regex=True)
-    plain = plain.str.replace("[\\s\u200b\ufeff]", "", regex=True)
+    plain = plain.str.replace("[\\s\u200b\ufeff]|\\.$", "", regex=True)
     if (errors := labels.str.fullmatch("#[A-Z/0]+[!?]") & ~labels.isin(cells.NO_VALUE)).any():
         doubted, problem = np.flatnonzero(errors)[:1], "a spreadsheet's error"
     elif (again := plain.duplicated()).any():
-        doubted, problem = np.flatnonzero(plain == plain[again][0])[:2], "alike but for case or spacing"
+        doubted, problem = (
+            np.flatnonzero(plain == plain[again][0])[:2],
+            "alike but for case or spacing or a full stop",
+        )
     else:
         return
     places = " and ".join(f"{labels[k]!r} in row {rows[(codes == k).argmax()]}" for k in doubted)

@@ -12,7 +12,7 @@ from bayespsych.data.responses import Responses
 from bayespsych.errors import DataError
 
 # These can follow the trait as closely as an item does, so only the name gives them away.
-NEVER_ITEMS = re.compile(r"(?i:(.*[\W_])?(id|total)|total.?score|age|gender)|.*[a-z](ID|Id|Total)")
+NEVER_ITEMS = r"(?i:(.*[\W_])?(id|total)|total.?score|age|gender)|.*[a-z](ID|Id|Total)"
 SAMPLED_ROWS = 2_000
 SHORT_SCALE = 10
 
@@ -109,7 +109,9 @@ def _unrelated(data: Responses, scores: np.ndarray, known: Collection[str]) -> I
 
 
 def _by_values(data: Responses) -> Iterator[tuple[str, str]]:
-    varying = {item: (t.index.to_numpy(), t.to_numpy()) for item, t in data.score_counts.items() if len(t) > 1}
+    varying = {
+        item: (t.index.to_numpy(), t.to_numpy()) for item, t in data.score_counts.items() if len(t) > 1
+    }
     whole = {item: tally for item, tally in varying.items() if not (tally[0] % 1).any()}
     tops = [values[-1] for values, _ in whole.values() if np.abs(values).max() <= SHORT_SCALE]
     mostly_short, top = len(tops) >= 2 and 2 * len(tops) > len(varying), max(tops, default=0)
@@ -127,7 +129,9 @@ def _by_values(data: Responses) -> Iterator[tuple[str, str]]:
 def _totals(data: Responses, scores: np.ndarray) -> Iterator[tuple[str, str]]:
     """Columns that are a sum or mean of others, with or without reversals."""
     sizes = np.array([len(tally) for tally in data.score_counts.values()])
-    spans = np.array([np.ptp(tally.index.to_numpy()) if len(tally) else 0 for tally in data.score_counts.values()])
+    spans = np.array(
+        [np.ptp(tally.index.to_numpy()) if len(tally) else 0 for tally in data.score_counts.values()]
+    )
     if len(sizes) < 3 or len(data.people) < 4:
         return
     filled, seen = np.nan_to_num(scores), ~np.isnan(scores)

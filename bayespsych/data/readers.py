@@ -87,6 +87,8 @@ def read_responses(
     elif id is None and table.row_names not in [None, *several(items), group, cluster]:
         id = table.row_names
         table = replace(table, notes=(*table.notes, "The unnamed first column gave the IDs."))
+    if table.row_names not in (None, id, group, cluster, *several(items)):
+        table = replace(table, notes=(*table.notes, "The unnamed first column was set aside as row names."))
     covariates = matching(covariates, table.columns, "column in covariates=")
     roles = [name for name in (id, group, cluster, *covariates) if name is not None]
     table = _without_blank_rows(table, id)
@@ -184,6 +186,8 @@ def read_long(
     array([[ 1.,  0.],
            [ 1., nan]])
     """
+    if "id" in options:
+        raise DataError("A long file's column of IDs is named by person=, not id=.")
     table = open_table(source, **{name: options.pop(name) for name in LAYOUT if name in options})
     person, item, score = map(table.spelling, (person, item, score))
     options |= {role: table.spelling(options[role]) for role in ("group", "cluster") if options.get(role)}

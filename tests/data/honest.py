@@ -106,7 +106,7 @@ def refusal(frame):
 if __name__ == "__main__":
     makers = {kind: lambda n, seed, kind=kind: table(kind, n, seed) for kind in HONEST} | SPOILED
     shares = {
-        kind: {n: np.mean([bool(refusal(make(n, seed))) for seed in range(1000, 1040)]) for n in SIZES}
+        kind: {n: np.mean([bool(refusal(make(n, seed))) for seed in range(1000, 1025)]) for n in SIZES}
         for kind, make in makers.items()
     }
     shares = pd.DataFrame(shares).T

@@ -12,6 +12,7 @@ import pytest
 import xlwt
 
 import bayespsych as bp
+from bayespsych.cli import main
 from bayespsych.data import copied_items, limits
 from bayespsych.data.ratings import read_ratings
 from tests.cases import path
@@ -129,6 +130,8 @@ def test_labels_that_differ_only_in_case_or_spacing_are_refused():
     with pytest.raises(bp.DataError, match=r"'BOB'.*trust=\['rater'\]"):
         bp.read_long(long, item="rater")
     assert len(bp.read_long(long, item="rater", trust="rater").items) == 4
+    with pytest.raises(bp.DataError, match=r"'North\.' in row 1"):
+        bp.read_responses(X.assign(site=["North", "North.", "a", "a", "a"]), group="site")
     for role in ("id", "group", "cluster", "covariates"):
         with pytest.raises(bp.DataError, match="'North' in row 0 and 'north' in row 2"):
             bp.read_responses(X.assign(site=["North", "a", "north", "b", "c"]), **{role: "site"})
@@ -233,3 +236,13 @@ def test_a_copy_is_found_in_a_wide_sparse_bank():
 def test_an_unknown_keyword_is_our_error_with_the_nearest_name(read):
     with pytest.raises(bp.DataError, match="Did you mean 'missing'"):
         read(mising=[9])
+
+
+def test_the_command_line_takes_a_key_row_and_gives_remedies_as_flags(tmp_path, capsys):
+    assert main(["inspect", str(path("key_row.xlsx")), "--id", "id", "--key", "KEY"]) == 0
+    assert "Responses of 30 people" in capsys.readouterr().out
+    LIKERT.assign(years=7 + LIKERT.q1).to_csv(tmp_path / "x.csv", index=False)
+    command = ["inspect", str(tmp_path / "x.csv"), "--covariates", "years", "--missing", "9"]
+    assert main(command) != 0
+    assert "--missing 9 years=9" in capsys.readouterr().err
+    assert main([*command, "years=9"]) == 0

@@ -30,7 +30,10 @@ def path(tmp_path_factory):
 
 
 @settings(max_examples=8)
-@given(st.integers(0, 10**6), st.lists(NAMES, min_size=4, max_size=4, unique=True))
+@given(
+    st.integers(0, 10**6),
+    st.lists(NAMES, min_size=4, max_size=4, unique_by=lambda name: name.replace(" ", "")),
+)
 def test_order_names_and_shape_change_no_classical_result(path, seed, names):
     rng = np.random.default_rng(seed)
     frame = ratings(1, 5, people=40, items=4, seed=seed).mask(rng.random((40, 4)) < 0.05)
