@@ -1,0 +1,1 @@
+"""Every public call on every kind of fit. A new feature adds its row to `table.KINDS`."""

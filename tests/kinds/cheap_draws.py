@@ -1,0 +1,33 @@
+"""Draws without compiling or sampling. This is the only file here that knows the package's internals."""
+
+from contextlib import contextmanager
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
+
+JITTER = 0.1
+
+
+@contextmanager
+def cheap_draws():
+    """Within the block, `bp.sample` scatters its draws about the model's starting values.
+
+    They have the shapes, labels and constraints of a posterior, and roughly its centre, but not its spread.
+    """
+    with (
+        patch("bayespsych.sampling._Target.prepare", _uncompiled),
+        patch("bayespsych.sampling.run_nuts", _scatter),
+    ):
+        yield
+
+
+def _uncompiled(target):
+    return SimpleNamespace(centre=np.empty(0)), lambda seed: target.start
+
+
+def _scatter(density, start, *, seed, chains, draws, **_):
+    rng, centre = np.random.default_rng(seed), start(seed)
+    points = centre + JITTER * rng.standard_normal((chains, draws, len(centre)))
+    lp = -0.5 * (((points - centre) / JITTER) ** 2).sum(axis=-1)
+    return points, {"diverging": np.zeros(lp.shape, bool), "lp": lp, "energy": -lp}

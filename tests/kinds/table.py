@@ -1,0 +1,145 @@
+"""The kinds of fit, on small simulated data. Each row takes the sampler's settings and gives a fit."""
+
+import numpy as np
+
+import bayespsych as bp
+
+# Every ID starts with this, so that a leak can be searched for.
+ID = "respondent"
+PEOPLE = 120
+ITEMS = ["q1", "q2", "q3", "q4", "q5"]
+MIXED = dict(zip(ITEMS, ["2pl", "3pl", "graded", "gpcm", "2pl"], strict=True))
+SCALE = {"mean": 250, "sd": 50, "cuts": {"Basic": 220, "Advanced": 290}, "round_to": 1}
+
+
+def read(answers, groups=1, covariates=False, clusters=False, booklets=False, first=0, **options):
+    """Responses as a user reads them, from a table of answers with the background that is asked for."""
+    rng, row = np.random.default_rng(2), np.arange(len(answers))
+    table = answers.reset_index(drop=True)
+    if booklets:
+        # Nobody takes every item, and the first and the last are never taken together.
+        table = table.mask(np.arange(table.shape[1]) == np.where(row % 2, 0, table.shape[1] - 1)[:, None])
+    table["person"] = [f"{ID}-{first + k:03}" for k in row]
+    if groups > 1:
+        table["region"] = np.array(["north", "south", "west"])[row * groups // len(row)]
+        options["group"] = "region"
+    if covariates:
+        table["age"], table["home"] = rng.normal(10, 1, len(row)), rng.choice(["town", "farm"], len(row))
+        options["covariates"] = ["age", "home"]
+    if clusters:
+        table["school"] = [f"school {(first + k) // 6}" for k in row]
+        options["cluster"] = "school"
+    return bp.read_responses(table, id="person", **options)
+
+
+def answers(model="2pl", items=ITEMS, missing=0.0):
+    data = bp.simulate.irt(PEOPLE, items, model, categories=3, missing=missing, seed=1)
+    return data.scores.to_pandas()
+
+
+def choices(**design):
+    """Multiple-choice answers, whose key is C."""
+    return read(answers("gpcm").map(lambda score: "ABC"[int(score)]), key=["C"] * len(ITEMS), **design)
+
+
+def questionnaire(missing=0.0, **design):
+    loadings = [0.8, 0.7, 0.6, 0.7, 0.6, 0.7]
+    data = bp.simulate.questionnaire(PEOPLE, loadings, thresholds=[-1, 0, 1], missing=missing, seed=1)
+    return read(data.scores.to_pandas(), **design)
+
+
+def ctt(model="congeneric", **design):
+    return lambda **sampler: bp.fit_ctt(questionnaire(**design), model, **sampler)
+
+
+def two_scales(**design):
+    scales = {"x": ["q1", "q2", "q3"], "y": ["q4", "q5", "q6"]}
+    return lambda **sampler: bp.fit_two_scales(questionnaire(**design), scales, **sampler)
+
+
+def gstudy(design, n, **gaps):
+    def fit(**sampler):
+        variances = dict.fromkeys(bp.Design(design).effects, 0.3) | {"person": 1.0}
+        table = bp.simulate.gstudy(design, {"person": 20, **n}, variances, seed=1, **gaps)
+        return bp.fit_gstudy(table.assign(person=f"{ID}-" + table["person"].astype(str)), design, **sampler)
+
+    return fit
+
+
+def irt(model, options=None, missing=0.0, **design):
+    return lambda **sampler: bp.fit_irt(
+        read(answers(model, missing=missing), **design), model, **(options or {}), **sampler
+    )
+
+
+def forms(years=2, model="2pl", chain=False, **design):
+    means = {str(2012 + k): 0.2 * k for k in range(years)}
+    drawn = bp.simulate.linked_forms(
+        PEOPLE, means=means, anchors=3, unique=1, chain=chain, model=model, seed=1
+    )
+    return {
+        year: read(form.scores.to_pandas(), first=k * PEOPLE, **design)
+        for k, (year, form) in enumerate(drawn.forms.items())
+    }
+
+
+def link(model="2pl", drift=True, **design):
+    return lambda **sampler: bp.fit_link(forms(model=model, **design), model, drift=drift, **sampler)
+
+
+def onto_bank(**sampler):
+    old, new = forms().values()
+    return bp.fit_link(new, bank=bp.fit_irt(old, **sampler).bank, **sampler)
+
+
+def scaled(kind, **scale):
+    return lambda **sampler: kind(**sampler).scale(**scale).fit
+
+
+def awkward(answers):
+    """With what real files hold: odd names, someone who answered nothing, and an item that nobody missed."""
+    table = answers.assign(easy=answers.max(axis=None)).rename(columns={"q1": "a b/é", "q2": "$x^$ <i>"})
+    table.iloc[3] = np.nan
+    return table
+
+
+# The first row of each construct, which is the first word, is examined most closely: make it the richest.
+KINDS = {
+    "ctt congeneric, two groups, clusters": ctt(groups=2, clusters=True),
+    "ctt tau-equivalent, booklets": ctt("tau-equivalent", booklets=True),
+    "ctt parallel, three groups, gaps": ctt("parallel", groups=3, missing=0.1),
+    "ctt multiple choice": lambda **sampler: bp.fit_ctt(choices(), **sampler),
+    "ctt awkward": lambda **sampler: bp.fit_ctt(read(awkward(answers())), **sampler),
+    "two scales, clusters, gaps": two_scales(clusters=True, missing=0.1),
+    "two scales": two_scales(),
+    "gstudy unbalanced": gstudy(
+        "person x rater x task", {"rater": 5, "task": 2}, each={"rater": 2}, missing=0.1
+    ),
+    "gstudy one facet": gstudy("person x rater", {"rater": 4}),
+    "gstudy crossed": gstudy("person x rater x task", {"rater": 3, "task": 3}),
+    "gstudy nested": gstudy("person x (rater : task)", {"rater": 2, "task": 3}),
+    "gstudy raters within people": gstudy("rater : person", {"rater": 3}),
+    "irt mixed, two groups, covariates, clusters, reporting scale": scaled(
+        irt(MIXED, groups=2, covariates=True, clusters=True), **SCALE
+    ),
+    "link two years, covariates, clusters": link(covariates=True, clusters=True),
+    "irt rasch, covariates, a theta for each person": irt("rasch", {"marginal": False}, covariates=True),
+    "irt 1pl, clusters": irt("1pl", clusters=True),
+    "irt 2pl, awkward, two groups": lambda **sampler: bp.fit_irt(
+        read(awkward(answers()), groups=2), **sampler
+    ),
+    "irt 3pl, common guessing, own prior": irt(
+        "3pl", {"guessing": "common", "priors": {"a": "LogNormal(0, 0.5)"}}
+    ),
+    "irt pcm, gaps": irt("pcm", missing=0.25),
+    "irt gpcm, three groups": irt("gpcm", groups=3),
+    "irt graded, booklets": irt("graded", booklets=True),
+    "irt nominal, two groups, reporting scale": scaled(
+        lambda **sampler: bp.fit_irt(choices(groups=2), "nominal", **sampler), **SCALE
+    ),
+    "link graded, exact anchors": link("graded", drift=False),
+    "link onto a stored bank, reporting scale": scaled(
+        onto_bank, points={0: 250, 1: 300}, cuts=SCALE["cuts"]
+    ),
+    "link rasch, a chain of three years": link("rasch", years=3, chain=True),
+}
