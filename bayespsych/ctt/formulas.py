@@ -25,7 +25,7 @@ def spearman_brown(reliability: Values, factor: Values) -> Values:
     >>> round(spearman_brown(0.81415596, 2), 8)
     0.89755895
     """
-    reliability = _reliability(reliability)
+    reliability = _reliability(_for_planning(reliability))
     factor = _positive(_along(factor, "factor", reliability), "factor")
     return factor * reliability / (1 + (factor - 1) * reliability)
 
@@ -45,7 +45,7 @@ def length_needed(reliability: Values, goal: Values, *, items: float = 1) -> Val
     >>> round(length_needed(0.6, 0.9, items=10))
     60
     """
-    reliability = _reliability(reliability)
+    reliability = _reliability(_for_planning(reliability))
     goal = _along(goal, "goal", reliability)
     if not np.all((goal > 0) & (goal < 1)):
         raise ModelError("goal must lie between 0 and 1, such as 0.8. No length reaches 1.")
@@ -80,7 +80,7 @@ def reliability_in_population(reliability: Values, *, sd: Values, new_sd: Values
     >>> round(reliability_in_population(0.9, sd=10, new_sd=5), 6)
     0.6
     """
-    error = sem(reliability, sd=sd) ** 2
+    error = sem(_for_planning(reliability), sd=sd) ** 2
     new_sd = _positive(_along(new_sd, "new_sd", error), "new_sd")
     result = 1 - error / new_sd**2
     if np.ndim(result) == 0 and result < 0:
@@ -157,10 +157,27 @@ def _positive(values: Values, name: str) -> Values:
     return values
 
 
+def _misfit(values: Values) -> str:
+    """Why the model behind some draws was rejected, if it was."""
+    return str(getattr(values, "attrs", {}).get("misfit", ""))
+
+
+def _for_planning(reliability: Values) -> Values:
+    if misfit := _misfit(reliability):
+        raise ModelError(
+            f"Nothing is planned from a model that its check rejects. {misfit} Split or mend the scale, or "
+            "plan from fit.reliability()['alpha'], which needs no model. To go on regardless, give the "
+            "draws' .drop_attrs()."
+        )
+    return reliability
+
+
 def _reliability(values: Values, name: str = "reliability") -> Values:
     """Refuse what is no reliability. A posterior whose tail is negative has that tail taken as zero."""
     if isinstance(values, xr.Dataset):
         raise ModelError("Choose one coefficient, as in fit.reliability()['omega'].")
+    if misfit := _misfit(values):
+        warn(f"This reliability rests on a model that its check rejects. {misfit}")
     values = _along(values, name, None)
     if np.any(values > 1):
         raise ModelError(f"{name} cannot exceed 1, but it reaches {float(np.nanmax(values)):g}.")

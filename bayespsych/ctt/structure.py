@@ -1,4 +1,4 @@
-"""A posterior predictive check of the one-factor structure."""
+"""A posterior predictive check of the factor structure of one scale or two."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,13 @@ import xarray as xr
 
 from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.likelihood import patterns_of
-from bayespsych.draws import SAMPLE_DIMS, tails
+from bayespsych.draws import SAMPLE_DIMS, tails, thin
 
 # Large samples detect any misfit, so it must also be this large before it is flagged.
 NOTABLE_SRMR = 0.05
 NOTABLE_RESIDUAL = 0.1
+# Every fit is checked, so a large one gets fewer replicates: as many as this many simulated cells allow.
+MOST_REPLICATES, FEWEST_REPLICATES, CELLS = 500, 60, 50_000_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,8 +50,7 @@ class StructureCheck:
             first, second = self.pairs.index[0]
             return (
                 f"The model does not reproduce the items' covariances ({figures}). The largest residual "
-                f"correlation is {self.pairs['residual'].iloc[0]:+.2f}, between {first} and {second}. "
-                "Omega and true scores rest on the model; alpha does not."
+                f"correlation is {self.pairs['residual'].iloc[0]:+.2f}, between {first} and {second}."
             )
         if self.p_value < 0.05:
             return f"The items' covariances depart from the model detectably, but by little ({figures})."
@@ -59,33 +60,37 @@ class StructureCheck:
 def check_structure(
     answers: Answers, parameters: xr.Dataset, prob: float, rng: np.random.Generator
 ) -> StructureCheck:
-    """Replicate new people with the same missing answers, once for each draw of `parameters`."""
+    """Replicate new people with the same missing answers, from draws of `parameters`.
+
+    These are ``error_sd`` by item, and ``loading`` by item and ``factor``, on independent factors.
+    """
     from scipy.special import ndtri
 
-    k = len(answers.items)
-    loadings, error_sds = (
-        parameters[name].transpose(*SAMPLE_DIMS, "item").to_numpy().reshape(-1, k) / answers.spread
-        for name in ("loading", "error_sd")
-    )
+    k, factors = len(answers.items), parameters.sizes["factor"]
+    patterns, which, counts = patterns_of(answers.seen)
+    common = counts >= k + factors
+    seen = np.vstack([answers.seen[~common[which]], np.repeat(patterns[common], k + factors, axis=0)])
+    replicates = np.clip(CELLS // (k * max(len(seen), 4 * k)), FEWEST_REPLICATES, MOST_REPLICATES)
+    drawn = thin(parameters, int(replicates)).transpose(*SAMPLE_DIMS, "factor", "item")
+    loadings = drawn["loading"].to_numpy().reshape(-1, factors, k) / answers.spread
+    error_sds = drawn["error_sd"].to_numpy().reshape(-1, k) / answers.spread
     together, compared = answers.together.clip(1), ~answers.unpaired
     row, column = np.nonzero(np.triu(compared))
     count, observed = together[row, column], answers.products[row, column]
-    implied = loadings[:, row] * loadings[:, column] + (row == column) * error_sds[:, row] ** 2
 
     # Products of skewed items vary more than those of the normal replicates, which would pass for misfit.
     squares = np.nan_to_num(answers.z) ** 2
     kurtosis = squares.T @ squares / together / (1 + 2 * answers.products**2)
     inflation = np.sqrt(np.mean(kurtosis[row, column][row != column]).clip(1))
 
-    patterns, which, counts = patterns_of(answers.seen)
-    common = counts > k
-    seen = np.vstack([answers.seen[~common[which]], np.repeat(patterns[common], k + 1, axis=0)])
-    errors, worse = np.empty_like(implied), np.empty(len(implied))
+    implied, errors = np.empty((2, len(loadings), len(row)))
+    worse = np.empty(len(loadings))
     for draw, (loading, error_sd) in enumerate(zip(loadings, error_sds, strict=True)):
-        rare = rng.standard_normal((counts[~common].sum(), k + 1))
-        noise = np.vstack([rare, *(_bartlett(n, k + 1, rng) for n in counts[common])])
-        z = seen * (noise[:, :1] * loading + noise[:, 1:] * error_sd)
-        model = np.outer(loading, loading) + np.diag(error_sd**2)
+        rare = rng.standard_normal((counts[~common].sum(), k + factors))
+        noise = np.vstack([rare, *(_bartlett(n, k + factors, rng) for n in counts[common])])
+        z = seen * (noise[:, :factors] @ loading + noise[:, factors:] * error_sd)
+        model = loading.T @ loading + np.diag(error_sd**2)
+        implied[draw] = model[row, column]
         gaps = np.array([answers.products - model, inflation * (z.T @ z / together - model)])
         # Weighting by the model's inverse keeps noise along the common factor from hiding misfit.
         weighted = np.linalg.solve(model, gaps * compared * np.sqrt(together))

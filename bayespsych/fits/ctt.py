@@ -13,7 +13,6 @@ from bayespsych import classical
 from bayespsych.ctt import coefficients, factor
 from bayespsych.ctt.answers import MODELS
 from bayespsych.ctt.formulas import require_goal
-from bayespsych.ctt.structure import StructureCheck, check_structure
 from bayespsych.data import Responses
 from bayespsych.draws import SAMPLE_DIMS, summarize, tails, thin, with_intervals
 from bayespsych.errors import DataError, ModelError, require_known, warn
@@ -71,11 +70,13 @@ class CTTFit(TrueScoreFit, PlotMethods):
     """A fitted true-score model of one scale. Its coefficients treat items as the replications."""
 
     construct = "ctt"
+    modelled = ("omega", "loading", "standardized_loading")
+    at_stake = "Omega, the loadings and the true scores rest on the model, and may be wrong; alpha does not."
 
     @property
     def title(self) -> str:
         size = f"{self.options['people']:,} people, {self.posterior.sizes['item']} items"
-        return f"Reliability, {self.options['model']} model: {size}"
+        return f"Reliability, {self._model_name}: {size}"
 
     def reliability(self) -> xr.Dataset:
         """Draws of ``alpha``, ``omega``, and ``sem``: the total's standard error of measurement, from alpha.
@@ -95,6 +96,8 @@ class CTTFit(TrueScoreFit, PlotMethods):
     def probability_above(self, goal: float) -> pd.Series:
         """The posterior probability that alpha, and that omega, exceeds `goal`."""
         require_goal(goal)
+        if self.misfit:
+            warn(f"{self.misfit} Omega's probability rests on that model.")
         shares = (self.reliability()[["alpha", "omega"]] > goal).mean()
         return shares.to_pandas().rename(f"P(> {goal:g})")
 
@@ -110,9 +113,11 @@ class CTTFit(TrueScoreFit, PlotMethods):
         return table.join(with_intervals(self.item_statistics(), prob))
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """Alpha, omega, the standard error of measurement and the standardised loadings."""
-        headline = self._coefficients[["alpha", "omega", "sem", "standardized_loading"]]
-        return summarize(headline, prob).rename_axis("quantity")
+        """Alpha, omega, the standard error of measurement and the standardised loadings.
+
+        If `check` rejects the model, a column ``misfit`` marks the rows that rest on it.
+        """
+        return self._summary(["alpha", "omega", "sem", "standardized_loading"], prob)
 
     def assumptions(self) -> list[str]:
         replication = "Alpha, omega and the SEM treat items as the replications, not occasions or raters."
@@ -125,7 +130,8 @@ class CTTFit(TrueScoreFit, PlotMethods):
         -------
         DataFrame
             By person: the items ``answered``, the observed ``total`` (NaN unless all were answered), the
-            ``true_score``, its ``sd``, ``lower`` and ``upper``. Someone with no answers gets NaN.
+            ``true_score``, its ``sd``, ``lower`` and ``upper``. Someone with no answers gets NaN. If
+            `check` rejects the model, a column ``misfit`` says so.
         """
         from scipy.special import ndtri
 
@@ -135,7 +141,8 @@ class CTTFit(TrueScoreFit, PlotMethods):
         lower, upper = estimate + np.outer(ndtri(tails(prob)), sd)
         observed = {"answered": answered, "total": scores.sum(axis=1)}
         table = {**observed, "true_score": estimate, "sd": sd, "lower": lower, "upper": upper}
-        return pd.DataFrame(table, self.data.people).rename_axis("person")
+        doubt = {"misfit": True} if self.misfit else {}
+        return pd.DataFrame(table | doubt, self.data.people).rename_axis("person")
 
     def split_half(self, half: Sequence[str] | None = None) -> xr.DataArray:
         """Draws of the whole scale's reliability from two parts (Flanagan-Rulon, or Raju if unequal).
@@ -187,10 +194,6 @@ class CTTFit(TrueScoreFit, PlotMethods):
         labelled = draws.assign_coords(group=list(sizes.index), n=("group", sizes.to_numpy()))
         return labelled.transpose(..., "group").assign_attrs(BY_ITEMS)
 
-    def check(self, prob: float = 0.95, *, seed: int | None = None) -> StructureCheck:
-        """Check the one-factor structure against data replicated from the posterior."""
-        return check_structure(self._answers, thin(self._parameters, 500), prob, self._generator(seed))
-
     def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
         """The textbook estimates beside the posterior, and the ``method`` of each.
 
@@ -222,16 +225,20 @@ class CTTFit(TrueScoreFit, PlotMethods):
         bootstrap = self._bootstrap(answers, self._generator())
         sandwich = self._sandwich(bootstrap, np.zeros_like(unreliability), np.zeros(len(answers.items)))
         paired = bootstrap.paired(unreliability, sandwich.influence(unreliability)[:, 0])
-        fisher = np.arcsinh((parameters["loading"] / parameters["error_sd"]).to_numpy())
+        # On Fisher's scale a loading near 1 has so long a tail that stretching it could pass zero.
+        angle = np.arctan((parameters["loading"] / parameters["error_sd"]).to_numpy())
         by_item = (*SAMPLE_DIMS, "item")
         derived = coefficients.internal_consistency(answers, paired).assign(
             omega=(SAMPLE_DIMS, 1 - np.exp(sandwich.widen(unreliability).clip(max=0))),
             loading=(by_item, sandwich.widen(parameters["loading"].to_numpy())),
-            standardized_loading=(by_item, np.tanh(sandwich.widen(fisher))),
+            standardized_loading=(by_item, np.sin(sandwich.widen(angle).clip(-np.pi / 2, np.pi / 2))),
         )
         for name in ("alpha", "omega", "sem", "alpha_if_dropped"):
             derived[name].attrs.update(BY_ITEMS)
         return derived
+
+    def _factor_loadings(self) -> xr.DataArray:
+        return self._parameters["loading"].expand_dims("factor")
 
     def _splits(self, halves: list[np.ndarray]) -> xr.DataArray:
         bootstrap = self._bootstrap(self._answers, self._generator())

@@ -3,31 +3,41 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.bootstrap import Bootstrap, Sandwich
-from bayespsych.draws import SAMPLE_DIMS
+from bayespsych.ctt.structure import StructureCheck, check_structure
+from bayespsych.draws import SAMPLE_DIMS, summarize
 from bayespsych.errors import listing, warn
 from bayespsych.fits.base import Fit
+from bayespsych.fits.sensitivity import prior_driven
 
 FEW_CLUSTERS = 20
+ALMOST = 1 - 1e-12
 
 
 class TrueScoreFit(Fit):
     """A Gaussian true-score model's draws, and coefficients whose intervals do not assume normal items.
 
-    The coefficients are kept in ``idata["coefficients"]``, so that they outlast ``save(people=False)``.
+    The coefficients are kept in ``idata["coefficients"]`` with the verdict of `check`, so that they outlast
+    ``save(people=False)``.
     """
+
+    # The quantities that stand or fall with the factor model, and the same in words.
+    modelled: ClassVar[tuple[str, ...]]
+    at_stake: ClassVar[str]
 
     @classmethod
     def from_draws(cls, idata: xr.DataTree, model: Any) -> Self:
         fit = super().from_draws(idata, model)
         fit.idata["coefficients"] = xr.DataTree(fit._derive().assign_coords(fit._sample_coords))
-        for concern in fit.options["concerns"]:
+        fit.idata["coefficients"].attrs["misfit"] = fit.misfit or ""
+        for concern in fit.cautions():
             warn(concern)
         return fit
 
@@ -49,9 +59,46 @@ class TrueScoreFit(Fit):
     def _derive(self) -> xr.Dataset:
         """The coefficients, from the posterior and the people's answers."""
 
+    @abstractmethod
+    def _factor_loadings(self) -> xr.DataArray:
+        """Draws of each item's loading on each independent ``factor``."""
+
+    def check(self, prob: float = 0.95, *, seed: int | None = None) -> StructureCheck:
+        """Check the factor structure against data replicated from the posterior."""
+        if (prob, seed) not in self._checks:
+            parameters = self._parameters[["error_sd"]].assign(loading=self._factor_loadings())
+            self._checks[prob, seed] = check_structure(self._answers, parameters, prob, self._generator(seed))
+        return self._checks[prob, seed]
+
+    @cached_property
+    def _checks(self) -> dict[tuple[float, int | None], StructureCheck]:
+        return {}
+
+    @property
+    def misfit(self) -> str | None:
+        """Why `check` rejects the model, or "" if it does not. None if a saved fit cannot tell."""
+        if "misfit" in (stored := self.idata["coefficients"].attrs):
+            return str(stored["misfit"])
+        if not self.provenance.get("people", True):
+            return None
+        return "" if self.check().ok else repr(self.check())
+
+    @property
+    def _model_name(self) -> str:
+        return f"{self.options['model']} model" + (" (rejected by its check)" if self.misfit else "")
+
     @property
     def _coefficients(self) -> xr.Dataset:
-        return self.idata["coefficients"].to_dataset()
+        """The draws. Those of a rejected model say so in ``attrs["misfit"]``, which `bayespsych.ctt` heeds."""
+        draws = self.idata["coefficients"].to_dataset().drop_attrs(deep=False)
+        doubtful = self.modelled if self.misfit else ()
+        return draws.assign({name: draws[name].assign_attrs(misfit=self.misfit) for name in doubtful})
+
+    def _summary(self, names: list[str], prob: float) -> pd.DataFrame:
+        table = summarize(self._coefficients[names], prob).rename_axis("quantity")
+        if not self.misfit:
+            return table
+        return table.assign(misfit=[name.partition("[")[0] in self.modelled for name in table.index])
 
     @property
     def _parameters(self) -> xr.Dataset:
@@ -76,8 +123,36 @@ class TrueScoreFit(Fit):
         draws = [*standardised, (error_sd / answers.spread) ** 2, correlation[..., None]]
         return Sandwich.of(bootstrap, answers.z, draws, second)
 
+    def plot_check(self, **options: Any) -> Any:
+        """The correlations that the model leaves over; see `bayespsych.plots.ctt.residuals`."""
+        from bayespsych.plots.ctt import residuals
+
+        return residuals(self, **options)
+
     def notes(self) -> list[str]:
-        return [*self.options["concerns"], *self.assumptions()]
+        return [*self.cautions(), *self.assumptions()]
+
+    def cautions(self) -> list[str]:
+        """What about the data, the model's fit or the priors puts the coefficients in doubt, in sentences."""
+        found = list(self.options["concerns"])
+        if self.misfit:
+            freer = "" if self.options["model"] == "congeneric" else " The congeneric model assumes less."
+            found.append(f"{self.misfit} {self.at_stake}{freer}")
+        elif self.misfit is None:
+            found.append("This fit was saved without people or a check of its model. Refit to check it.")
+        draws = self._coefficients
+        unbounded = {"omega": xr.ufuncs.log1p(-draws["omega"].clip(max=ALMOST))}
+        if "correlation" in draws:
+            unbounded["the true scores' correlation"] = xr.ufuncs.arctanh(
+                draws["correlation"].clip(-ALMOST, ALMOST)
+            )
+        found += [
+            f"The priors do much of the work in {name}: they give over half of its precision, or move it by "
+            "over a posterior SD."
+            for name, values in unbounded.items()
+            if prior_driven(self.idata, values).any()
+        ]
+        return found
 
     def assumptions(self) -> list[str]:
         """What the coefficients describe and rest on, in sentences."""

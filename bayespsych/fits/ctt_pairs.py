@@ -11,7 +11,7 @@ from bayespsych.classical import factor_analysis
 from bayespsych.ctt.coefficients import totals_association
 from bayespsych.ctt.factor import log_unreliability
 from bayespsych.data import Responses
-from bayespsych.draws import SAMPLE_DIMS, summarize
+from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.fits.base import crosscheck_table
 from bayespsych.fits.ctt_base import TrueScoreFit
 
@@ -65,11 +65,16 @@ class TwoScalesFit(TrueScoreFit):
     """A fitted joint model of two scales. Its corrections treat items as the replications."""
 
     construct = "two-scales"
+    modelled = ("correlation", "slope", "omega")
+    at_stake = (
+        "Omega and the true scores' correlation and slope rest on the model, and may be wrong; those of the "
+        "observed totals do not."
+    )
 
     @property
     def title(self) -> str:
         x, y = self.options["scales"]
-        return f"Scales {x} and {y}, {self.options['model']} model: {self.options['people']:,} people"
+        return f"Scales {x} and {y}, {self._model_name}: {self.options['people']:,} people"
 
     def association(self) -> xr.Dataset:
         """Draws of the true scores' ``correlation`` and ``slope``, and the same for the observed totals.
@@ -83,8 +88,8 @@ class TwoScalesFit(TrueScoreFit):
         return self._coefficients[["omega"]].assign_attrs(replication="items")
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """The `association`, and each scale's omega."""
-        return summarize(self._coefficients[[*ASSOCIATION, "omega"]], prob).rename_axis("quantity")
+        """The `association`, and each scale's omega. A column ``misfit`` marks what a rejected model gave."""
+        return self._summary([*ASSOCIATION, "omega"], prob)
 
     def assumptions(self) -> list[str]:
         x, y = self.options["scales"]
@@ -118,6 +123,12 @@ class TwoScalesFit(TrueScoreFit):
         from bayespsych.plots.ctt import correlation
 
         return correlation(self, **options)
+
+    def _factor_loadings(self) -> xr.DataArray:
+        loading, correlation = self._parameters["loading"], self.posterior["correlation"]
+        second = loading["item"].isin(list(self.options["scales"].values())[1])
+        shared = xr.where(second, correlation, 1.0)
+        return xr.concat([loading * shared, loading * np.sqrt(1 - shared**2)], "factor")
 
     def _derive(self) -> xr.Dataset:
         answers, scales = self._answers, self.options["scales"]

@@ -38,12 +38,6 @@ class PlotMethods(Fit):
 
         return true_scores(self, **options)
 
-    def plot_check(self, **options: Any) -> Any:
-        """The correlations that the model leaves over; see `residuals`."""
-        from bayespsych.plots.ctt import residuals
-
-        return residuals(self, **options)
-
     def plot_groups(self, **options: Any) -> Any:
         """Alpha and the SEM in each group; see `groups`."""
         from bayespsych.plots.ctt import groups

@@ -14,11 +14,10 @@ from bayespsych.data.readers import LAYOUT
 from bayespsych.draws import summarize
 from bayespsych.fits.base import crosscheck_table
 from bayespsych.fits.gstudy_levels import LevelMethods
+from bayespsych.fits.sensitivity import prior_driven
 from bayespsych.gtheory import decisions, planning
 from bayespsych.gtheory.design import Design
 
-# With fewer levels than this, a facet's variance has no more degrees of freedom than its default prior.
-FEW_LEVELS = 6
 # A crossed facet is sparse when two targets share, on average, less than this fraction of its levels.
 SPARSE_OVERLAP = 0.6
 
@@ -202,16 +201,7 @@ class GStudyFit(LevelMethods):
 
     def cautions(self) -> list[str]:
         """What about the design limits the coefficients, in sentences."""
-        design, notes = self.design, []
-        levels = dict(zip([frozenset(), *design.terms], [1, *self.options["levels"]], strict=True))
-        for facet, parents in design.nesting.items():
-            count = levels[parents | {facet}]
-            if count - levels[parents] + 1 < FEW_LEVELS:
-                relative = facet in self.sparse_facets() or facet not in self.rated_facets()
-                notes.append(
-                    f"{facet!r} has only {count} levels, too few for the data to outweigh the prior on its "
-                    f"variance, which enters {'g and phi' if relative else 'phi'}."
-                )
+        design, notes = self.design, self._prior_notes()
         for facet in self.options["relabelled"]:
             owner = design.write(design.written.nesting[facet])
             notes.append(
@@ -235,6 +225,17 @@ class GStudyFit(LevelMethods):
             notes.append(
                 f"Differences between levels of {design.write(outer)!r} count as universe variance, since "
                 f"{self.target!r} is nested in them. If they are a source of error, g and phi are too high."
+            )
+        return notes
+
+    def _prior_notes(self) -> list[str]:
+        """The effects whose SD the prior settles more than the data do, as measured on the draws."""
+        design, weights, notes = self.design, self.options["weights"], []
+        for k in np.flatnonzero(prior_driven(self.idata, self.posterior["sd"])):
+            relative = weights["shared"][k] < SPARSE_OVERLAP * weights["own"][k]
+            notes.append(
+                f"{design.effects[k]!r} has only {self.options['levels'][k]:,} levels, too few for the data to "
+                f"outweigh the prior on its variance, which enters {'g and phi' if relative else 'phi'}."
             )
         return notes
 

@@ -90,7 +90,8 @@ def correlation(fit: Any, *, prob: float = 0.95, ax: Axes | None = None) -> Axes
 def item_statistics(fit: Any, *, prob: float = 0.95, axes: Any = None) -> np.ndarray:
     """Each item's loading, item-rest correlation and alpha without it, with a line at the scale's alpha."""
     draws = fit.item_statistics()
-    titles = {"standardized_loading": "Standardised loading", "item_rest": "Item-rest correlation"}
+    loading = "Standardised loading" + ("\n(rejected model)" if fit.misfit else "")
+    titles = {"standardized_loading": loading, "item_rest": "Item-rest correlation"}
     if draws.sizes["item"] > 2:
         titles["alpha_if_dropped"] = "Alpha without the item"
     size = (3.0 if fit.data.labels else 2.5, max(1.6, 0.19 * draws.sizes["item"]))
@@ -107,10 +108,15 @@ def item_statistics(fit: Any, *, prob: float = 0.95, axes: Any = None) -> np.nda
 
 @styled
 def length(fit: Any, *, goal: float | None = None, prob: float = 0.95, ax: Axes | None = None) -> Axes:
-    """Omega against the number of items by Spearman-Brown, with a line at any `goal`."""
-    ax, k = style.one_axes(ax, (6.4, 3.4)), fit.posterior.sizes["item"]
-    omega, items = fit.reliability()["omega"], np.unique(np.linspace(1, 4 * k, 80).round())
-    style.band(ax, spearman_brown(omega, items / k).assign_coords(factor=items), prob=prob)
+    """Omega against the number of items by Spearman-Brown, with a line at any `goal`.
+
+    A model that its check rejects is refused.
+    """
+    omega, k = fit.reliability()["omega"], fit.posterior.sizes["item"]
+    items = np.unique(np.linspace(1, 4 * k, 80).round())
+    planned = spearman_brown(omega, items / k).assign_coords(factor=items)
+    ax = style.one_axes(ax, (6.4, 3.4))
+    style.band(ax, planned, prob=prob)
     ax.plot(k, point(omega), "o", color=OBSERVED, label=f"The present {k} items")
     if goal is not None:
         ax.axhline(goal, color=GUIDE, linestyle="--", label=f"Goal, {goal:g}")
@@ -134,7 +140,7 @@ def true_scores(fit: Any, *, prob: float = 0.95, ax: Axes | None = None) -> Axes
     ax.plot(table["total"], table["true_score"], ".", color=POSTERIOR, markersize=3, label="True score")
     ends = table["total"].iloc[[0, -1]]
     ax.plot(ends, ends, color=GUIDE, linestyle="--", label="No shrinkage")
-    ax.set(xlabel="Observed total", ylabel="True total")
+    ax.set(xlabel="Observed total", ylabel="True total" + (", from a rejected model" if fit.misfit else ""))
     ax.legend()
     return ax
 
@@ -196,6 +202,7 @@ def _densities(ax: Axes | None, draws: dict[str, xr.DataArray], prob: float) -> 
         x = np.linspace(flat.min(), flat.max(), 300)
         density = gaussian_kde(flat)(x) if np.ptp(flat) else np.ones_like(x)
         text = f"{name} {row['median']:.2f} ({row['lower']:.2f} to {row['upper']:.2f})"
+        text += ", from a rejected model" if "misfit" in values.attrs else ""
         ax.plot(x, density, color=colour, label=text)
         inside = (x >= row["lower"]) & (x <= row["upper"])
         ax.fill_between(x[inside], density[inside], color=colour, alpha=0.2, linewidth=0)

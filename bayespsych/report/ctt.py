@@ -6,9 +6,11 @@ from functools import partial
 import pandas as pd
 
 from bayespsych import ctt
+from bayespsych.ctt.formulas import require_goal
 from bayespsych.data import Responses
 from bayespsych.draws import point, summarize, with_intervals
 from bayespsych.fits.ctt import CTTFit
+from bayespsych.fits.ctt_base import TrueScoreFit
 from bayespsych.fits.ctt_pairs import TwoScalesFit
 from bayespsych.plots import ctt as plots
 from bayespsych.report import ctt_methods
@@ -27,10 +29,10 @@ def content(fit: CTTFit | TwoScalesFit, goal: float = 0.8) -> Content:
     """Describe a fit. `goal` is the reliability that the intended use calls for."""
     body = _two_scales(fit) if isinstance(fit, TwoScalesFit) else _reliability(fit, goal)
     if fit.provenance.get("people", True):
-        body = _items(fit.data) + body
-        if isinstance(fit, CTTFit):
-            body += _structure(fit) + (_groups(fit) if fit.data.group is not None else Content())
-    return Content(fit.title, attention=fit.options["concerns"]) + body + ctt_methods.methods(fit)
+        body = _items(fit.data) + body + _structure(fit)
+        if isinstance(fit, CTTFit) and fit.data.group is not None:
+            body += _groups(fit)
+    return Content(fit.title, attention=fit.cautions()) + body + ctt_methods.methods(fit)
 
 
 def _items(data: Responses) -> Content:
@@ -60,17 +62,21 @@ def _items(data: Responses) -> Content:
 
 
 def _reliability(fit: CTTFit, goal: float) -> Content:
-    draws, chance, k = fit.reliability(), fit.probability_above(goal), fit.posterior.sizes["item"]
+    require_goal(goal)
+    draws, k = fit.reliability(), fit.posterior.sizes["item"]
+    chance = {name: float((draws[name] > goal).mean()) for name in ("alpha", "omega")}
+    by_omega = "" if fit.misfit else f" and {_chance(chance['omega'])} by omega"
     digits = max(2, 1 - math.floor(math.log10(point(draws["sem"]))))
     findings = [
         f"With items as the replications, the total of the {count(k, 'item')} has an alpha of "
-        f"{estimate(draws['alpha'])} and an omega of {estimate(draws['omega'])}.",
-        f"The probability that reliability exceeds {goal:g} is {_chance(chance['alpha'])} by alpha and "
-        f"{_chance(chance['omega'])} by omega.",
+        f"{estimate(draws['alpha'])} and an omega of {estimate(draws['omega'])}."
+        + _doubt(fit, "Omega rests"),
+        f"The probability that reliability exceeds {goal:g} is {_chance(chance['alpha'])} by alpha{by_omega}.",
         f"The standard error of measurement is {estimate(draws['sem'], digits)} points, against a standard "
         f"deviation of {number(float(point(fit.total_sd())), digits)}.",
     ]
-    if chance["omega"] < 0.5 and goal < 1 and summarize(draws["omega"])["lower"].item() > 0.1:
+    short = chance["omega"] < 0.5 and goal < 1 and summarize(draws["omega"])["lower"].item() > 0.1
+    if short and not fit.misfit:
         needed = ctt.length_needed(draws["omega"], goal, items=k)
         findings.append(
             f"For an omega of {goal:g}, the number of such items needed is {estimate(needed, 0)}."
@@ -89,20 +95,24 @@ def _reliability(fit: CTTFit, goal: float) -> Content:
         axis=1, how="all"
     )
     against = list(items.index[items["item_rest"] < 0])
+    note = "Highlighted items correlate negatively with the rest." + _doubt(fit, "The loadings rest")
     blocks: list[Block] = [
-        Table("Reliability", table, digits=3),
+        Table("Reliability", table, _doubt(fit, "Omega rests").strip(), 3, ["Omega"] if fit.misfit else []),
         Figure("Posteriors of alpha and omega", partial(fit.plot_reliability, goal=goal)),
         *fit.assumptions(),
-        Table(
-            "Item statistics", items, "Highlighted items correlate negatively with the rest.", flagged=against
-        ),
+        Table("Item statistics", items, note, flagged=against),
         Figure("Item statistics with intervals", fit.plot_items, "The dashed line is alpha with every item."),
-        Figure("Reliability by test length", partial(fit.plot_length, goal=goal)),
     ]
+    if not fit.misfit:
+        blocks.append(Figure("Reliability by test length", partial(fit.plot_length, goal=goal)))
     return Content(findings=findings, sections=[Section("Reliability", blocks)])
 
 
-def _structure(fit: CTTFit) -> Content:
+def _doubt(fit: TrueScoreFit, subject: str) -> str:
+    return f" {subject} on a model that its check rejects." if fit.misfit else ""
+
+
+def _structure(fit: TrueScoreFit) -> Content:
     check = fit.check()
     pairs = check.pairs.head(10)
     largest = pairs[["n", "observed", "expected", "residual"]]
@@ -113,12 +123,11 @@ def _structure(fit: CTTFit) -> Content:
         ),
         Table("Largest residual correlations", largest, flagged=list(pairs.index[pairs["flagged"]])),
     ]
-    if fit.options["complete"]:
+    if isinstance(fit, CTTFit) and fit.options["complete"]:
         note = "Equal totals can have different true scores where items differ in precision."
         blocks.append(Figure("True scores and observed totals", fit.plot_true_scores, note))
-    return Content(
-        attention=[] if check.ok else [repr(check)], sections=[Section("One-factor structure", blocks)]
-    )
+    title = "One-factor structure" if isinstance(fit, CTTFit) else "Two-factor structure"
+    return Content(sections=[Section(title, blocks)])
 
 
 def _groups(fit: CTTFit) -> Content:
@@ -136,13 +145,16 @@ def _two_scales(fit: TwoScalesFit) -> Content:
     (x, y), draws, omega = fit.options["scales"], fit.association(), fit.reliability()["omega"]
     findings = [
         f"The true scores of {x} and {y} correlate {estimate(draws['correlation'])}; their observed totals "
-        f"correlate {estimate(draws['observed_correlation'])}.",
-        f"A point of true score on {x} goes with {estimate(draws['slope'])} points on {y}.",
+        f"correlate {estimate(draws['observed_correlation'])}." + _doubt(fit, "The first rests"),
+        f"A point of true score on {x} goes with {estimate(draws['slope'])} points on {y}."
+        + _doubt(fit, "That rests"),
         f"With items as the replications, omega is {estimate(omega.sel(scale=x))} for {x} and "
-        f"{estimate(omega.sel(scale=y))} for {y}.",
+        f"{estimate(omega.sel(scale=y))} for {y}." + _doubt(fit, "Both rest"),
     ]
+    table = fit.summary().rename(PAIR_NAMES)
+    doubtful = list(table.index[table["misfit"]]) if fit.misfit else []
     blocks: list[Block] = [
-        Table("The two scales", fit.summary()[ENDS].rename(PAIR_NAMES).rename_axis("quantity"), digits=3),
+        Table("The two scales", table[ENDS], _doubt(fit, "Highlighted rows rest").strip(), 3, doubtful),
         Figure("Correlation with and without measurement error", fit.plot_correlation),
         *fit.assumptions(),
     ]

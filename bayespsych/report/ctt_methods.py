@@ -1,6 +1,6 @@
 """The methods paragraphs of a reliability report."""
 
-from bayespsych.fits.base import Fit
+from bayespsych.fits.ctt_base import TrueScoreFit
 from bayespsych.report.content import Content, count, series
 
 CONSTRAINTS = {
@@ -20,7 +20,7 @@ REFERENCES = [
 ]
 
 
-def methods(fit: Fit) -> Content:
+def methods(fit: TrueScoreFit) -> Content:
     """Paragraphs for a paper, from the model that was fitted and the data that it used."""
     options, one = fit.options, fit.construct == "ctt"
     model = options["model"]
@@ -65,5 +65,7 @@ def methods(fit: Fit) -> Content:
         f"jackknife over {units} (Giordano & Broderick, 2023) showed more variance than normal items would "
         "give. Reliability treats items as the replications."
     )
+    if fit.misfit:
+        second.append(f"A posterior predictive check rejected the model. {fit.misfit}")
     references = [*REFERENCES, CRONBACH] if one else REFERENCES
     return Content(methods=[" ".join(first), " ".join(second)], references=references)

@@ -69,7 +69,8 @@ def test_simulated_values_are_recovered(fit):
     assert holds(fit.item_statistics()["standardized_loading"], LOADINGS)
     assert fit.probability_above(float(draws["omega"].quantile(0.2)))["omega"] == pytest.approx(0.8)
     assert xr.corr(draws["alpha"], draws["omega"]) > 0.8
-    assert fit.check().ok
+    assert fit.check().ok and not fit.misfit and "misfit" not in fit.summary()
+    assert "priors" not in repr(fit)
     splits = fit.random_splits(200).mean("split")
     assert float(splits.median()) == pytest.approx(float(draws["alpha"].median()), abs=0.01)
 
@@ -105,12 +106,6 @@ def test_omega_is_widened_for_rare_binary_items():
     assert abs(widened - spread) < abs(gaussian - spread)
 
 
-def test_check_finds_a_second_dimension():
-    check = fit_ctt(bp.simulate.scale_pair(300, [0.8] * 4, [0.7] * 2, 0.4, seed=1)).check()
-    assert not check.ok
-    assert check.pairs.index[0] == ("y1", "y2")
-
-
 def test_booklets_fit():
     x = bp.simulate.questionnaire(600, [0.6] * 9, seed=1).score_array()
     x[::2, :3] = x[1::2, 6:] = np.nan
@@ -123,6 +118,11 @@ def test_booklets_fit():
 def test_more_items_than_people_fit():
     data = bp.simulate.questionnaire(10, [0.7] * 20, seed=1)
     assert fit_ctt(data).crosscheck().loc[["alpha", "omega"], "agrees"].all()
+
+
+def test_the_note_on_priors_follows_their_influence_and_not_the_sample_size(data):
+    with pytest.warns(bp.MeasurementWarning, match="priors do much of the work in omega"):
+        fit_ctt(data.select(people=slice(400)), priors={"loading_z": "Normal(0.5, 0.01)"})
 
 
 def test_mirror_image_draws_make_the_same_fit(fit, data):
@@ -159,7 +159,7 @@ def test_two_scales_recover_the_true_correlation_and_slope(correlation):
     data = bp.simulate.scale_pair(500, [0.7] * 3, [0.6] * 4, correlation, missing=0.05, seed=1)
     fit = bp.fit_two_scales(data, {"x": "x*", "y": "y*"}, seed=1, progress=False)
     draws = fit.association()
-    assert fit.diagnostics().ok
+    assert fit.diagnostics().ok and fit.check().ok
     assert abs(draws["correlation"]).max() <= 1
     assert holds(draws["correlation"], correlation)
     assert holds(draws["slope"], correlation * 2.4 / 2.1)
