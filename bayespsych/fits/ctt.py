@@ -1,6 +1,5 @@
 """The reliability of one scale."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,7 @@ from bayespsych.ctt.answers import MODELS
 from bayespsych.ctt.formulas import require_goal
 from bayespsych.data import Responses
 from bayespsych.draws import SAMPLE_DIMS, summarize, tails, thin, with_intervals
-from bayespsych.errors import DataError, ModelError, require_known, warn
+from bayespsych.errors import DataError, ModelError, require_known, silenced, warn
 from bayespsych.fits.base import Fit, crosscheck_table
 from bayespsych.fits.ctt_base import TrueScoreFit
 from bayespsych.fits.ctt_plots import PlotMethods
@@ -204,8 +203,7 @@ class CTTFit(TrueScoreFit, PlotMethods):
         missing = "listwise" if self.options["complete"] >= 0.9 * self.options["people"] else "pairwise"
         solution = classical.factor_analysis(data, self.options["model"], missing="fiml")
         values = {"omega": solution.omega}
-        with suppress(DataError), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Probably reversed")  # the fit has said so
+        with suppress(DataError), silenced("Probably reversed"):  # the fit has said so
             values |= {"alpha": classical.alpha(data, missing=missing)}
             values |= {"sem": classical.sem(data, missing=missing)}
             rest = classical.item_analysis(data, missing=missing)["item_rest"]

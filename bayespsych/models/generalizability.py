@@ -10,7 +10,6 @@ from pymc.logprob.transforms import LogTransform, Transform
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 from scipy.optimize import minimize
-from threadpoolctl import threadpool_limits
 
 from bayespsych.data.ratings import RatingsSource
 from bayespsych.errors import DataError, ModelError
@@ -18,6 +17,7 @@ from bayespsych.gtheory.allocation import Allocation, allocate
 from bayespsych.gtheory.design import Design
 from bayespsych.gtheory.strata import stratify
 from bayespsych.models.generalizability_statistics import Balanced, reduce
+from bayespsych.models.graphs import graph_work
 from bayespsych.models.kernel import kernel_op
 from bayespsych.models.priors import PriorChoices, Priors, constant
 from bayespsych.specification import Specification
@@ -32,6 +32,7 @@ NO_RESIDUAL = 1e-5
 ENOUGH_LEVELS, LONG_STEPS = 4, {"target_accept": 0.65, "tune": 150}
 
 
+@graph_work()
 def gstudy(
     source: RatingsSource,
     design: Design | str,
@@ -65,10 +66,8 @@ def gstudy(
     design = allocation.design
     centre, scale = allocation.scores.mean(), allocation.scores.std(ddof=1)
     widths = prior_scales(design, target)
-    # BLAS rounds differently with more threads, and a seed must give the same draws on any number of cores.
-    with threadpool_limits(1):
-        kernel, data = reduce(stratify(allocation), (allocation.scores - centre) / scale)
-        typical = scale * _typical_sds(kernel, data, widths)
+    kernel, data = reduce(stratify(allocation), (allocation.scores - centre) / scale)
+    typical = scale * _typical_sds(kernel, data, widths)
     in_mean = [allocation.concentration(term, frozenset()) for term in design.terms]
 
     with pm.Model() as model:
@@ -117,7 +116,7 @@ def _standard_deviations(
     priors = Priors(chosen)
     if "mean" in priors:
         raise ModelError("The grand mean has a flat prior, which cannot be replaced.")
-    places = {name: design.position(name) for name in chosen or {} if name != "sd"}
+    places = {name: design.position(name) for name in priors.replaced if name != "sd"}
     if len(set(places.values())) < len(places):
         raise ModelError("priors= names one effect twice.")
     resolution, start = _resolution(allocation, typical), {}

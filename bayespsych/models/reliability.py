@@ -12,6 +12,7 @@ from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.likelihood import ERROR_FLOOR, Rows, factor_likelihood
 from bayespsych.ctt.mode import Mode, find_mode
 from bayespsych.data import Responses
+from bayespsych.models.graphs import graph_work
 from bayespsych.models.kernel import kernel_op
 from bayespsych.models.priors import PriorChoices, Priors, constant
 from bayespsych.specification import Specification
@@ -20,6 +21,7 @@ from bayespsych.specification import Specification
 LEAST_SPREAD = 0.15
 
 
+@graph_work()
 def true_score(data: Responses, model: str = "congeneric", *, priors: PriorChoices = None) -> pm.Model:
     """A one-factor Gaussian model, with the true scores integrated out.
 

@@ -11,11 +11,13 @@ from bayespsych.ctt.likelihood import Rows
 from bayespsych.ctt.mode import find_mode
 from bayespsych.data import Responses, require_responses
 from bayespsych.errors import DataError, ModelError, listing
+from bayespsych.models.graphs import graph_work
 from bayespsych.models.priors import PriorChoices, Priors
 from bayespsych.models.reliability import ScaleModel, add_likelihood, describe
 from bayespsych.specification import Specification
 
 
+@graph_work()
 def two_scales(
     data: Responses,
     scales: Mapping[str, Sequence[str]],

@@ -80,7 +80,7 @@ def test_the_note_on_priors_follows_their_influence():
     assert "'occasion' has only 2 levels" in notes and "'person x item'" not in notes
     source, design = reference.path("g_shavelson_webb"), DESIGNS["g_shavelson_webb"]
     tight = bp.fit_gstudy(source, design, priors={"sd": "LogNormal(-1.5, 0.02)"}, seed=1, progress=False)
-    assert "'person' has only 20" in repr(tight) and "'person'" not in repr(fitted("g_shavelson_webb"))
+    assert "'residual' has only 160" in repr(tight) and "'residual'" not in repr(fitted("g_shavelson_webb"))
 
 
 def test_units_change_no_coefficient():
