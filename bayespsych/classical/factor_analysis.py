@@ -112,6 +112,7 @@ def factor_analysis(
             "(a Heywood case), so its omega is doubtful."
         )
     loading = loading * (1 if loading @ sd >= 0 else -1)
+    error = np.where(error <= SMALLEST_ERROR, 0, error)
     standardized = loading / np.sqrt(loading**2 + error)
     items = {
         "mean": centre + sd * mean,

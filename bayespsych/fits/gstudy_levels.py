@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.draws import SAMPLE_DIMS, summarize, thin
-from bayespsych.errors import require_known
+from bayespsych.errors import ModelError, require_known
 from bayespsych.fits.base import Fit
 from bayespsych.gtheory.allocation import Allocation
 from bayespsych.gtheory.design import Design, Effect
@@ -102,6 +102,11 @@ class LevelMethods(Fit):
         >>> fit.severity("rater")["median"].idxmax()
         '2'
         """
+        if not self.rated_facets():
+            raise ModelError(
+                f"In {str(self.design)!r} each {self.target!r} has its own levels of every facet, so none has "
+                "a severity. If the same raters recur, cross them with the target in the design."
+            )
         require_known(facet, self.rated_facets(), "facet with an effect of its own:")
         term = self.design.closure([facet])
         draws = self._draws([term], seed)

@@ -1,6 +1,7 @@
 """Whether a finding survives the plausible transformations of its scale."""
 
 from collections.abc import Callable, Sequence
+from inspect import unwrap
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ def pliability(
     >>> bp.pliability("gap", rng.normal(1, 1, 400), rng.normal(0, 1, 400), seed=1).robust
     True
     """
-    statistic = "gap" if statistic is gap else statistic
+    statistic = "gap" if callable(statistic) and unwrap(statistic) is unwrap(gap) else statistic
     ready = _describe(statistic, scores, paired)
     options = {"by": by, "covariates": covariates, "term": term, "cluster": cluster}
     _check_options(statistic, ready, scores, **options)

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data.guards import ENOUGH, stray_codes
+from bayespsych.data.guards import ENOUGH
+from bayespsych.data.strays import stray_codes
 from bayespsych.errors import DataError, listing, warn
 
 SCORE_COLUMNS = ("theta", "scale_score")
@@ -182,7 +183,7 @@ def _refuse_codes(scores: np.ndarray, name: str) -> None:
     """Refuse values such as -99 and 999 that lie far from every other score."""
     # Among a few scores, a 9 or a gap at one end says little.
     few = len(scores) < ENOUGH
-    strays = stray_codes(np.unique(scores), clearly=few)
+    strays = stray_codes(*np.unique(scores, return_counts=True), clearly=few)
     if codes := [int(code) for code in strays if abs(code) > (10 if few else 8)]:
         rest = scores[~np.isin(scores, codes)]
         raise DataError(

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data import Source, Table, cells, open_table
+from bayespsych.data.guards import require_labels
 from bayespsych.data.table import matching
 from bayespsych.draws import summarize
 from bayespsych.errors import DataError, listing, require_known
@@ -103,6 +104,8 @@ def study_gap(
         raise DataError(
             f"The fit behind these plausible values did not hold {group!r}, so this gap is shrunk."
         )
+    for name in (group, cluster) if cluster else (group,):
+        require_labels(name, table.text(name), table.rows, trustable=False)
     labels = table.text(group)
     names = _two_names(labels, groups)
     if cluster is None and "person" in table.columns:

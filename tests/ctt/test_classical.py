@@ -129,3 +129,12 @@ def test_full_information_loglik_is_the_normal_density():
         for row, seen in zip(data.scores.values, data.scores.notnull().values, strict=True)
     )
     assert solution.loglik == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_items_without_error_have_a_reliability_of_one(table_x):
+    data = bp.Responses.from_array(table_x[:, :1] + np.arange(3))
+    assert bp.classical.alpha_interval(data) == pytest.approx((1, 1))
+    assert bp.classical.sem(data) == pytest.approx(0, abs=1e-6)
+    with pytest.warns(bp.MeasurementWarning, match="no error variance"):
+        assert bp.classical.omega(data) == 1

@@ -163,3 +163,9 @@ def test_missing_scores_are_counted_and_codes_must_be_declared():
 def test_unusable_scores_are_refused(a, b, options, message):
     with pytest.raises(bp.DataError, match=message):
         bp.gap(a, b, **options)
+
+
+def test_a_group_typed_two_ways_is_refused_and_not_left_out():
+    table = pd.DataFrame({"x": range(100, 140), "sex": ["Girls", "Boys"] * 19 + ["girls", "Boys"]})
+    with pytest.raises(bp.DataError, match="girls"):
+        bp.scale.study_gap(table, "x", "sex", groups=["Girls", "Boys"])
