@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -28,8 +29,12 @@ def collection_paused() -> Iterator[None]:
 def deferred(name: str) -> Iterator[None]:
     """Within the block, ``import name`` gives a stand-in that imports the module when it is first used."""
 
+    importer, finished = threading.current_thread(), threading.Event()
+
     class StandIn(ModuleType):
         def __getattr__(self, attribute: str) -> Any:
+            if threading.current_thread() is not importer and not attribute.startswith("__"):
+                finished.wait()
             if sys.modules.get(name) is self:
                 raise AttributeError(attribute)
             return getattr(import_module(name), attribute)
@@ -40,3 +45,4 @@ def deferred(name: str) -> Iterator[None]:
     finally:
         if isinstance(stand_in, StandIn):
             del sys.modules[name]
+        finished.set()

@@ -2,14 +2,14 @@
 
 import gc
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytensor
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayespsych as bp
-from bayespsych.startup import collection_paused
+from bayespsych.startup import collection_paused, deferred
 from bayespsych.threads import one_blas_thread
 
 
@@ -59,3 +59,11 @@ def test_a_setting_lasts_until_its_last_user_leaves(setting, held):
         assert held()
         second.__exit__(None, None, None)
         assert not held()
+
+
+def test_another_thread_gets_the_real_module_from_a_stand_in(monkeypatch):
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    with ThreadPoolExecutor(1) as pool, deferred("colorsys"):
+        third = pool.submit(getattr, sys.modules["colorsys"], "ONE_THIRD")
+        wait([third], timeout=0.1)
+    assert third.result() == 1 / 3
