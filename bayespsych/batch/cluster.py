@@ -19,6 +19,7 @@ from bayespsych.errors import ModelError
 LOOPBACK = "127.0.0.1"
 # Tasks handed to the scheduler at a time, which bounds the copies of data in memory.
 BACKLOG = 256
+SET_BY_DASK = ("PYTHONHASHSEED", "__DASK_PARENT_PID")
 DIED = "Its worker died each time it ran, as happens when memory runs out. Try fewer workers."
 
 
@@ -62,7 +63,7 @@ def _local(workers: int | None, tasks: int) -> Iterator[Any]:
     with (
         dask.config.set(settings),
         _script_not_rerun(),
-        _environment_kept([*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]),
+        _environment_kept([*dask.config.get("distributed.nanny.pre-spawn-environ"), *SET_BY_DASK]),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
