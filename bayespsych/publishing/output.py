@@ -181,6 +181,12 @@ def scores_of(fit: Any, data: Any = None, **options: Any) -> pd.DataFrame:
     return table if data is not None else with_groups(fit, table)
 
 
+def severity_of(fit: Any, prob: float = 0.95) -> pd.DataFrame | None:
+    """A G study's severity of every rater and task, if it has any."""
+    rated = {facet: fit.severity(facet, prob) for facet in fit.rated_facets()}
+    return pd.concat(rated, names=["facet", "level"]) if rated else None
+
+
 def with_groups(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     """A link's people come from several files, so a table of them says which."""
     return table.assign(group=fit.data.group) if fit.construct == "link" else table

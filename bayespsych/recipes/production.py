@@ -47,6 +47,7 @@ def require_free(recipe: Recipe, folder: Folder) -> None:
     for step in recipe.steps:
         if recipe.save_people and step.kind not in ("gap", "two_scales"):
             names += score_files(f"{step.stem}-scores")
+            names += score_files(f"{step.stem}-severity") if step.kind == "gstudy" else []
     if recipe.export:
         # Exports take their names from the report, so those of the last one are the best guess.
         names += ["provenance.json", *(name for name in folder.record().get("files", ()) if "/" in name)]

@@ -14,6 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych import models
+from bayespsych.ctt.formulas import require_goal
 from bayespsych.data.ratings import read_ratings
 from bayespsych.data.table import matching, several
 from bayespsych.draws import summarize
@@ -27,7 +28,7 @@ from bayespsych.fits.gstudy import fit_gstudy
 from bayespsych.fits.irt import fit_irt
 from bayespsych.fits.link import fit_link
 from bayespsych.gtheory import Design, decisions, planning
-from bayespsych.publishing.output import Output, scores_of
+from bayespsych.publishing.output import Output, scores_of, severity_of
 from bayespsych.recipes import schema
 from bayespsych.recipes.inputs import Inputs, chosen
 from bayespsych.recipes.recipe import Step
@@ -54,8 +55,7 @@ def _ctt(step: Step, inputs: Inputs, progress: bool) -> Work:
     keywords = chosen(step.settings, ["model", "priors"])
     models.true_score(data, **keywords)
     rivals = _rivals(step, "congeneric", partial(models.true_score, data))
-    if not 0 <= step.settings.get("goal", 0) <= 1:
-        raise ModelError("goal must be a reliability between 0 and 1.")
+    require_goal(step.settings.get("goal", 0.8))
 
     def work(output: Output) -> Done:
         fit = output.fit(fit_ctt(data, **keywords, **sampler), step.stem)
@@ -103,6 +103,7 @@ def _gstudy(step: Step, inputs: Inputs, progress: bool) -> Work:
     def work(output: Output) -> Done:
         fit = output.fit(fit_gstudy(source, design, **keywords, **sampler), step.stem)
         output.scores(f"{step.stem}-scores", fit.universe_scores, fit.provenance)
+        output.scores(f"{step.stem}-severity", partial(severity_of, fit), fit.provenance)
         return _done(inputs, output, fit, severity=output.people or inputs.recipe.name_people, **plan)
 
     return work
@@ -110,6 +111,7 @@ def _gstudy(step: Step, inputs: Inputs, progress: bool) -> Work:
 
 def _check_plan(plan: Mapping[str, Any], design: Design, target: str, model: Any) -> None:
     """Run a D study on made-up components, which refuses what the real one would."""
+    design = design.with_single(model.specification.options["single"])
     effects, sizes = list(model.coords["effect"]), model.specification.options["sizes"]
     ones = xr.DataArray(np.ones((1, 1, len(effects))), {"effect": effects}, ("chain", "draw", "effect"))
     n = decisions.with_sizes(plan.get("n"), sizes)

@@ -12,6 +12,7 @@ import bayespsych as bp
 from bayespsych.cli import main
 from bayespsych.files import without_folders
 from bayespsych.publishing.folder import Folder
+from tests import cases
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayespsych.MeasurementWarning")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -198,3 +199,18 @@ def test_a_failed_report_loses_no_fit_and_leaves_no_older_report(irt, monkeypatc
     monkeypatch.setattr("bayespsych.report.page.Page.render", fail)
     assert irt() == 2
     assert len(list(irt.out.glob("*.nc"))) == 1 and not (irt.out / "report.html").exists()
+
+
+@pytest.mark.parametrize("way", ["gstudy", "run"])
+def test_a_study_with_one_rater_each_gives_severity_either_way(way, tmp_path, monkeypatch):
+    monkeypatch.setattr("bayespsych.publishing.output.Output.plot", lambda *_: None)
+    monkeypatch.setattr("bayespsych.publishing.output.Output.report", lambda *_, **__: None)
+    file, design = cases.path("one_rater.csv"), "person x rater x criterion"
+    (tmp_path / "r.toml").write_text(f"data.file = '{file}'\ngstudy.design = '{design}'")
+    words = [file, "--design", design, "--seed", 0] if way == "gstudy" else [tmp_path / "r.toml"]
+    command = [way, *map(str, words), "--out", str(out := tmp_path / "out")]
+    if way == "gstudy":
+        assert main([*command, "--n", "rater=1,2"]) == 2 and not out.exists()
+    assert main(command) == 0
+    assert pd.read_csv(out / "summary.csv", index_col="quantity").loc["g", "median"] < 0.75
+    assert "rater" in set(pd.read_csv(next(out.glob("*severity.csv")))["facet"])

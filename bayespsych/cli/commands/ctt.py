@@ -10,7 +10,6 @@ from typing import Any
 
 from bayespsych.cli import flags
 from bayespsych.cli.results import write_fit
-from bayespsych.errors import ModelError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,13 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from bayespsych import ctt
+    from bayespsych.ctt.formulas import require_goal
     from bayespsych.draws import summarize, tails
     from bayespsych.fits.ctt import fit_ctt
     from bayespsych.fits.ctt_pairs import fit_two_scales
     from bayespsych.plots import ctt as plots
 
-    if not 0 <= args.goal <= 1:
-        raise ModelError(f"--goal must be a reliability between 0 and 1, not {args.goal:g}.")
+    require_goal(args.goal, "--goal")
     tails(args.prob)
     sampler = flags.sampler_options(args)
     tables: dict[str, Any] = {name: methodcaller(name, args.prob) for name in ("summary", "crosscheck")}

@@ -62,11 +62,13 @@ def run(args: argparse.Namespace) -> int:
     from bayespsych.gtheory import Design, decisions, planning
     from bayespsych.gtheory.allocation import allocate
     from bayespsych.plots.gstudy import can_plot
+    from bayespsych.publishing.output import severity_of
 
     tails(args.prob)
     reading: dict[str, Any] = {"missing": flags.listed(args.missing), "trust": flags.listed(args.trust)}
     study, fixed = Design(args.design), flags.listed(args.fixed)
-    allocation = allocate(args.file, study, args.score, **reading, **flags.layout_options(args))
+    allocation = allocate(args.file, study, args.score, args.target, **reading, **flags.layout_options(args))
+    study = allocation.design
     sizes = allocation.sizes(args.target)
     n = _numbers(args.n, "--n") or planning.usual_grid(sizes, fixed)
     plan: dict[str, Any] = {"fixed": fixed, "design": args.planned}
@@ -91,10 +93,6 @@ def run(args: argparse.Namespace) -> int:
         say(repr(found))
         return found.table
 
-    def severity(fit: Any) -> pd.DataFrame | None:
-        rated = {facet: fit.severity(facet, args.prob) for facet in fit.rated_facets()}
-        return pd.concat(rated, names=["facet", "level"]) if rated else None
-
     tabulate = partial(with_intervals, prob=args.prob)
     tables: dict[str, Any] = {
         "summary": methodcaller("summary", args.prob),
@@ -113,7 +111,7 @@ def run(args: argparse.Namespace) -> int:
     }
     scores: dict[str, Any] = {
         "universe_scores": methodcaller("universe_scores", args.prob),
-        "severity": severity,
+        "severity": partial(severity_of, prob=args.prob),
     }
     report = {"severity": not args.no_people, "n": n, "cut": args.cut, **plan, **goal}
     sample = partial(fit_gstudy, allocation.ratings, study, target=args.target, **flags.sampler_options(args))
