@@ -38,7 +38,7 @@ def checked[T](value: T) -> T:
         home, function = sys.modules[value.__module__], _checking(value)
         # Pickle finds a function by its name in its own module.
         if vars(home).get(value.__name__) is value:
-            setattr(home, value.__name__, function)
+            setattr(home, function.__name__, function)
         return function
     return value
 
