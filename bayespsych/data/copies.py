@@ -36,6 +36,7 @@ def copied_items(data: "Responses") -> list[Copy]:
 
     Examples
     --------
+    >>> import bayespsych as bp
     >>> scores = np.random.default_rng(0).integers(1, 6, (100, 2))
     >>> print(*copied_items(bp.Responses.from_array(np.column_stack([scores, 6 - scores[:, 0]]))))
     'item3' mirrors 'item1' for all 100 people

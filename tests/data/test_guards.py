@@ -31,6 +31,8 @@ CODED = {
     "99 on a 0-10 scale": changed(ratings(0, 10), "q2", 3, 99),
     "9 on a binary item beside an essay": changed(BINARY.assign(essay=ESSAY), "q2", 3, 9),
     "-99 among scale scores": changed(ratings(200, 800), "q2", 3, -99),
+    "998 among scale scores": changed(ratings(200, 800), "q2", 3, 998),
+    "88 on a 0-60 scale": changed(ratings(0, 60), "q2", 3, 88),
     "999 among percentages": changed(ratings(0, 100), "q2", 3, 999),
     "-99 among z scores": changed(
         pd.DataFrame(RNG.normal(size=(50, 3)), columns=["q1", "q2", "q3"]), "q2", 3, -99
