@@ -8,7 +8,6 @@ import pandas as pd
 from bayespsych.data import cells
 from bayespsych.data.coding import Coding
 from bayespsych.data.strays import ENOUGH as ENOUGH
-from bayespsych.data.strays import stray_codes as stray_codes
 from bayespsych.data.strays import strays_by_item
 from bayespsych.errors import DataError, listing
 
