@@ -61,7 +61,6 @@ REQUIRED = {
     "most": lambda case: 10,
     "n": lambda case: case.sizes,
     "pattern": lambda case: case.pattern,
-    "responses": lambda case: case.pattern,
     "slope": lambda case: 2.0,
     "theta": lambda case: np.array([-1.0, 0.0, 1.5]),
 }
@@ -75,6 +74,7 @@ OPTIONS = {
     "equate": lambda case: [{}, {"new": case.groups[1], "method": "observed-score"}],
     "error_budget": lambda case: [{}, {"group": case.groups[1]}],
     "plausible_values": lambda case: [{"n": 2}, {"n": 2, "data": case.newcomers}],
+    "plot_pattern": lambda case: [{"responses": case.fit.data.people[0]}],
     "prior_predictive": lambda case: [{"draws": 20}],
     "report": lambda case: [{"path": case.path(".html"), "export": case.path("")}],
     "save": lambda case: [{"path": case.path(".nc")}],

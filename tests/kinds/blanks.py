@@ -21,7 +21,7 @@ def _constant_items(fit):
 def _steps(table, fit):
     """How many steps each row's item has."""
     steps = fit.bank.threshold["step_item"].to_series().value_counts()
-    return steps.reindex(table["item"] if "item" in table else table.index).to_numpy()
+    return steps.reindex(table.get("item", table.index)).to_numpy()
 
 
 def _no_maximum_likelihood(fit):
