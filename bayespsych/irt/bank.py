@@ -220,8 +220,9 @@ class ItemBank(ItemCurves):
 
         Parameters
         ----------
-        pattern : list or mapping
-            Item scores in the bank's order, None where missing, or by item name.
+        pattern : list, mapping or Responses
+            Item scores in the bank's order, None where missing, or by item name. Or one person's responses,
+            which a nominal item needs to tell its wrong options apart.
         theta : list, optional
             The nodes; by default a grid that is fine enough for the test.
         prior : list, optional
@@ -265,6 +266,12 @@ class ItemBank(ItemCurves):
         return table
 
     def _pattern_codes(self, pattern: Any) -> np.ndarray:
+        if isinstance(pattern, Responses):
+            if len(pattern.people) != 1:
+                raise DataError(
+                    f"A pattern is one person's, not {len(pattern.people):,}. Use select(people=)."
+                )
+            return self.encode(pattern)
         if isinstance(pattern, Mapping | pd.Series):
             for item in dict(pattern):
                 require_known(item, self.items, "item", DataError)
@@ -274,8 +281,9 @@ class ItemBank(ItemCurves):
             raise DataError(f"The pattern has {len(values)} responses, and the bank {len(self.items)} items.")
         for item, value, points in zip(self.items, values, self.layout.points, strict=True):
             if not np.isnan(value) and points.count(value) != 1:
+                hint = " Give one person's Responses, which hold the options chosen." * (value in points)
                 raise DataError(
-                    f"The score {value:g} is not one category of item {item!r}, which has {points}."
+                    f"The score {value:g} is not one category of item {item!r}, which has {points}.{hint}"
                 )
         pairs = zip(values, self.layout.points, strict=True)
         return np.array([[MISSING if np.isnan(x) else points.index(x) for x, points in pairs]], dtype=np.int8)

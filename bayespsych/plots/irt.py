@@ -178,8 +178,8 @@ def pattern(fit: "Calibration", responses: Any, *, theta: Any = None, ax: Axes |
     Parameters
     ----------
     fit : IRTFit
-    responses : list, mapping or str
-        Scores in the items' order or by item, or the ID of one of the fit's people.
+    responses : list, mapping, Responses or str
+        A pattern as `ItemBank.eap_table` takes it, or the ID of one of the fit's people.
     theta : array, optional
         Equally spaced values.
     ax : Axes, optional
@@ -187,8 +187,7 @@ def pattern(fit: "Calibration", responses: Any, *, theta: Any = None, ax: Axes |
     bank = fit.bank.point()
     if isinstance(responses, str):
         title = f"Person {responses}"
-        person = fit._people("a person's pattern").select(items=bank.items, people=[responses])
-        responses = person.scores.to_numpy()[0]
+        responses = fit._people("a person's pattern").select(items=bank.items, people=[responses])
     else:
         title = "One response pattern"
     theta = bank.mean + bank.sd * np.linspace(-5, 5, 401) if theta is None else np.asarray(theta, dtype=float)
