@@ -72,6 +72,7 @@ class CheckMethods(Calibration):
             sample,
             people,
             ctt.distractors(data),
+            data.probably_reversed(),
             most_people,
             self._generator(seed),
         )

@@ -65,12 +65,13 @@ def distractor_flags(distractors: pd.DataFrame) -> Iterator[Flag]:
         )
 
 
-def slope_flags(items: pd.DataFrame) -> Iterator[Flag]:
+def slope_flags(items: pd.DataFrame, against: Collection[str]) -> Iterator[Flag]:
+    """Items that are flat, or among those that run `against` the others."""
     for item, row in items[items["n"] > 0].iterrows():
         # A slope is positive by assumption, and pooled or shared, so alone it can hide either fault.
         z = row["item_rest"] * np.sqrt(row["n"])
         held_up = row["tilt"] < -2 and row["item_rest"] < 0.1 and z < 2
-        if z < -3:
+        if item in against:
             yield Flag(
                 "reversed",
                 (str(item),),

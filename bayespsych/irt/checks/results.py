@@ -1,6 +1,7 @@
 """All the checks of one calibration, and the short list that they give."""
 
 import html
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
@@ -91,6 +92,7 @@ def check(
     sample: Sample,
     people: pd.Index,
     distractors: pd.DataFrame,
+    against: Collection[str],
     most_people: int,
     rng: np.random.Generator,
 ) -> Checks:
@@ -105,7 +107,7 @@ def check(
         columns={"item_rest_observed": "item_rest"}
     )
     items = items.assign(p_adjusted=flags.adjusted(items["p"]), slope=residuals.slopes()).join(item_rest)
-    slopes, misfits = list(flags.slope_flags(items)), list(flags.misfit_flags(items, bins))
+    slopes, misfits = list(flags.slope_flags(items, against)), list(flags.misfit_flags(items, bins))
     pairs = flags.mark_pairs(predictive.pairs, [item for flag in slopes + misfits for item in flag.involves])
     overall = pd.concat([predictive.overall, aberrant])
     found = [
