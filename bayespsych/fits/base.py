@@ -155,7 +155,7 @@ class Fit(ABC):
         path : path
             An earlier file is replaced only once the new one is whole.
         people : bool
-            False leaves out every ID, response and person-level draw.
+            False leaves out every ID, response and person-level draw, and groups and clusters of fewer than five.
         """
         from bayespsych.fits.storage import save
 

@@ -10,6 +10,8 @@ from bayespsych.draws import MAX_RHAT, convergence
 from bayespsych.errors import listing
 
 MIN_ESS = 400
+# A cluster's label may be a person's ID.
+PERSONAL_DIMS = {"person", "cluster", "shared_cluster"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +57,7 @@ def diagnose(idata: xr.DataTree, problems: Sequence[str] = ()) -> Diagnostics:
     found = convergence(posterior)
     table = found.droplevel("variable")
     # The advice goes into reports, which name nobody.
-    personal = {name for name, array in posterior.data_vars.items() if "person" in array.dims}
+    personal = {name for name, array in posterior.data_vars.items() if PERSONAL_DIMS & set(array.dims)}
     public = [variable if variable in personal else element for variable, element in found.index]
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else {}
     divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0

@@ -1,6 +1,5 @@
 """Plausible values, group differences and DIF."""
 
-import warnings
 import zlib
 from collections.abc import Collection, Mapping
 from functools import cached_property
@@ -13,7 +12,7 @@ import xarray as xr
 
 from bayespsych.data import Responses
 from bayespsych.draws import SAMPLE_DIMS
-from bayespsych.errors import MeasurementWarning, ModelError, listing, warn
+from bayespsych.errors import ModelError, listing, silenced, warn
 from bayespsych.fits.calibration import Calibration
 from bayespsych.irt import ItemBank
 from bayespsych.irt.families import FAMILIES
@@ -159,9 +158,8 @@ class PopulationMethods(Calibration):
         data = self._people("DIF")
         settings = self._settings(data.items)
         settings["priors"]["drift_scale"] = SCALE_PRIOR
-        with warnings.catch_warnings():
-            # The data's own concerns were raised by this fit.
-            warnings.simplefilter("ignore", MeasurementWarning)
+        # The data's own concerns were raised by this fit.
+        with silenced():
             fit = fit_link(data, reference=self.options["reference"], **settings)
         if not fit.diagnostics().ok:
             warn(f"In the model of DIF: {fit.diagnostics()!r}")

@@ -1,6 +1,5 @@
 """A link made the classical way, from one calibration for each group."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +11,7 @@ import xarray as xr
 
 from bayespsych.data import Responses
 from bayespsych.draws import point, summarize
-from bayespsych.errors import MeasurementWarning, ModelError, listing, warn
+from bayespsych.errors import ModelError, listing, silenced, warn
 from bayespsych.fits.irt import IRTFit, fit_irt
 from bayespsych.fits.irt_population import PopulationMethods
 from bayespsych.fits.link_anchors import AnchorMethods
@@ -33,9 +32,8 @@ class SeparateMethods(AnchorMethods, PopulationMethods):
         for number, (name, data) in enumerate(self._forms().items()):
             settings = self._settings(data.items, seed_offset=number + 1)
             settings["priors"] = {k: v for k, v in settings["priors"].items() if k not in NOT_IN_ONE_GROUP}
-            with warnings.catch_warnings():
-                # The data's own concerns were raised by this fit.
-                warnings.simplefilter("ignore", MeasurementWarning)
+            # The data's own concerns were raised by this fit.
+            with silenced():
                 fits[name] = fit_irt(data, **settings)
         if failed := [name for name, fit in fits.items() if not fit.diagnostics().ok]:
             warn(

@@ -15,6 +15,7 @@ from bayespsych.data.limits import require_within
 from bayespsych.draws import TOTAL_LOG_LIKELIHOOD
 from bayespsych.errors import DataError
 from bayespsych.files import PathLike, atomic
+from bayespsych.fits.small_groups import for_sharing
 from bayespsych.version import __version__
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ def save(fit: "Fit", path: PathLike, *, people: bool = True) -> Path:
         raise DataError(
             f"{str(target)!r} is the name of a data file or a folder. Save to one such as 'fit.nc'."
         )
+    fit = fit if people else for_sharing(fit)
     groups = {node.path: node.to_dataset(inherit=False) for node in fit.idata.subtree}
     provenance, data = dict(fit.provenance), fit.data
     if not people:
