@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import OpenBLASController, threadpool_limits
 
 
 def shared(setting: Callable[[], AbstractContextManager[Any]]) -> Callable[[], AbstractContextManager[None]]:
@@ -33,5 +33,22 @@ def shared(setting: Callable[[], AbstractContextManager[Any]]) -> Callable[[], A
     return held
 
 
-# BLAS rounds differently with more threads, and they would fight the chains' threads.
-one_blas_thread = shared(lambda: threadpool_limits(1, user_api="blas"))
+@shared
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS rounds differently with more threads, and they would fight the chains' threads."""
+    with _control_of_blas():
+        limit = threadpool_limits(1, user_api="blas")
+    try:
+        yield
+    finally:
+        with _control_of_blas():
+            limit.restore_original_limits()
+
+
+@contextmanager
+def _control_of_blas() -> Iterator[None]:
+    """threadpoolctl heeds only the thread that set the limit, and the last to leave may be another."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    yield
+    OpenBLASController.clear_controlling_thread()

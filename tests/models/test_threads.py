@@ -51,11 +51,11 @@ def test_each_thread_gets_what_it_would_alone(frequent_switches):
     [(one_blas_thread, lambda: blas_threads() == {1}), (collection_paused, lambda: not gc.isenabled())],
 )
 def test_a_setting_lasts_until_its_last_user_leaves(setting, held):
-    with threadpool_limits(2):
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other_thread:
         first, second = setting(), setting()
-        first.__enter__()
+        other_thread.submit(first.__enter__).result()
         second.__enter__()
-        first.__exit__(None, None, None)
+        other_thread.submit(first.__exit__, None, None, None).result()
         assert held()
         second.__exit__(None, None, None)
         assert not held()
