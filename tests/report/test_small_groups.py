@@ -73,7 +73,7 @@ def fit(data):
 
 
 def test_a_fit_saved_without_people_withholds_the_small_and_keeps_the_rest(fit, tmp_path, no_figures):
-    shared = bp.load(small_groups.for_sharing(fit).save(tmp_path / "fit.nc", people=False))
+    shared = bp.load(fit.save(tmp_path / "fit.nc", people=False))
     assert not [secret for secret in SECRETS if secret in says(tmp_path)]
     assert "withheld" in repr(shared)
     summary = shared.summary()
@@ -103,7 +103,7 @@ def test_a_report_names_small_groups_only_if_it_names_people(fit, tmp_path, no_f
 def test_a_fit_that_rests_on_a_small_group_is_refused(fit, tmp_path):
     resting = replace(fit, provenance={**fit.provenance, "model": {**fit.options, "reference": "solo"}})
     with pytest.raises(bp.DataError, match="reference group"):
-        small_groups.for_sharing(resting).save(tmp_path / "fit.nc", people=False)
+        resting.save(tmp_path / "fit.nc", people=False)
 
 
 def test_leaving_out_goes_on_until_no_group_is_small():
