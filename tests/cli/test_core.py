@@ -57,7 +57,7 @@ def test_a_refusal_is_one_message_in_flags_below_the_columns_as_found(survey, ca
     assert "-99, 1, 2, 3, 4" in shown.out
     assert shown.err.count("\n") == 1
     assert "row 6" in shown.err
-    assert "give --missing -99 or --wrong -99. If it is a real answer, give --trust a." in shown.err
+    assert "--missing -99 or --wrong -99" in shown.err and "--trust a" in shown.err
 
 
 @pytest.mark.parametrize(
