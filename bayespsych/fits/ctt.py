@@ -105,11 +105,15 @@ class CTTFit(TrueScoreFit, PlotMethods):
         return self._coefficients[ITEM_STATISTICS]
 
     def item_table(self, prob: float = 0.95) -> pd.DataFrame:
-        """`item_statistics` as medians with ``_lower`` and ``_upper`` ends, after any item labels."""
+        """`item_statistics` as medians with ``_lower`` and ``_upper`` ends, after any item labels.
+
+        If `check` rejects the model, a column ``loading_misfit`` says so.
+        """
         table = pd.DataFrame(index=self.posterior.get_index("item"))
         if self.data.labels:
             table["label"] = [self.data.labels.get(item, "") for item in table.index]
-        return table.join(with_intervals(self.item_statistics(), prob))
+        table = table.join(with_intervals(self.item_statistics(), prob))
+        return table.assign(loading_misfit=True) if self.misfit else table
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """Alpha, omega, the standard error of measurement and the standardised loadings.

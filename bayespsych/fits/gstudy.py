@@ -213,7 +213,7 @@ class GStudyFit(LevelMethods):
                 f"{design.write([self.target, facet])} stays in the {self.target} component, so g, phi and "
                 f"the universe scores' precision are upper bounds. Severity assumes that each {self.target!r} "
                 f"got its {facet!r} at random. If the levels are groups, such as schools, and no source of "
-                f"error, nest the target: {design.write([self.target]) + ' : ' + design.write([facet])!r}."
+                "error, nest the target in them."
             )
         for facet in self.sparse_facets():
             notes.append(

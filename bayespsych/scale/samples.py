@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data.guards import ENOUGH
-from bayespsych.data.strays import stray_codes
+from bayespsych.data.strays import ENOUGH, stray_codes
 from bayespsych.errors import DataError, listing, warn
 
 SCORE_COLUMNS = ("theta", "scale_score")

@@ -28,7 +28,7 @@ def shown(fit, request, tmp_path_factory):
 
 def test_the_check_finds_the_second_dimension(fit):
     assert not fit.check().ok and fit.check().pairs.index[0] == ("y1", "y2")
-    assert fit.true_scores()["misfit"].all()
+    assert fit.true_scores()["misfit"].all() and fit.item_table()["loading_misfit"].all()
 
 
 def test_misfit_shows_beside_omega(shown, tmp_path):
