@@ -57,6 +57,21 @@ class StructureCheck:
         return f"The check finds no misfit in the items' covariances ({figures})."
 
 
+def is_close(answers: Answers, parameters: xr.Dataset) -> bool:
+    """Whether the residuals are too small for `check_structure` to fail, which needs no replicates to tell."""
+    drawn = thin(parameters, MOST_REPLICATES).transpose(..., "item")
+    loadings, error_sds = (
+        drawn[name].to_numpy().reshape(-1, len(answers.items)) / answers.spread
+        for name in ("loading", "error_sd")
+    )
+    expected = (loadings.T @ loadings + np.diag((error_sds**2).sum(axis=0))) / len(error_sds)
+    compared = np.triu(~answers.unpaired)
+    residual = (answers.products - expected)[compared]
+    srmr = np.sqrt(np.average(residual**2, weights=answers.together.clip(1)[compared]))
+    # The margin allows for the check's using fewer draws.
+    return bool(max(srmr / NOTABLE_SRMR, np.abs(residual).max() / NOTABLE_RESIDUAL) < 0.9)
+
+
 def check_structure(
     answers: Answers, parameters: xr.Dataset, prob: float, rng: np.random.Generator
 ) -> StructureCheck:

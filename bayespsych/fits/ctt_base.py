@@ -11,7 +11,7 @@ import xarray as xr
 
 from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.bootstrap import Bootstrap, Sandwich
-from bayespsych.ctt.structure import StructureCheck, check_structure
+from bayespsych.ctt.structure import StructureCheck, check_structure, is_close
 from bayespsych.draws import SAMPLE_DIMS, summarize
 from bayespsych.errors import listing, warn
 from bayespsych.fits.base import Fit
@@ -66,9 +66,14 @@ class TrueScoreFit(Fit):
     def check(self, prob: float = 0.95, *, seed: int | None = None) -> StructureCheck:
         """Check the factor structure against data replicated from the posterior."""
         if (prob, seed) not in self._checks:
-            parameters = self._parameters[["error_sd"]].assign(loading=self._factor_loadings())
-            self._checks[prob, seed] = check_structure(self._answers, parameters, prob, self._generator(seed))
+            self._checks[prob, seed] = check_structure(
+                self._answers, self._factors, prob, self._generator(seed)
+            )
         return self._checks[prob, seed]
+
+    @property
+    def _factors(self) -> xr.Dataset:
+        return self._parameters[["error_sd"]].assign(loading=self._factor_loadings())
 
     @cached_property
     def _checks(self) -> dict[tuple[float, int | None], StructureCheck]:
@@ -81,7 +86,7 @@ class TrueScoreFit(Fit):
             return str(stored["misfit"])
         if not self.provenance.get("people", True):
             return None
-        return "" if self.check().ok else repr(self.check())
+        return "" if is_close(self._answers, self._factors) or self.check().ok else repr(self.check())
 
     @property
     def _model_name(self) -> str:

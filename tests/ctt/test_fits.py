@@ -47,7 +47,7 @@ def fit(data):
 def test_bfi_scales_agree_with_psych(bfi, scale):
     fit, expected = fit_ctt(bfi(scale)), reference.expected("bfi")["ctt"][scale]
     median = fit.summary()["median"]
-    assert fit.diagnostics().ok
+    assert fit.diagnostics().ok and bool(fit.misfit) != fit.check().ok
     assert median["alpha"] == pytest.approx(expected["listwise"]["alpha_raw"], abs=0.01)
     assert median["omega"] == pytest.approx(expected["one_factor_ml_listwise"]["omega_total_raw"], abs=0.01)
     dropped = expected["pairwise"]["items"]["alpha_if_dropped"]
