@@ -1,7 +1,6 @@
 """What the fits of one scale and of two scales share."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -34,6 +33,9 @@ class TrueScoreFit(Fit):
 
     @classmethod
     def from_draws(cls, idata: xr.DataTree, model: Any) -> Self:
+        if "posterior" in idata.children and {"loading", "error_sd"} <= set(idata["posterior"].data_vars):
+            idata = idata.copy()
+            idata["posterior"] = xr.DataTree(cls._turned(idata["posterior"].to_dataset()))
         fit = super().from_draws(idata, model)
         fit.idata["coefficients"] = xr.DataTree(fit._derive().assign_coords(fit._sample_coords))
         fit.idata["coefficients"].attrs["misfit"] = fit.misfit or ""
@@ -41,8 +43,8 @@ class TrueScoreFit(Fit):
             warn(concern)
         return fit
 
-    @classmethod
-    def _labelled(cls, posterior: xr.Dataset, options: Mapping[str, Any]) -> xr.Dataset:
+    @staticmethod
+    def _turned(posterior: xr.Dataset) -> xr.Dataset:
         """Turn the free variables as the model turns ``loading``, so that R-hat sees no mirror images."""
         turned = {}
         for prefix in ("", "x_", "y_"):
