@@ -94,7 +94,11 @@ def score_comparison(fits: Mapping[str, "Calibration"], *, axes: Any = None) -> 
 
     Examples
     --------
-    >>> axes = score_comparison({"1PL": fit1, "2PL": fit2})  # doctest: +SKIP
+    >>> import bayespsych as bp
+    >>> data = bp.datasets.load("lsat7")
+    >>> fits = {name: bp.fit_irt(data, name, seed=1, progress=False) for name in ("1pl", "2pl")}
+    >>> len(bp.plots.irt_scores.score_comparison(fits))
+    3
     """
     if not isinstance(fits, Mapping) or not fits:
         raise ModelError("Give the fits by name, such as {'1pl': fit1, '2pl': fit2}.")
