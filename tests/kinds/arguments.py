@@ -88,6 +88,12 @@ OPTIONS = {
 }
 
 
+def _arviz_summary(fit, case):
+    # ArviZ divides by zero for the R-hat of a constant, such as a Rasch slope.
+    with np.errstate(invalid="ignore"):
+        return az.summary(fit.idata, round_to="none")
+
+
 def _of_plausible_values(function):
     def call(fit, case):
         values = fit.plausible_values(n=2)
@@ -98,7 +104,7 @@ def _of_plausible_values(function):
 
 # Functions of a fit, each with the attribute that a fit must have for it to apply.
 FUNCTIONS = {
-    "az.summary": ("idata", lambda fit, case: az.summary(fit.idata)),
+    "az.summary": ("idata", _arviz_summary),
     "bp.summarize": ("idata", lambda fit, case: bp.summarize(fit.idata)),
     "bp.compare": ("idata", lambda fit, case: bp.compare({"one": fit, "other": case.fit})),
     "bp.gap": ("plausible_values", _of_plausible_values(bp.gap)),

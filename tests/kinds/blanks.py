@@ -41,6 +41,7 @@ BLANKS = [
     ("items", "s_x2.*", lambda x, part, fit: fit.data.scores.isnull().any("item").all()),
     ("items", "s_x2_p", lambda x, part, fit: x["s_x2_df"] < 1),
     ("crosscheck", "classical", lambda x, part, fit: bool(x.attrs.get("notes"))),
+    ("az.summary", "r_hat|mcse_sd", lambda x, part, fit: x["sd"] < 1e-12),
     ("bp.compare", "against|lr.*", lambda x, part, fit: x["against"].isna()),
     ("bp.compare", "loglik|aic|bic", lambda x, part, fit: _no_maximum_likelihood(fit)),
 ]

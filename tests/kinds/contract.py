@@ -35,6 +35,8 @@ MAIN_TABLES = {
     "fit.dstudy()",
     "fit.error_budget()",
 }
+# Calls that another call repeats: every kind is saved anyway, and a fit's report holds its scale's.
+REPEATS = re.compile(r"\.save\(|\.scale\(\)\.(report|_repr_html_)")
 # What tells a fit saved without people from the whole one.
 OF_THE_DATA = re.compile(r"fit\.(data|provenance|idata)$")
 
@@ -69,7 +71,7 @@ def outcome(kind):
     """
     closely = is_first_of_its_construct(kind)
     with case_of(kind) as case:
-        made = Walk(case.fit, case, lambda call: True, draws_reports=closely)
+        made = Walk(case.fit, case, lambda call: closely or not REPEATS.search(call), draws_reports=closely)
         faults = list(made.faults)
         for people in (True, False):
             path = case.fit.save(case.path(".nc"), people=people)
@@ -81,14 +83,14 @@ def outcome(kind):
 
             loaded = Walk(bp.load(path), case, wanted)
             found = [fault for fault in loaded.faults if fault not in made.faults]
-            found += _differences(made, loaded, people)
-            found += [] if people else _leaks(loaded, case.folder, path)
+            found += differences(made, loaded, people)
+            found += [] if people else leaks(loaded, case.folder, path)
             faults += [f"Saved with people={people}: {fault}" for fault in found]
     answered = {made.members[call] for call in made.results}
     return faults, answered, {made.members[call]: call for call in made.refusals}
 
 
-def _differences(made, loaded, people):
+def differences(made, loaded, people):
     for call, value in loaded.results.items():
         if call not in made.results:
             continue
@@ -101,7 +103,7 @@ def _differences(made, loaded, people):
             yield f"{call} is now refused: {refusal}"
 
 
-def _leaks(loaded, folder, path):
+def leaks(loaded, folder, path):
     said = {call: soundness.text_of(value) for call, value in (loaded.results | loaded.refusals).items()}
     # Reports' exports too, of either fit, since a report names nobody unless it is asked to.
     said |= {file.name: soundness.text_of(file) for file in (path, *folder.glob("*/**/*.*"))}
