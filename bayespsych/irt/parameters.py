@@ -70,7 +70,8 @@ class ItemParameters:
         for name in changes:
             require_known(name, names, "part of a bank")
         bank = copy.copy(self)
-        bank._hold(*(({"sd": self.stated_sd} | changes).get(name, getattr(self, name)) for name in names))
+        parts = {name: getattr(self, name) for name in names} | {"sd": self.stated_sd} | changes
+        bank._hold(**parts)
         return bank
 
     @property
