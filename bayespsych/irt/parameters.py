@@ -70,8 +70,8 @@ class ItemParameters:
         for name in changes:
             require_known(name, names, "part of a bank")
         bank = copy.copy(self)
-        parts = {name: getattr(self, name) for name in names} | {"sd": self.stated_sd} | changes
-        bank._hold(**parts)
+        parts: dict[str, Any] = {name: getattr(self, name) for name in names} | {"sd": self.stated_sd}
+        bank._hold(**parts | changes)
         return bank
 
     @property
