@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import bayespsych as bp
-from bayespsych.models.compiled import LogDensity
-from bayespsych.models.points import starting_point
+from bayespsych.engine.backend.density import LogDensity
+from bayespsych.engine.points import starting_point
 from benchmarks.efficiency import recovered
 
 PEOPLE, SEEN, REPEATS = 100_000, 40, 20

@@ -13,8 +13,8 @@ import pytensor.tensor as pt
 from arviz_stats.base import array_stats
 
 import bayespsych as bp
-from bayespsych.models.generalizability import PRIOR_DF, prior_scales
-from bayespsych.models.priors import constant
+from bayespsych.engine.priors import constant
+from bayespsych.gtheory.model.factory import PRIOR_DF, prior_scales
 
 DESIGN = bp.Design("person x task x rater")
 VARIANCES = dict(zip(DESIGN.effects, [1.0, 0.3, 0.1, 0.4, 0.1, 0.05, 0.8], strict=True))

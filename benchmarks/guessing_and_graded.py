@@ -7,10 +7,10 @@ import pymc as pm
 import pytensor.tensor as pt
 
 import bayespsych as bp
-from bayespsych.irt.design import design_for
+from bayespsych.engine.priors import Priors, constant
+from bayespsych.irt.choice import design_for
 from bayespsych.irt.encoding import encode
-from bayespsych.models.items import item_parameters, record_items
-from bayespsych.models.priors import Priors, constant
+from bayespsych.irt.model.items import item_parameters, record_items
 from benchmarks.efficiency import against_joint
 
 

@@ -15,8 +15,8 @@ import xarray as xr
 
 import bayespsych as bp
 from bayespsych.draws import thin
+from bayespsych.engine.prior_draws import prior_draws
 from bayespsych.irt import Layout
-from bayespsych.models.prior_draws import prior_draws
 
 REPLICATIONS = 300
 RANKS = 100

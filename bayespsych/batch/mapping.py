@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import track
 
 from bayespsych.batch import cluster
-from bayespsych.batch.fingerprint import digest, fingerprint, package_digest
+from bayespsych.batch.digest import digest, fingerprint, package_digest
 from bayespsych.batch.results import Results
 from bayespsych.batch.store import Folder, Store
 from bayespsych.batch.tasks import Task, plan

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.batch.fingerprint import digest, fingerprint
+from bayespsych.batch.digest import digest, fingerprint
 from bayespsych.errors import ModelError, listing, require_whole
 
 MOST_TASKS = 1_000_000

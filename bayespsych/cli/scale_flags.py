@@ -28,7 +28,7 @@ def add_scale_arguments(parser: argparse.ArgumentParser) -> None:
 
 def scale_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keywords of ``fit.scale``, checked so that a mistake costs no sampling. Empty without a scale."""
-    from bayespsych.scale import define
+    from bayespsych.irt.reporting.rule import define
 
     points = args.scale_points
     if args.cuts and len(dict(args.cuts)) < len(args.cuts):

@@ -8,7 +8,7 @@ import numpy as np
 from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.bootstrap import Bootstrap
 from bayespsych.ctt.likelihood import Rows, patterns_of
-from bayespsych.ctt.mode import curvature, find_mode
+from bayespsych.ctt.starting_values import curvature, find_mode
 
 
 def sum_variances(answers: Answers, weights: np.ndarray, bootstrap: Bootstrap) -> np.ndarray:

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import cells, guards
+from bayespsych.data import cells
+from bayespsych.data import code_guards as guards
 from bayespsych.data.responses import Responses
 from bayespsych.data.strays import stray_codes
 from bayespsych.data.table import Table

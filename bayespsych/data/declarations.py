@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import cells
+from bayespsych.data.code_guards import Answers, given
 from bayespsych.data.coding import Coding
-from bayespsych.data.guards import Answers, given
 from bayespsych.data.limits import require_within
 from bayespsych.data.ranges import shared_range
 from bayespsych.data.strays import stray_codes

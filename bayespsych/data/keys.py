@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import cells
+from bayespsych.data.code_guards import Answers, given
 from bayespsych.data.coding import Coding
 from bayespsych.data.declarations import by_column, from_table, in_order
-from bayespsych.data.guards import Answers, given
 from bayespsych.data.strays import ENOUGH
 from bayespsych.data.table import Table, is_table, open_table, several
 from bayespsych.errors import DataError, listing

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data import cells, declarations, guards
+from bayespsych.data import cells, declarations
+from bayespsych.data import code_guards as guards
 from bayespsych.data.responses import Responses
 from bayespsych.data.strays import stray_codes
 from bayespsych.data.table import Source, Table, open_table, several

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from bayespsych.data import background, cells, declarations, guards, keys
+from bayespsych.data import background, cells, declarations, keys
+from bayespsych.data import code_guards as guards
 from bayespsych.data.coding import Coding
-from bayespsych.data.intruders import require_items, require_people
+from bayespsych.data.column_guards import require_items, require_people
 from bayespsych.data.limits import require_shape
 from bayespsych.data.long import widened
 from bayespsych.data.responses import Responses

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data import cells, describe, guards, ranges, stored
+from bayespsych.data import cells, describe, ranges, stored
+from bayespsych.data import code_guards as guards
 from bayespsych.data.coding import Coding
 from bayespsych.data.polarity import probably_reversed
 from bayespsych.data.table import matching, several

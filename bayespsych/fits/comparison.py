@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.errors import DataError, ModelError, listing, warn
-from bayespsych.fits.calibration import Calibration
 from bayespsych.irt.encoding import distinct
 from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.fit.calibration import Calibration
 
 # Importance ratios that span less than this, on the log scale, have no tail for PSIS to smooth.
 NARROW = 0.5

@@ -9,7 +9,7 @@ import xarray as xr
 from bayespsych.draws import SAMPLE_DIMS, TOTAL_LOG_LIKELIHOOD
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import Fit
-from bayespsych.fits.parameters import scalar_draws
+from bayespsych.fits.scalars import scalar_draws
 
 # ArviZ's threshold for a sensitivity that is worth a look.
 SENSITIVE = 0.05

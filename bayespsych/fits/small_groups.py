@@ -13,8 +13,8 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data import Responses
+from bayespsych.data.grouping import Regressors, answered, cluster_units, given
 from bayespsych.errors import DataError
-from bayespsych.linking.strata import Regressors, answered, cluster_units, given
 
 if TYPE_CHECKING:
     from bayespsych.fits.base import Fit

@@ -47,11 +47,11 @@ RAW_GROUPS = {
 }
 # A file names its construct, never a class, so it cannot choose what is imported.
 CONSTRUCTS = {
-    "ctt": ("fits.ctt:CTTFit", "data:Responses"),
-    "two-scales": ("fits.ctt_pairs:TwoScalesFit", "data:Responses"),
-    "gstudy": ("fits.gstudy:GStudyFit", "data.ratings:Ratings"),
-    "irt": ("fits.irt:IRTFit", "data:Responses"),
-    "link": ("fits.link:LinkFit", "data:Responses"),
+    "ctt": ("ctt.fit.one_scale:CTTFit", "data:Responses"),
+    "two-scales": ("ctt.fit.two_scales:TwoScalesFit", "data:Responses"),
+    "gstudy": ("gtheory.fit.study:GStudyFit", "data.ratings:Ratings"),
+    "irt": ("irt.fit.irt:IRTFit", "data:Responses"),
+    "link": ("linking.fit.link:LinkFit", "data:Responses"),
 }
 
 

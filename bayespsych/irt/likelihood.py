@@ -50,7 +50,7 @@ def normalised(log_density: np.ndarray) -> np.ndarray:
 
 def sum_score_likelihood(layout: Layout, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The possible sum scores, and their probabilities ``(..., score, node)`` by Lord and Wingersky."""
-    from bayespsych.irt.kernels import lord_wingersky
+    from bayespsych.irt.scoring_loops import lord_wingersky
 
     lowest = np.array([min(points) for points in layout.points])
     gains = np.concatenate(layout.points) - np.repeat(lowest, layout.n_categories)

@@ -180,7 +180,7 @@ def _integrate(
     cuts: Sequence[float],
     marginal: bool,
 ) -> np.ndarray:
-    from bayespsych.irt import kernels
+    from bayespsych.irt import scoring_loops as kernels
 
     centre, unit = (float(np.mean(values)) for values in bank.population)
     mean, sd, wanted, bounds = (np.array(x, dtype=float, order="C") for x in (*priors[:2], levels, cuts))

@@ -9,10 +9,10 @@ import numpy as np
 from bayespsych.data import Responses
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt import ItemBank, Layout
-from bayespsych.irt.design import ItemDesign
+from bayespsych.irt.choice import ItemDesign
+from bayespsych.irt.versions import BANK
 from bayespsych.linking.codings import under_bank_coding
 from bayespsych.linking.joining import Anchors, Forms, group_names, join
-from bayespsych.linking.versions import BANK
 
 # The name of new data that come without one.
 NEW = "new"

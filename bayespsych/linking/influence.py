@@ -14,7 +14,7 @@ import xarray as xr
 from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.likelihood import indicators, normal_weights, normalised
-from bayespsych.linking.versions import Versions
+from bayespsych.irt.versions import Versions
 
 # A t distribution with 4 degrees of freedom, as normals whose precisions are Gamma(2, 2).
 PRECISIONS = np.geomspace(2e-5, 8, 24)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import Coding, Responses
+from bayespsych.data.grouping import given, group_positions, ordered_labels
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.linking.codings import pooled_item, require_alike
-from bayespsych.linking.strata import given, group_positions, ordered_labels
 
 type Forms = Responses | Mapping[Any, Responses]
 type Anchors = str | Sequence[str] | None

@@ -1,11 +1,28 @@
-"""Plots. Each accepts ``ax=`` (or ``axes=`` for panels) and returns the matplotlib axes."""
+"""The shared style, and each subject's plots by name. A plot takes ``ax=`` or ``axes=``, and returns axes."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
+
+from bayespsych.keywords import checked
+
+_MODULES = {
+    "ctt": "ctt.plots",
+    "gaps": "scale.plots",
+    "gstudy": "gtheory.plots",
+    "irt": "irt.plots.curves",
+    "irt_checks": "irt.plots.checks",
+    "irt_scores": "irt.plots.scores",
+    "linking": "linking.plots",
+    "sampler": "plots.sampler",
+    "scale": "irt.plots.scale",
+}
 
 
 def __getattr__(name: str) -> ModuleType:
-    if find_spec(f"{__name__}.{name}") is None:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module(f"{__name__}.{name}")
+    return checked(import_module(f"bayespsych.{_MODULES[name]}"))
+
+
+def __dir__() -> list[str]:
+    return list(_MODULES)

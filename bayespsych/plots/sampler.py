@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from bayespsych.draws import tails
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import Fit
-from bayespsych.fits.parameters import scalar_draws
+from bayespsych.fits.scalars import scalar_draws
 from bayespsych.plots.style import COLOURS, POSTERIOR, label, panels, row_axes, styled
 
 MOST_PANELS = 120

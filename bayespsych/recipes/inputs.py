@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import Responses, Table, guards, open_table, read_long, read_responses
+from bayespsych.data import Responses, Table, open_table, read_long, read_responses
+from bayespsych.data import code_guards as guards
 from bayespsych.data.table import matching, several
 from bayespsych.errors import DataError, ModelError, listing
 from bayespsych.recipes import schema

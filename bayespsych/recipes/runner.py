@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayespsych.batch import map_fits
-from bayespsych.batch.fingerprint import digest, package_digest
+from bayespsych.batch.digest import digest, package_digest
 from bayespsych.errors import DataError, ModelError, listing, silenced, warn
 from bayespsych.files import PathLike, without_folders
 from bayespsych.fits import small_groups

@@ -14,6 +14,8 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych import models
+from bayespsych.ctt.fit.one_scale import fit_ctt
+from bayespsych.ctt.fit.two_scales import fit_two_scales
 from bayespsych.ctt.formulas import require_goal
 from bayespsych.data.ratings import read_ratings
 from bayespsych.data.table import matching, several
@@ -22,19 +24,19 @@ from bayespsych.errors import ModelError, listing, require_whole
 from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
 from bayespsych.fits.comparison import compare
-from bayespsych.fits.ctt import fit_ctt
-from bayespsych.fits.ctt_pairs import fit_two_scales
-from bayespsych.fits.gstudy import fit_gstudy
-from bayespsych.fits.irt import fit_irt
-from bayespsych.fits.link import fit_link
 from bayespsych.gtheory import Design, decisions, planning
+from bayespsych.gtheory.fit.study import fit_gstudy
+from bayespsych.irt.fit.irt import fit_irt
+from bayespsych.irt.report.checks import comparison_content
+from bayespsych.irt.reporting.rule import define
+from bayespsych.linking.fit.link import fit_link
 from bayespsych.publishing.output import Output, scores_of, severity_of
 from bayespsych.recipes import schema
 from bayespsych.recipes.inputs import Inputs, chosen
 from bayespsych.recipes.recipe import Step
-from bayespsych.report import Analysis, Content, gaps
-from bayespsych.report.irt_checks import comparison_content
-from bayespsych.scale import define, study_gap
+from bayespsych.report import Analysis, Content
+from bayespsych.scale import report as gaps
+from bayespsych.scale import study_gap
 
 ITEM_MODEL = ["model", "guessing", "options", "reference", "priors"]
 

@@ -14,7 +14,13 @@ from bayespsych.fits.base import Fit
 from bayespsych.fits.diagnostics import MIN_ESS
 from bayespsych.report.content import Block, Content, Section, Source, Table, count, number, series
 
-MODULES = {"ctt": "ctt", "two-scales": "ctt", "gstudy": "gstudy", "irt": "irt", "link": "linking"}
+MODULES = {
+    "ctt": "ctt.report.content",
+    "two-scales": "ctt.report.content",
+    "gstudy": "gtheory.report",
+    "irt": "irt.report.content",
+    "link": "linking.report",
+}
 
 REFERENCES = [
     "Abril-Pla, O., Andreani, V., Carroll, C., Dong, L., Fonnesbeck, C. J., Kochurov, M., Kumar, R., "
@@ -130,7 +136,7 @@ def failed_diagnostics(fit: Fit, others: Mapping[str, Fit] | None = None) -> lis
 
 
 def _content(fit: Fit, options: Mapping[str, Any]) -> Content:
-    describe = import_module(f"bayespsych.report.{MODULES[fit.construct]}").content
+    describe = import_module(f"bayespsych.{MODULES[fit.construct]}").content
     if fit.provenance.get("people", True):
         content = describe(fit, **options)
     else:

@@ -5,7 +5,6 @@ from bayespsych.scale.bending import bend
 from bayespsych.scale.findings import Pliability, UnitPliability
 from bayespsych.scale.gaps import gap, percent_above
 from bayespsych.scale.ordering import Dominance, dominance
-from bayespsych.scale.reporting import Scale, define
 from bayespsych.scale.robustness import pliability
 from bayespsych.scale.study import GapStudy, study_gap
 
@@ -13,10 +12,8 @@ __all__ = [
     "Dominance",
     "GapStudy",
     "Pliability",
-    "Scale",
     "UnitPliability",
     "bend",
-    "define",
     "dominance",
     "gap",
     "percent_above",

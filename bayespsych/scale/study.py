@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data import Source, Table, cells, open_table
-from bayespsych.data.guards import require_labels
+from bayespsych.data.code_guards import require_labels
 from bayespsych.data.table import matching
 from bayespsych.draws import summarize
 from bayespsych.errors import DataError, listing, require_known

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bayespsych as bp
-from bayespsych.batch.fingerprint import fingerprint
+from bayespsych.batch.digest import fingerprint
 
 pytest.importorskip("dask")
 

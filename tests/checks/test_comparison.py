@@ -7,7 +7,7 @@ import xarray as xr
 
 import bayespsych as bp
 from bayespsych.fits.comparison import NARROW, _importance_sampling
-from bayespsych.irt.design import design_for
+from bayespsych.irt.choice import design_for
 from tests import irt_fits, reference
 
 

@@ -9,9 +9,9 @@ from scipy.special import expit
 from scipy.stats import skew
 
 import bayespsych as bp
-from bayespsych.plots import irt
+from bayespsych.irt.plots import curves as irt
+from bayespsych.irt.report.content import content
 from bayespsych.report.content import Table
-from bayespsych.report.irt import content
 from tests import irt_fits
 
 STEM = "Is $x^ <b> less than $5?"

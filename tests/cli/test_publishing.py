@@ -145,11 +145,11 @@ def irt(request, tmp_path, monkeypatch):
     plain = bp.IRTFit(fit.idata, fit.data, exact)
     vars(plain)["_diagnostics"] = type(fit.diagnostics())(1.0, 999.0, 999.0, 0, (), fit.diagnostics().table)
     vars(plain)["dif_fit"] = fit
-    for module in ("bayespsych.fits.irt", "bayespsych.recipes.steps"):
+    for module in ("bayespsych.irt.fit.irt", "bayespsych.recipes.steps"):
         monkeypatch.setattr(f"{module}.fit_irt", lambda *_, **__: run.sampled.append(1) or plain)
     monkeypatch.setattr("bayespsych.publishing.output.Output.plot", lambda *_: None)
     monkeypatch.setattr("bayespsych.report.page.Page._shows", lambda _, block: not hasattr(block, "draw"))
-    monkeypatch.setattr("bayespsych.report.irt_checks.fit_content", lambda _: bp.report.Content())
+    monkeypatch.setattr("bayespsych.irt.report.checks.fit_content", lambda _: bp.report.Content())
 
     def run(far_cut=False):
         words = ["irt", tmp_path / "data.csv", "--group", "sex", "--dif"]

@@ -185,7 +185,7 @@ def test_command_writes_tables_plots_and_a_report(tmp_path):
 
 
 def test_plots_show_the_counts_and_the_key(sat12):
-    from bayespsych.plots import ctt as plots
+    from bayespsych.ctt import plots
 
     (histogram,) = plots.histograms(sat12, items="item1")
     assert [bar.get_height() for bar in histogram.patches] == [430, 170]

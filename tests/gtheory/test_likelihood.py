@@ -7,9 +7,9 @@ from scipy.stats import multivariate_normal
 import bayespsych as bp
 from bayespsych.gtheory.allocation import allocate
 from bayespsych.gtheory.effects import draw_effects
+from bayespsych.gtheory.model.kernels import SMALL_MATRIX
+from bayespsych.gtheory.model.statistics import reduce
 from bayespsych.gtheory.strata import stratify
-from bayespsych.models.generalizability_kernels import SMALL_MATRIX
-from bayespsych.models.generalizability_statistics import reduce
 from tests.gtheory.studies import covariance, same_level, small_studies
 
 

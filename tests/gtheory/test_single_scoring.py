@@ -7,8 +7,8 @@ from scipy import stats
 
 import bayespsych as bp
 from bayespsych.gtheory.allocation import allocate
+from bayespsych.gtheory.model.statistics import reduce
 from bayespsych.gtheory.strata import stratify
-from bayespsych.models.generalizability_statistics import reduce
 from tests import cases
 from tests.gtheory.studies import covariance
 

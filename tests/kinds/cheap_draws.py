@@ -16,8 +16,8 @@ def cheap_draws():
     They have the shapes, labels and constraints of a posterior, and roughly its centre, but not its spread.
     """
     with (
-        patch("bayespsych.sampling._Target.prepare", _uncompiled),
-        patch("bayespsych.sampling.run_nuts", _scatter),
+        patch("bayespsych.engine.sampling._Target.prepare", _uncompiled),
+        patch("bayespsych.engine.sampling.run_nuts", _scatter),
     ):
         yield
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bayespsych as bp
-from bayespsych.linking.versions import Versions
+from bayespsych.irt.versions import Versions
 
 join = bp.linking.join
 

@@ -10,14 +10,14 @@ import pytest
 import xarray as xr
 
 import bayespsych as bp
+from bayespsych.engine.points import PLAIN
+from bayespsych.engine.priors import Priors
+from bayespsych.engine.sampling import _Target
 from bayespsych.irt import Layout
 from bayespsych.irt.encoding import encode
-from bayespsych.linking.moments import person_priors
-from bayespsych.linking.versions import Versions
-from bayespsych.models.points import PLAIN
-from bayespsych.models.population import population
-from bayespsych.models.priors import Priors
-from bayespsych.sampling import _Target
+from bayespsych.irt.model.population import population
+from bayespsych.irt.population_model import person_priors
+from bayespsych.irt.versions import Versions
 
 
 def at_a_point(model, start, extra=None):

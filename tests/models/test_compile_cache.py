@@ -17,8 +17,8 @@ from bayespsych.compile_cache import checksum
 # The density at a vector of ones is 0 + 1 + 2 + 3, times the argument, which is compiled in.
 TINY = """
 import sys, numpy as np
-from bayespsych.models.compiled import LogDensity
-from bayespsych.models.priors import constant
+from bayespsych.engine.backend.density import LogDensity
+from bayespsych.engine.priors import constant
 import pytensor.tensor as pt
 x = pt.dvector()
 print(LogDensity((x * constant(np.arange(4))).sum() * float(sys.argv[1]), [x], [(4,)])(np.ones(4))[0])
@@ -120,7 +120,7 @@ def test_a_kernel_follows_its_helper_and_runs_where_nothing_can_be_kept(tmp_path
 
 
 def test_the_key_covers_all_of_the_compilers_pipeline(monkeypatch, tmp_path):
-    from bayespsych.models import c_function, self_contained
+    from bayespsych.engine.backend import c_function, self_contained
 
     source = Path(self_contained.__file__).read_text()
     before = checksum.__wrapped__(c_function.__name__)

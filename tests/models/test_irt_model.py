@@ -10,9 +10,9 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import bayespsych as bp
-from bayespsych.irt.design import design_for
-from bayespsych.models import grid
-from bayespsych.models.points import PLAIN
+from bayespsych.engine.points import PLAIN
+from bayespsych.irt.choice import design_for
+from bayespsych.irt.model import grid
 
 MIXED = ["3pl", "3pl", "3pl", "2pl", "graded", "gpcm"]
 

@@ -7,10 +7,10 @@ import pytensor.tensor as pt
 import pytest
 from scipy.special import expit, logsumexp, softmax
 
+from bayespsych.engine.points import PLAIN
 from bayespsych.irt.layout import Layout
-from bayespsych.models.marginal import marginal_likelihood
-from bayespsych.models.points import PLAIN
-from bayespsych.models.population import Population
+from bayespsych.irt.model.marginal import marginal_likelihood
+from bayespsych.irt.model.population import Population
 
 THETA = np.linspace(-12, 12, 1201)
 

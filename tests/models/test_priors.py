@@ -4,9 +4,9 @@ import numpy as np
 import pymc as pm
 import pytest
 
-from bayespsych.models.points import PLAIN
-from bayespsych.models.prior_text import DISTRIBUTIONS
-from bayespsych.models.priors import Priors
+from bayespsych.engine.points import PLAIN
+from bayespsych.engine.prior_text import DISTRIBUTIONS
+from bayespsych.engine.priors import Priors
 
 GIVEN = [
     *(DISTRIBUTIONS[name].dist(1.23456789) for name in ("Exponential", "HalfCauchy", "HalfNormal")),

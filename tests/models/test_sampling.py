@@ -15,10 +15,10 @@ from scipy import sparse, stats
 
 import bayespsych as bp
 from bayespsych.draws import TOTAL_LOG_LIKELIHOOD
+from bayespsych.engine.backend.density import LogDensity
+from bayespsych.engine.backend.graph_key import fingerprint
+from bayespsych.engine.priors import Priors, constant
 from bayespsych.fits.diagnostics import diagnose
-from bayespsych.models.compiled import LogDensity
-from bayespsych.models.fingerprint import fingerprint
-from bayespsych.models.priors import Priors, constant
 
 
 def normal_means(y, priors=None):
@@ -132,7 +132,7 @@ def test_draws_match_the_closed_form_and_do_not_depend_on_the_cores():
 def test_only_a_narrow_miss_is_run_twice_as_long(monkeypatch, rhat, thinning):
     model = normal_means(np.zeros(2))
     longer = bp.sample(model, seed=1, draws=1000 * thinning, progress=False)["posterior"]["mean"]
-    monkeypatch.setattr("bayespsych.sampling.convergence", lambda *_: {"rhat": np.array([1.0, rhat])})
+    monkeypatch.setattr("bayespsych.engine.sampling.convergence", lambda *_: {"rhat": np.array([1.0, rhat])})
     posterior = bp.sample(model, seed=1, progress=False)["posterior"]
     assert posterior.attrs["thinning"] == thinning
     assert np.array_equal(posterior["mean"], longer[:, ::thinning])

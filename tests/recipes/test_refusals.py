@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayespsych as bp
-from bayespsych import sampling
+from bayespsych.engine import sampling
 from bayespsych.recipes import read_recipe, run_recipe, schema
 from tests import reference
 

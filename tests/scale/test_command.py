@@ -4,7 +4,7 @@ import pytest
 
 import bayespsych as bp
 from bayespsych.cli import main
-from bayespsych.plots import gaps as plots
+from bayespsych.scale import plots
 from tests import reference
 
 

@@ -6,7 +6,9 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import bayespsych as bp
-from bayespsych.scale import Scale, conversion, decisions, define
+from bayespsych.irt.reporting import classification as decisions
+from bayespsych.irt.reporting import conversion
+from bayespsych.irt.reporting.rule import Scale, define
 
 CUTS = {"Basic": 210, "Proficient": 255, "Advanced": 310}
 

@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 import bayespsych as bp
 from bayespsych.cli import main
-from bayespsych.report import scale as scale_report
+from bayespsych.irt.report import scale as scale_report
 from bayespsych.report import write_report
 
 CUTS = {"$Basic$": 215, "<script>": 280}

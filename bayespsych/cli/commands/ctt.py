@@ -26,11 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from bayespsych import ctt
+    from bayespsych.ctt import plots
+    from bayespsych.ctt.fit.one_scale import fit_ctt
+    from bayespsych.ctt.fit.two_scales import fit_two_scales
     from bayespsych.ctt.formulas import require_goal
     from bayespsych.draws import summarize, tails
-    from bayespsych.fits.ctt import fit_ctt
-    from bayespsych.fits.ctt_pairs import fit_two_scales
-    from bayespsych.plots import ctt as plots
 
     require_goal(args.goal, "--goal")
     tails(args.prob)

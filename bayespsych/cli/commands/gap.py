@@ -71,7 +71,7 @@ def _study(args: argparse.Namespace) -> tuple["GapStudy", "Fit | None"]:
 def _write(args: argparse.Namespace, study: "GapStudy", fit: "Fit | None") -> None:
     from bayespsych.report import Report
     from bayespsych.report.analysis import failed_diagnostics
-    from bayespsych.report.gaps import analysis, figures, tables
+    from bayespsych.scale.report import analysis, figures, tables
 
     made, drawn = tables(study), figures(study)
     folder = folder_for(args, ["report.html", *(f"{n}.csv" for n in made), *(f"{n}.png" for n in drawn)])

@@ -58,10 +58,10 @@ def run(args: argparse.Namespace) -> int:
     import pandas as pd
 
     from bayespsych.draws import summarize, tails, with_intervals
-    from bayespsych.fits.gstudy import fit_gstudy
     from bayespsych.gtheory import Design, decisions, planning
     from bayespsych.gtheory.allocation import allocate
-    from bayespsych.plots.gstudy import can_plot
+    from bayespsych.gtheory.fit.study import fit_gstudy
+    from bayespsych.gtheory.plots import can_plot
     from bayespsych.publishing.output import severity_of
 
     tails(args.prob)

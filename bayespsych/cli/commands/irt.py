@@ -41,8 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from bayespsych.fits import small_groups
-    from bayespsych.fits.irt import fit_irt
     from bayespsych.irt.bank_table import SETTINGS
+    from bayespsych.irt.fit.irt import fit_irt
 
     scale, sampler = scale_options(args), sampler_options(args)
     scores = person_tables(args, scaled=bool(scale))

@@ -33,8 +33,8 @@ from bayespsych.cli.score_flags import (
 from bayespsych.errors import DataError, ModelError, listing, warn
 
 if TYPE_CHECKING:
-    from bayespsych.fits.link import LinkFit
     from bayespsych.irt import ItemBank
+    from bayespsych.linking.fit.link import LinkFit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from bayespsych.data.table import matching
     from bayespsych.fits import small_groups
-    from bayespsych.fits.link import fit_link
+    from bayespsych.linking.fit.link import fit_link
 
     scale, sampler = scale_options(args), sampler_options(args)
     scores = person_tables(args, scaled=bool(scale))
@@ -107,9 +107,9 @@ def _names(args: argparse.Namespace) -> list[str]:
 
 
 def _bank(args: argparse.Namespace) -> "ItemBank | None":
-    from bayespsych.fits.calibration import Calibration
     from bayespsych.fits.storage import load
     from bayespsych.irt import ItemBank
+    from bayespsych.irt.fit.calibration import Calibration
 
     if args.bank and not args.bank.lower().endswith(".nc"):
         return ItemBank.read(args.bank, D=args.D, **population_options(args))
@@ -125,7 +125,7 @@ def _tables(args: argparse.Namespace) -> dict[str, Any]:
     import pandas as pd
 
     from bayespsych.draws import summarize
-    from bayespsych.report.linking import equating_table
+    from bayespsych.linking.report import equating_table
 
     def equating(fit: "LinkFit") -> pd.DataFrame:
         equated = {name: equating_table(fit, name, args.prob) for name in fit.trend().get_index("group")}

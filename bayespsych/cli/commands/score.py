@@ -34,10 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from bayespsych.files import checksum
-    from bayespsych.fits.calibration import Calibration
     from bayespsych.fits.provenance import software
     from bayespsych.fits.storage import load
     from bayespsych.irt import ItemBank
+    from bayespsych.irt.fit.calibration import Calibration
     from bayespsych.publishing.output import score_files, scores_of
 
     options, population = score_options(args), population_options(args)

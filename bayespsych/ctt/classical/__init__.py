@@ -1,0 +1,1 @@
+"""Textbook estimates of reliability."""

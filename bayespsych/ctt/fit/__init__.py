@@ -1,0 +1,1 @@
+"""Fitted true-score models."""

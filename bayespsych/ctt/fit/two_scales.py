@@ -1,0 +1,156 @@
+"""Two scales together: the correlation and slope of their true scores."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayespsych.ctt.classical import factor_analysis
+from bayespsych.ctt.coefficients import totals_association
+from bayespsych.ctt.factor import log_unreliability
+from bayespsych.ctt.fit.base import TrueScoreFit
+from bayespsych.data import Responses
+from bayespsych.draws import SAMPLE_DIMS
+from bayespsych.fits.base import crosscheck_table
+
+if TYPE_CHECKING:
+    from bayespsych.engine.priors import PriorChoices
+
+ASSOCIATION = ["correlation", "observed_correlation", "slope", "observed_slope"]
+
+
+def fit_two_scales(
+    data: Responses,
+    scales: Mapping[str, Sequence[str]],
+    model: str = "congeneric",
+    *,
+    priors: "PriorChoices" = None,
+    seed: int | None = None,
+    draws: int = 1000,
+    chains: int = 4,
+    progress: bool = True,
+    **sampler: Any,
+) -> "TwoScalesFit":
+    """Estimate how two scales relate once measurement error is taken out.
+
+    Parameters
+    ----------
+    data : Responses
+    scales : mapping
+        Two names, each with its items. Slopes are of the second scale on the first.
+    model : {"congeneric", "tau-equivalent", "parallel"}
+    priors : mapping, optional
+        See `bayespsych.models.two_scales`.
+    seed, draws, chains, progress, **sampler
+        See `bayespsych.sample`.
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> data = bp.simulate.scale_pair(300, [0.7] * 3, [0.6] * 3, 0.5, seed=1)
+    >>> fit = bp.fit_two_scales(data, {"x": data.items[:3], "y": data.items[3:]}, seed=1, progress=False)
+    >>> table = bp.summarize(fit.association())
+    """
+    from bayespsych.ctt.model.two_scales import two_scales
+    from bayespsych.engine.sampling import sample
+
+    built = two_scales(data, scales, model, priors=priors)
+    idata = sample(built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)
+    return TwoScalesFit.from_draws(idata, built)
+
+
+class TwoScalesFit(TrueScoreFit):
+    """A fitted joint model of two scales. Its corrections treat items as the replications."""
+
+    construct = "two-scales"
+    modelled = ("correlation", "slope", "omega")
+    at_stake = (
+        "Omega and the true scores' correlation and slope rest on the model, and may be wrong; those of the "
+        "observed totals do not."
+    )
+
+    @property
+    def title(self) -> str:
+        x, y = self.options["scales"]
+        return f"Scales {x} and {y}, {self._model_name}: {self.options['people']:,} people"
+
+    def association(self) -> xr.Dataset:
+        """Draws of the true scores' ``correlation`` and ``slope``, and the same for the observed totals.
+
+        A slope is in points of the second scale's total for each point of the first's.
+        """
+        return self._coefficients[ASSOCIATION].assign_attrs(replication="items")
+
+    def reliability(self) -> xr.Dataset:
+        """Draws of ``omega``, along the dim ``scale``."""
+        return self._coefficients[["omega"]].assign_attrs(replication="items")
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """The `association`, and each scale's omega. A column ``misfit`` marks what a rejected model gave."""
+        return self._summary([*ASSOCIATION, "omega"], prob)
+
+    def assumptions(self) -> list[str]:
+        x, y = self.options["scales"]
+        assumption = (
+            f"Slopes are of {y} on {x}. The correction treats items as the replications, and assumes that "
+            "errors are unrelated across the scales, which repeated or similarly worded items would break."
+        )
+        return [assumption, *super().assumptions()]
+
+    def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
+        """Spearman's correction with maximum-likelihood omegas, beside the posterior.
+
+        The totals are those of people who answered everything. Without 3 such people, only omega is checked.
+        """
+        data, scales = self._people("the classical estimates"), self.options["scales"]
+        parts = [data.select(items=items) for items in scales.values()]
+        omega = [factor_analysis(part, self.options["model"], missing="fiml").omega for part in parts]
+        totals = np.array([part.scores.to_numpy().sum(axis=1) for part in parts])
+        totals = totals[:, ~np.isnan(totals).any(axis=0)]
+        values = {}
+        if totals.shape[1] >= 3:
+            r = np.corrcoef(totals)[0, 1]
+            slope = r * totals[1].std() / totals[0].std()
+            corrected = [r / np.sqrt(omega[0] * omega[1]), r, slope / omega[0], slope]
+            values = dict(zip(ASSOCIATION, corrected, strict=True))
+        values |= {f"omega[{name}]": value for name, value in zip(scales, omega, strict=True)}
+        return crosscheck_table(pd.Series(values), self.summary(prob))
+
+    def plot_correlation(self, **options: Any) -> Any:
+        """The observed and the true-score correlation; see `bayespsych.ctt.plots.correlation`."""
+        from bayespsych.ctt.plots import correlation
+
+        return correlation(self, **options)
+
+    def _factor_loadings(self) -> xr.DataArray:
+        loading, correlation = self._parameters["loading"], self.posterior["correlation"]
+        second = loading["item"].isin(list(self.options["scales"].values())[1])
+        shared = xr.where(second, correlation, 1.0)
+        return xr.concat([loading * shared, loading * np.sqrt(1 - shared**2)], "factor")
+
+    def _derive(self) -> xr.Dataset:
+        answers, scales = self._answers, self.options["scales"]
+        x, y = (self._parameters.sel(item=items) for items in scales.values())
+        second = np.isin(answers.items, y["item"]).astype(float)
+        correlation = self.posterior["correlation"].transpose(*SAMPLE_DIMS).to_numpy()
+        slope = correlation * (y["loading"].sum("item") / x["loading"].sum("item")).to_numpy()
+        unreliability = np.stack([log_unreliability(part) for part in (x, y)], axis=-1)
+
+        bootstrap = self._bootstrap(answers, self._generator())
+        sandwich = self._sandwich(bootstrap, correlation, second)
+        fisher = np.arctanh(correlation)
+        observed = totals_association(
+            answers, second, bootstrap.paired(fisher, sandwich.influence(fisher)[:, 0])
+        )
+        return xr.Dataset(
+            {
+                "correlation": (SAMPLE_DIMS, np.tanh(sandwich.widen(fisher))),
+                "slope": (SAMPLE_DIMS, sandwich.widen(slope)),
+                "observed_correlation": observed["correlation"],
+                "observed_slope": observed["slope"],
+                "omega": ((*SAMPLE_DIMS, "scale"), 1 - np.exp(sandwich.widen(unreliability).clip(max=0))),
+            },
+            {"scale": list(scales)},
+        )

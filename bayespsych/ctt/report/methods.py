@@ -1,0 +1,71 @@
+"""The methods paragraphs of a reliability report."""
+
+from bayespsych.ctt.fit.base import TrueScoreFit
+from bayespsych.report.content import Content, count, series
+
+CONSTRAINTS = {
+    "congeneric": "each item had its own mean, loading and error variance",
+    "tau-equivalent": "items shared a loading but had their own means and error variances",
+    "parallel": "items shared a loading and an error variance but had their own means",
+}
+CRONBACH = (
+    "Cronbach, L. J. (1951). Coefficient alpha and the internal structure of tests. Psychometrika, 16(3), "
+    "297–334."
+)
+REFERENCES = [
+    "Giordano, R., & Broderick, T. (2023). The Bayesian infinitesimal jackknife for variance. "
+    "arXiv:2305.06466.",
+    "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
+    "Rubin, D. B. (1981). The Bayesian bootstrap. The Annals of Statistics, 9(1), 130–134.",
+]
+
+
+def methods(fit: TrueScoreFit) -> Content:
+    """Paragraphs for a paper, from the model that was fitted and the data that it used."""
+    options, one = fit.options, fit.construct == "ctt"
+    model = options["model"]
+    form = f"a {model} one-factor Gaussian model" if one else f"two correlated {model} Gaussian factors"
+    first = [
+        f"We modelled the answers of {count(options['people'], 'person', 'people')} to "
+        f"{count(fit.posterior.sizes['item'], 'item')} by {form}, in which {CONSTRAINTS[model]}"
+        f"{'' if one or model == 'congeneric' else ' within each scale'}. True scores were integrated out."
+    ]
+    if options["set_aside"]:
+        first.append(f"We set aside {series(options['set_aside'])}, on which scores did not vary.")
+    if incomplete := options["people"] - options["complete"]:
+        first.append(
+            f"The {count(incomplete, 'person', 'people')} with incomplete answers were kept, on the "
+            "assumption that answers were missing at random."
+        )
+    priors = "; ".join(f"{row.parameter} ~ {row.prior} ({row.meaning})" for row in fit.priors.itertuples())
+    first.append(f"The priors, in units of the items' standard deviations, were {priors}.")
+
+    units = f"the {options['clusters']:,} clusters" if options["clusters"] else "people"
+    free = (
+        "Alpha (Cronbach, 1951) and the item-rest correlations"
+        if one
+        else "The totals' correlation and slope"
+    )
+    modelled = (
+        "Omega (McDonald, 1999) and the loadings"
+        if one
+        else "Omega (McDonald, 1999) and the true scores' correlation and slope"
+    )
+    second = [
+        f"{free} came from an unrestricted covariance matrix, with intervals from a Bayesian bootstrap "
+        f"(Rubin, 1981) of jackknife values over {units}."
+    ]
+    if options["unpaired"]:
+        second.append(
+            f"The covariances of {count(options['unpaired'], 'pair')} of items that were seldom or never "
+            "answered together were taken from a one-factor model."
+        )
+    second.append(
+        f"{modelled} came from the model, and their posteriors were widened wherever the infinitesimal "
+        f"jackknife over {units} (Giordano & Broderick, 2023) showed more variance than normal items would "
+        "give. Reliability treats items as the replications."
+    )
+    if fit.misfit:
+        second.append(f"A posterior predictive check rejected the model. {fit.misfit}")
+    references = [*REFERENCES, CRONBACH] if one else REFERENCES
+    return Content(methods=[" ".join(first), " ".join(second)], references=references)

@@ -1,0 +1,319 @@
+"""A fitted G study, and the D studies that follow from it."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayespsych.data.ratings import RatingsSource
+from bayespsych.data.readers import LAYOUT
+from bayespsych.draws import summarize
+from bayespsych.fits.base import crosscheck_table
+from bayespsych.fits.sensitivity import prior_driven
+from bayespsych.gtheory import classical as anova
+from bayespsych.gtheory import decisions, planning
+from bayespsych.gtheory.design import Design
+from bayespsych.gtheory.fit.levels import LevelMethods
+
+# A crossed facet is sparse when two targets share, on average, less than this fraction of its levels.
+SPARSE_OVERLAP = 0.6
+
+
+class GStudyFit(LevelMethods):
+    """The posterior of a G study's variance components; see `fit_gstudy`."""
+
+    construct = "gstudy"
+
+    @property
+    def title(self) -> str:
+        levels, design = self.options["levels"], self.design
+        count = levels[design.position(design.write([self.target]))]
+        balance = "balanced" if self.options["balanced"] else "unbalanced"
+        return f"G study of {design}: {levels[-1]:,} scores, {count:,} levels of {self.target}, {balance}"
+
+    @property
+    def sizes(self) -> dict[str, float]:
+        """The effective number of levels of each facet behind one target's mean score in the G study."""
+        return dict(self.options["sizes"])
+
+    def components(self) -> xr.DataArray:
+        """Draws of each effect's variance, along ``effect``. The last effect is "residual"."""
+        return self.posterior["variance"]
+
+    def shares(self) -> xr.DataArray:
+        """Draws of each effect's share of the variance of a single score."""
+        return (self.components() / self.components().sum("effect")).rename("share")
+
+    def dstudy(
+        self,
+        n: Mapping[str, Any] | None = None,
+        fixed: str | Sequence[str] = (),
+        design: Design | str | None = None,
+        *,
+        cut: Any = None,
+    ) -> xr.Dataset:
+        """Draws of what a planned design would give for a target's mean score.
+
+        Parameters
+        ----------
+        n : mapping, optional
+            The levels of each facet: a number, which may be fractional, or a list, which becomes a dim.
+            A nested facet counts within each level of what it is nested in. Facets left out keep `sizes`.
+            With neither `n` nor `design`, the result is for the scores as they were collected, gaps and all.
+        fixed : sequence of str
+            Facets whose levels are the whole universe.
+        design : str or Design, optional
+            The planned design, which may nest facets that the G study crossed. In a crossed design every
+            target gets the same levels. A facet of which each target had one level is nested by default.
+        cut : float or list, optional
+            Adds ``phi_cut``, the dependability of decisions at this cut on the mean score.
+
+        Returns
+        -------
+        Dataset
+            ``universe_variance``, ``relative_sem``, ``absolute_sem``, ``g`` and ``phi``.
+
+        Examples
+        --------
+        >>> import bayespsych as bp
+        >>> fit = bp.fit_gstudy(bp.datasets.load("shrout_fleiss"), "person x rater", seed=1, progress=False)
+        >>> fit.dstudy(n={"rater": [1, 2, 4]})["phi"].dims
+        ('chain', 'draw', 'rater')
+        """
+        if n is None and design is None:
+            weights = self.options["weights"]
+            result = decisions.as_allocated(self.components(), self.design, weights, self.target, fixed)
+        else:
+            sizes = decisions.with_sizes(n, self.sizes)
+            result = decisions.dstudy(
+                self.components(), self.design, sizes, target=self.target, fixed=fixed, design=design
+            )
+        if cut is not None:
+            result["phi_cut"] = decisions.phi_at_cut(result, self.posterior["mean"], cut)
+        return result
+
+    def cheapest(
+        self,
+        n: Mapping[str, Any],
+        cost: planning.Cost = None,
+        *,
+        g: float | None = None,
+        phi: float | None = None,
+        assurance: float = 0.9,
+        fixed: str | Sequence[str] = (),
+        design: Design | str | None = None,
+    ) -> planning.Plan:
+        """The least costly design that reaches a coefficient with a given probability.
+
+        Parameters
+        ----------
+        n, fixed, design
+            The designs to try, as for `dstudy`.
+        cost : function or mapping, optional
+            A function of the facets' sizes, by name, or a price for each unit, such as
+            ``{"lesson": 40, "lesson x rater": 15}``. The default is the number of scores for one target.
+        g, phi : float
+            The value to reach. Given both, a design must reach both.
+        assurance : float
+            The posterior probability with which it must.
+
+        Returns
+        -------
+        Plan
+            With ``n``, ``cost``, ``probability`` and the ``table`` of all designs. If none qualifies it is
+            false, ``n`` is None, and it names the design that came closest.
+
+        Examples
+        --------
+        >>> import bayespsych as bp
+        >>> fit = bp.fit_gstudy(bp.datasets.load("shrout_fleiss"), "person x rater", seed=1, progress=False)
+        >>> fit.cheapest(n={"rater": [1, 2]}, cost=lambda rater: 20 * rater, phi=0.9).found
+        False
+        """
+        return planning.cheapest(
+            self.components(),
+            self.design,
+            decisions.with_sizes(n, self.sizes),
+            cost=planning.pricing(cost, list(n or ()), list(self.sizes)),
+            goal={name: value for name, value in (("g", g), ("phi", phi)) if value is not None},
+            assurance=assurance,
+            target=self.target,
+            fixed=fixed,
+            design=design,
+        )
+
+    def icc(self) -> xr.Dataset:
+        """Draws of the intraclass correlations of a design with the target and one facet.
+
+        ``ICC1`` is the one-way coefficient, ``ICC2`` absolute agreement and ``ICC3`` consistency, each for
+        one rater; ``ICC1k``, ``ICC2k`` and ``ICC3k`` are for the mean of the study's raters. With raters
+        nested in the target, only the one-way pair exists.
+        """
+        return decisions.intraclass(self.components(), self.design, self.options["weights"], self.target)
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """The variance components, then the SEMs and coefficients of the scores as they were collected."""
+        components = summarize(xr.Dataset({"variance": self.components()}), prob)
+        coefficients = summarize(self.dstudy().drop_vars("universe_variance"), prob)
+        return pd.concat([components, coefficients]).rename_axis("quantity")
+
+    def anova(self) -> pd.DataFrame:
+        """The ANOVA table and its components, by Henderson's Method 1 when unbalanced."""
+        return self._anova.copy()
+
+    @cached_property
+    def _anova(self) -> pd.DataFrame:
+        return anova.anova_table(self._people("the analysis of variance"), self.design, target=self.target)
+
+    def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
+        """ANOVA's components, g and phi beside the posterior: ``classical, posterior, lower, upper, agrees``.
+
+        A negative component is shown as negative, and counts as zero in g and phi. No interval reaches zero,
+        so an estimate below its interval agrees if the interval starts under 1% of a score's variance.
+        """
+        variances, summary = self._anova["variance"], self.summary(prob)
+        weights = self.options["weights"]
+        textbook = decisions.as_allocated(variances.clip(lower=0), self.design, weights, self.target)
+        coefficients = pd.Series({name: float(textbook[name]) for name in ("g", "phi")})
+        table = crosscheck_table(pd.concat([variances.rename("variance[{}]".format), coefficients]), summary)
+        negligible = 0.01 * np.append(np.full(len(variances), table["posterior"].iloc[:-2].sum()), [1, 1])
+        table["agrees"] |= (table["classical"].clip(lower=0) <= table["lower"]) & (
+            table["lower"] < negligible
+        )
+        return table
+
+    def sparse_facets(self) -> list[str]:
+        """The crossed facets of which targets mostly got different levels."""
+        design, weights = self.design, self.options["weights"]
+        terms = {facet: design.closure([facet]) for facet in self.sizes if facet not in design.single_facets}
+        return [
+            facet
+            for facet, term in terms.items()
+            if not term & design.measured(self.target)
+            and weights["shared"][(k := design.terms.index(term))] < SPARSE_OVERLAP * weights["own"][k]
+        ]
+
+    def notes(self) -> list[str]:
+        return [*self.provenance["data"]["recodes"], *self.cautions()]
+
+    def cautions(self) -> list[str]:
+        """What about the design limits the coefficients, in sentences."""
+        design, notes = self.design, self._prior_notes()
+        for facet in self.options["relabelled"]:
+            owner = design.write(design.written.nesting[facet])
+            notes.append(
+                f"A label of {facet!r} that recurs in another {owner!r} is taken as another {facet!r}."
+            )
+        for facet in design.single_facets:
+            notes.append(
+                f"Each {self.target!r} has one level of {facet!r}, whose differences count as error in g. "
+                f"{design.write([self.target, facet])} stays in the {self.target} component, so g, phi and "
+                f"the universe scores' precision are upper bounds. Severity assumes that each {self.target!r} "
+                f"got its {facet!r} at random. If the levels are groups, such as schools, and no source of "
+                "error, nest the target in them."
+            )
+        for facet in self.sparse_facets():
+            notes.append(
+                f"Each {self.target!r} got its own few levels of {facet!r}, whose differences count as error "
+                "in g. A crossed D study gives everyone the same levels; to plan for different ones, use a "
+                f"design that nests {facet!r} in {self.target!r}."
+            )
+        if outer := design.written.nesting[self.target]:
+            notes.append(
+                f"Differences between levels of {design.write(outer)!r} count as universe variance, since "
+                f"{self.target!r} is nested in them. If they are a source of error, g and phi are too high."
+            )
+        return notes
+
+    def _prior_notes(self) -> list[str]:
+        """The effects whose SD the prior settles more than the data do, as measured on the draws."""
+        design, weights, notes = self.design, self.options["weights"], []
+        for k in np.flatnonzero(prior_driven(self.idata, self.posterior["sd"])):
+            relative = weights["shared"][k] < SPARSE_OVERLAP * weights["own"][k]
+            notes.append(
+                f"{design.effects[k]!r} has only {self.options['levels'][k]:,} levels, too few for the data to "
+                f"outweigh the prior on its variance, which enters {'g and phi' if relative else 'phi'}."
+            )
+        return notes
+
+    def plot_components(self, **options: Any) -> Any:
+        """Each effect's variance or share; see `bayespsych.gtheory.plots.components`."""
+        from bayespsych.gtheory.plots import components
+
+        return components(self, **options)
+
+    def plot_dstudy(self, n: Mapping[str, Any] | None = None, **options: Any) -> Any:
+        """D-study curves with bands; see `bayespsych.gtheory.plots.dstudy`."""
+        from bayespsych.gtheory.plots import dstudy
+
+        return dstudy(self, n, **options)
+
+    def plot_severity(self, facet: str = "rater", **options: Any) -> Any:
+        """Each rater's severity; see `bayespsych.gtheory.plots.severity`."""
+        from bayespsych.gtheory.plots import severity
+
+        return severity(self, facet, **options)
+
+    def plot_universe_scores(self, **options: Any) -> Any:
+        """Universe scores against observed means; see `bayespsych.gtheory.plots.universe_scores`."""
+        from bayespsych.gtheory.plots import universe_scores
+
+        return universe_scores(self, **options)
+
+
+def fit_gstudy(
+    source: RatingsSource,
+    design: Design | str,
+    score: str = "score",
+    target: str = "person",
+    *,
+    missing: Any = (),
+    trust: Any = (),
+    priors: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    draws: int = 1000,
+    chains: int = 4,
+    progress: bool = True,
+    **options: Any,
+) -> GStudyFit:
+    """Split the variance of scores among the effects of a design.
+
+    Parameters
+    ----------
+    source : path, DataFrame or Responses
+        One score to a row, with a column for each facet. Any scores may be absent.
+    design : str or Design
+        Such as ``"person x (rater : task)"``: ``x`` crosses facets, and ``a : b`` nests a in b.
+    score : str
+        The column of scores.
+    target : str
+        The facet that is measured.
+    missing : sequence
+        Codes of the score column that mean no score.
+    trust : sequence of str
+        Columns whose values are real, although they look like such codes.
+    priors : mapping, optional
+        Priors on SDs, in the scores' units: ``"sd"`` for every effect, or an effect's name for one.
+    seed, draws, chains, progress
+        As for `bayespsych.sample`.
+    **options
+        ``sheet``, ``header``, ``sep``, ``decimal`` and ``encoding``, where the file does not settle them,
+        and the other keywords of `bayespsych.sample`.
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> fit = bp.fit_gstudy(bp.datasets.load("brennan3"), "person x item x occasion", seed=1, progress=False)
+    >>> fit.components().sizes["effect"]
+    7
+    """
+    from bayespsych.engine.sampling import sample
+    from bayespsych.gtheory.model.factory import gstudy
+
+    layout = {name: options.pop(name) for name in LAYOUT if name in options}
+    model = gstudy(source, design, score, target, priors=priors, missing=missing, trust=trust, **layout)
+    idata = sample(model, seed=seed, draws=draws, chains=chains, progress=progress, **options)
+    return GStudyFit.from_draws(idata, model)

@@ -1,0 +1,156 @@
+"""Reducing a G study's scores, once, to what its likelihood depends on.
+
+Complete facets split the scores into strata. If facets remain, one of them cuts the rows into blocks.
+Terms that hold that facet are inner, and the rest are crossed: they link blocks through the cells, which
+are the levels of the largest crossed term. The inner term with most levels is the lead. Its levels never
+overlap, so taking it out is linear in a few numbers, and the sums that they multiply are made once.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayespsych.errors import ModelError, warn
+from bayespsych.gtheory.model import kernels
+from bayespsych.gtheory.model.blocks import Frame, Rows, cross_products
+from bayespsych.gtheory.strata import Strata
+
+# Work is counted as the sum of the cubed sizes of the matrices that one gradient inverts.
+MOST_LINKED_LEVELS = 2000
+SLOW_LINKED_LEVELS = 400
+MOST_PRODUCTS = 50_000_000
+
+
+class Balanced(NamedTuple):
+    """The data of `kernels.balanced`: each stratum's expected mean square, df and sum of squares."""
+
+    loadings: np.ndarray
+    df: np.ndarray
+    squares: np.ndarray
+
+
+class Unbalanced(NamedTuple):
+    """The data of `kernels.unbalanced`.
+
+    Attributes
+    ----------
+    loadings, levels
+        As in `Strata`.
+    strata : (stratum, 3)
+        Its first and last column in the Gram matrix, and the number of columns that those stand for.
+    groups : (size, 2)
+        Each number of rows that a lead level has, and how many have it.
+    base : (place,)
+        Cross-products, flat, in regions: the Gram matrix of cells and scores, then each panel. A panel is
+        an array (row, inner effect, block), so that loops over its blocks are vectorised. Its first rows are
+        a triangle of each block's matrix C of inner effects, and the rest their links E to cells and scores.
+    runs, places, products
+        Summed products of lead levels' totals, with their places in their region. `runs` has the first
+        for each region and row of `groups`.
+    panels : (panel + 1, 4)
+        Blocks that touch the same cells: their start in `base`, `counts`, `inner_loadings` and `columns`.
+    counts : (block,)
+        How many blocks of the data each one stands for.
+    inner_loadings : (inner effect, term)
+        Takes the terms' variances to those of each panel's inner effects. These are the levels of inner
+        terms but the lead, or one term's mean and contrasts, where the mean carries the block's own effect.
+    columns
+        Each panel's columns of the Gram matrix.
+    crossed_terms
+        The term of each crossed level.
+    cell_levels : (cell, crossed term)
+        The crossed levels that make up each cell.
+    layout
+        The lead term, the width of the Gram matrix, and the number of scores in a row.
+    """
+
+    loadings: np.ndarray
+    strata: np.ndarray
+    levels: np.ndarray
+    groups: np.ndarray
+    base: np.ndarray
+    runs: np.ndarray
+    places: np.ndarray
+    products: np.ndarray
+    panels: np.ndarray
+    counts: np.ndarray
+    inner_loadings: np.ndarray
+    columns: np.ndarray
+    cell_levels: np.ndarray
+    crossed_terms: np.ndarray
+    layout: np.ndarray
+
+
+def reduce(strata: Strata, centred: np.ndarray) -> tuple[Callable[..., Any], Balanced | Unbalanced]:
+    """The kernel that suits the design, and its data, for scores with a mean of zero."""
+    rotated = strata.rotate(centred)
+    copies = np.bincount(strata.membership)
+    if len(rotated) == 1:
+        squares = np.bincount(strata.membership, rotated[0] ** 2)
+        return kernels.balanced, Balanced(strata.loadings[:, 0].copy(), copies.astype(float), squares)
+    # A stratum's columns matter only through their cross-products, which as many columns as rows can carry.
+    parts = [rotated[:, strata.membership == s] for s in range(len(copies))]
+    parts = [np.linalg.qr(part.T, mode="r").T if part.shape[1] > len(part) else part for part in parts]
+    crossed, root, lead, others = _blocking(strata)
+    block = strata.codes[root]
+    cell, n_cells = strata.codes[crossed[-1]], strata.levels[crossed[-1]]
+    scores = np.hstack(parts)
+    width = n_cells + scores.shape[1]
+
+    rows = Rows(
+        block, cell, strata.codes[[lead, *others]], scores, np.ones(len(block)), np.ones(len(block), int)
+    )
+    rows = rows.pooled() if others else rows
+    frame = Frame.of(rows, others, root, len(strata.terms), n_cells, width)
+    sizes, counts = np.unique(np.bincount(strata.codes[lead]), return_counts=True)
+    if frame.size + np.minimum(counts * (sizes + scores.shape[1]) ** 2, width**2).sum() > MOST_PRODUCTS:
+        raise ModelError(
+            f"The gaps in these scores have so many patterns that they leave over {MOST_PRODUCTS:,} "
+            "sums, which is the limit. Fit a sample of the targets, or use bp.classical.anova_components."
+        )
+
+    ends = n_cells + np.cumsum([0, *(part.shape[1] for part in parts)])
+    offsets = np.cumsum([0, *strata.levels[crossed]])[:-1]
+    data = (
+        strata.loadings,
+        np.column_stack([ends[:-1], ends[1:], copies]),
+        strata.levels,
+        np.column_stack([sizes, counts]).astype(float),
+        *cross_products(rows, frame, sizes),
+        frame.panels,
+        frame.counts,
+        frame.inner_loadings,
+        frame.columns,
+        strata.codes[crossed][:, np.unique(cell, return_index=True)[1]].T + offsets,
+        np.repeat(crossed, strata.levels[crossed]),
+        np.array([lead, width, len(strata.membership)]),
+    )
+    return kernels.unbalanced, Unbalanced(*map(np.ascontiguousarray, data))
+
+
+def _blocking(strata: Strata) -> tuple[list[int], int, int, list[int]]:
+    """The crossed terms, the blocks' term, the lead and the other inner terms, for the cheapest blocks."""
+    choices = []
+    for root in (t for t, term in enumerate(strata.terms) if len(term) == 1):
+        crossed = [t for t, term in enumerate(strata.terms) if not strata.terms[root] <= term]
+        crossed.sort(key=lambda t: len(strata.terms[t]))
+        inner = [t for t in range(len(strata.terms) - 1) if t not in crossed]
+        lead, *others = sorted(inner, key=lambda t: -strata.levels[t])
+        block = strata.codes[root]
+        firsts = [np.unique(strata.codes[t], return_index=True)[1] for t in others]
+        sizes = np.bincount(block[np.concatenate([np.empty(0, int), *firsts])]).astype(float)
+        work = float(strata.levels[crossed].sum()) ** 3 + (sizes**3).sum()
+        choices.append((round(work ** (1 / 3)), (crossed, root, lead, others)))
+    linked, best = min(choices, key=lambda choice: choice[0])
+    advice = "Fewer levels of the second-largest facet, or fewer scattered gaps, would help."
+    if linked > MOST_LINKED_LEVELS:
+        raise ModelError(
+            f"This unbalanced design links the equivalent of {linked:,} levels, and the limit is "
+            f"{MOST_LINKED_LEVELS:,}. {advice} bp.classical.anova_components has no such limit."
+        )
+    if linked > SLOW_LINKED_LEVELS:
+        warn(
+            f"This unbalanced design links the equivalent of {linked:,} levels, so sampling is slow. {advice}"
+        )
+    return best

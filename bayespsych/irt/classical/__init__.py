@@ -1,0 +1,1 @@
+"""Textbook estimates for item responses."""

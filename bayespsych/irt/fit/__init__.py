@@ -1,0 +1,1 @@
+"""A calibration, and what follows from it."""

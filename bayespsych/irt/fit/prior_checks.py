@@ -1,0 +1,129 @@
+"""Prior predictive checks: the data that an IRT model expects before it has seen any."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayespsych.data.grouping import group_positions
+from bayespsych.errors import ModelError
+from bayespsych.irt.bank import ItemBank
+from bayespsych.irt.checks.predictive import against
+from bayespsych.irt.checks.replication import Sample, replicates
+from bayespsych.irt.checks.statistics import Statistics
+from bayespsych.irt.construction import parameter_dims
+from bayespsych.irt.encoding import encode
+from bayespsych.irt.layout import Layout
+from bayespsych.specification import specification_of
+
+# The priors vary far more than samples of this many people do.
+MOST_PEOPLE = 2000
+
+STATISTICS: dict[str, tuple[str, Any]] = {
+    "mean item mean": ("item_mean", np.mean),
+    "lowest item mean": ("item_mean", np.min),
+    "highest item mean": ("item_mean", np.max),
+    "mean item-rest correlation": ("item_rest", np.mean),
+    "lowest item-rest correlation": ("item_rest", np.min),
+    "highest item-rest correlation": ("item_rest", np.max),
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PriorPredictive:
+    """Data drawn from the priors, beside the real data.
+
+    Attributes
+    ----------
+    bank : ItemBank
+        Item parameters drawn from the priors.
+    observed, replicated : Dataset
+        Each item's ``item_mean``, as a share of its range, and ``item_rest`` correlation.
+    sum_scores : DataFrame
+        The ``observed`` and ``predicted`` number of people at each sum score, with an interval.
+    """
+
+    bank: ItemBank
+    observed: xr.Dataset
+    replicated: xr.Dataset
+    sum_scores: pd.DataFrame
+
+    def summary(self) -> pd.DataFrame:
+        """The data's statistics, the priors' median and 95% interval, and whether they lie ``inside``."""
+        observed, replicated = (
+            np.stack([over(source[name].to_numpy(), axis=-1) for name, over in STATISTICS.values()], axis=-1)
+            for source in (self.observed, self.replicated)
+        )
+        table = against(observed, replicated, pd.Index(STATISTICS, name="statistic"))
+        return table.assign(inside=table["observed"].between(table["lower"], table["upper"]))
+
+    def plot(self, **options: Any) -> Any:
+        """See `bayespsych.irt.plots.checks.prior_predictive`."""
+        from bayespsych.irt.plots.checks import prior_predictive
+
+        return prior_predictive(self, **options)
+
+    def __repr__(self) -> str:
+        return f"Prior predictive check\n{self.summary().to_string(float_format='{:.3f}'.format)}"
+
+
+def prior_predictive(
+    model: Any, *, draws: int = 200, seed: int | np.random.Generator | None = None
+) -> PriorPredictive:
+    """Simulate tests from an IRT model's priors, with the real data's groups and gaps. It needs no fit.
+
+    Parameters
+    ----------
+    model : pm.Model
+        From `bayespsych.models.irt`.
+    draws : int
+        The number of simulated tests, each taken by at most 2,000 people.
+    seed : int, optional
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> model = bp.models.irt(bp.datasets.load("lsat7"), "2pl", priors={"d": "Normal(-3, 0.1)"})
+    >>> bool(bp.prior_predictive(model, seed=1).summary().loc["mean item mean", "inside"])
+    False
+    """
+    from bayespsych.engine.prior_draws import prior_draws
+
+    if draws < 20:
+        raise ModelError(f"An interval needs at least 20 simulated tests; draws= is {draws!r}.")
+    specification = specification_of(model, "irt")
+    data, layout = specification.data, Layout.from_json(specification.options["layout"])
+    rng = np.random.default_rng(seed)
+    drawn = prior_draws(model, [*parameter_dims(layout), "group_mean", "group_sd"], draws, rng)
+    reference = drawn.sel(group=specification.options["reference"], drop=True)
+    bank = ItemBank.from_parameters(
+        layout, drawn, mean=reference["group_mean"], sd=reference["group_sd"], labels=data.labels
+    )
+    codes = encode(data.select(items=layout.items), layout)
+    sample = sample_of(data, codes, drawn).at_most(MOST_PEOPLE, rng)
+
+    statistics = Statistics(layout, sample.codes)
+    seen = statistics.n > 0
+    lowest, highest = (np.array([*map(extreme, layout.points)]) for extreme in (min, max))
+    counts, by_item = [], []
+    for codes in (sample.codes, *replicates(bank, sample, rng)):
+        scores = statistics.scores(codes)
+        share = (scores.sum(axis=0) / np.maximum(statistics.n, 1) - lowest) / (highest - lowest)
+        counts.append(statistics.sum_score_counts(scores))
+        by_item.append([share[seen], statistics.item_rest(scores)[seen]])
+    coords = {"name": ["item_mean", "item_rest"], "item": np.array(layout.items)[seen]}
+    found = xr.DataArray(by_item, coords, ["draw", *coords]).to_dataset("name")
+    sum_scores = against(counts[0], np.array(counts[1:]), pd.Index(statistics.sum_scores, name="sum_score"))
+    return PriorPredictive(bank, found.isel(draw=0), found.isel(draw=slice(1, None)), sum_scores)
+
+
+def sample_of(data: Any, codes: np.ndarray, draws: xr.Dataset) -> Sample:
+    """The people who gave any response, with their groups' populations in `draws`."""
+    answered = (codes >= 0).any(axis=1)
+    group = group_positions(data, list(draws.get_index("group")))
+    mean, sd = (
+        draws[name].transpose("chain", "draw", "group").to_numpy() for name in ("group_mean", "group_sd")
+    )
+    return Sample(codes[answered], group[answered], np.concatenate(mean), np.concatenate(sd))

@@ -1,0 +1,1 @@
+"""The compiled likelihoods of item responses."""

@@ -1,0 +1,154 @@
+"""What a report says about a calibration."""
+
+from collections.abc import Mapping
+from functools import partial
+from itertools import batched
+
+import numpy as np
+import pandas as pd
+
+from bayespsych.draws import point, summarize
+from bayespsych.fits.comparison import compare as compare_fits
+from bayespsych.irt.fit.irt import IRTFit
+from bayespsych.irt.report import checks as irt_checks
+from bayespsych.irt.report import groups as linking_groups
+from bayespsych.irt.report import methods as irt_methods
+from bayespsych.irt.report import scale
+from bayespsych.report.content import Block, Content, Figure, Section, Table, estimate, number
+
+ITEMS_A_FIGURE = 60
+MOST_ITEMS_DRAWN = 120
+LOW_RELIABILITY = 0.7
+
+
+def content(
+    fit: IRTFit,
+    *,
+    checks: bool = True,
+    compare: Mapping[str, IRTFit] | None = None,
+    dif: bool = False,
+    rp: float = 0.7,
+) -> Content:
+    """A calibration's items, precision, scores and checks, and its groups and reporting scale if it has any.
+
+    Parameters
+    ----------
+    fit : IRTFit
+    checks : bool
+        False leaves out the checks of fit and of the priors.
+    compare : mapping of name to IRTFit, optional
+        Other models of the same data, to compare this one with.
+    dif : bool
+        Whether to add each item's shift between groups, which samples a second model.
+    rp : float
+        The response probability of the item map.
+    """
+    people = fit.provenance.get("people", True)
+    found = Content(fit.title) + _precision(fit) + _items(fit, rp, people) + _scores(fit, people)
+    found += irt_methods.content(fit)
+    if checks and people:
+        found += irt_checks.fit_content(fit)
+    if checks:
+        found += irt_checks.prior_content(fit)
+    if checks and not people:
+        found += Content(
+            attention=["The fit was saved without people's responses, so its fit is not checked."]
+        )
+    if compare:
+        fits = fit._beside(compare)
+        found += irt_checks.comparison_content(compare_fits(fits), fits)
+    found += linking_groups.populations(fit)
+    if people:
+        found += scale.population_content(fit)
+    if dif:
+        found += linking_groups.dif(fit)
+    return found + scale.content(fit.scale()) if "scale" in fit.provenance else found
+
+
+def _precision(fit: IRTFit) -> Content:
+    bank = fit.bank.thin(1000)
+    mean, sd = np.median(bank.mean), np.median(bank.sd)
+    curve = bank.point().sem(mean + sd * np.linspace(-4, 4, 161))
+    best = float(curve.to_series().idxmin())
+    theta = (mean + sd * np.arange(-3, 4)).round(2)
+    table = pd.concat(
+        [
+            _with_interval("expected_score", summarize(bank.test_characteristic(theta))),
+            _with_interval("information", summarize(bank.test_information(theta))),
+            _with_interval("SEM", summarize(bank.sem(theta))),
+        ],
+        axis=1,
+    )
+    low, high = point(bank.sem([mean - 2 * sd, mean + 2 * sd])).values
+    whole = (
+        " for someone who answers every item" if min(fit._sample["responses"]) < fit._sample["people"] else ""
+    )
+    reliability = fit.marginal_reliability()
+    findings = [
+        f"Marginal reliability{whole} is {estimate(reliability, 3)}.",
+        f"The test is most precise near theta = {number(best, 1)}, where the standard error is "
+        f"{estimate(bank.sem(best))}. It is {number(low)} two SDs below the mean, "
+        f"and {number(high)} two SDs above.",
+    ]
+    note = "Bands are 95% intervals. The middle 95% of the population is shaded."
+    blocks: list[Block] = [
+        Figure("The whole test", fit.plot_test, note),
+        Table("The test along theta", table, "At the population's mean, and whole SDs from it."),
+    ]
+    weak = float(point(reliability)) < LOW_RELIABILITY
+    attention = [f"Reliability is below {LOW_RELIABILITY}, so one person's score is imprecise."] * weak
+    return Content("", findings, attention, [Section("Precision", blocks)])
+
+
+def _items(fit: IRTFit, rp: float, people: bool) -> Content:
+    table = fit.item_table()
+    unused = [name for name in table if name.endswith("_sd") or name.split("_")[0] == "d"]
+    if table["model"].nunique() == 1:
+        unused.append("model")
+    note = "Posterior medians and 95% intervals, with D = 1."
+    if "b1" in table:
+        note += " b1, b2 and so on are an item's thresholds, and b is their mean."
+    blocks: list[Block] = [*fit.notes(), Table("Item parameters", table.drop(columns=unused), note)]
+
+    items = fit.layout.items
+    if len(items) > MOST_ITEMS_DRAWN:
+        blocks.append(
+            f"Curves are drawn for the first {MOST_ITEMS_DRAWN} items; plot_items(items) draws others."
+        )
+    for page, some in enumerate(batched(items[:MOST_ITEMS_DRAWN], ITEMS_A_FIGURE)):
+        note = "The chance of a right answer, or of each category, with 95% bands."
+        blocks.append(Figure("Item curves" + ", continued" * bool(page), partial(fit.plot_items, some), note))
+    if len(fit.layout.step_item) <= MOST_ITEMS_DRAWN:
+        note = (
+            f"Where each item or step is passed with probability {rp:g}. Most people are in the shaded range."
+        )
+        blocks.append(Figure("Item map", partial(fit.plot_item_map, rp=rp), note))
+    if people and len(items) <= MOST_ITEMS_DRAWN:
+        blocks.append(Figure("Observed item means", fit.plot_proportions, "With 95% sampling intervals."))
+
+    a, b = table["a"], table["b"]
+    finding = f"Difficulties run from {number(b.min())} ({b.idxmin()}) to {number(b.max())} ({b.idxmax()})"
+    if a.nunique() > 1:
+        finding += f", and slopes from {number(a.min())} ({a.idxmin()}) to {number(a.max())} ({a.idxmax()})"
+    return Content(
+        findings=[f"{finding}."], attention=fit._sample["concerns"], sections=[Section("Items", blocks)]
+    )
+
+
+def _scores(fit: IRTFit, people: bool) -> Content:
+    table = fit.score_table().rename(columns={"lower": "theta_lower", "upper": "theta_upper"})
+    if (table.index == table.index.round()).all():
+        table.index = table.index.astype(int)
+    note = (
+        "The EAP of each sum score on the whole test, with its 95% interval and SD, and the proportion of "
+        "the population expected to get that score."
+    )
+    blocks: list[Block] = [Table("Scoring table", table, note, {"proportion": 3})]
+    if people:
+        note = "EAPs are shrunk towards the mean, so their spread is less than the population's."
+        blocks.append(Figure("Score distributions", fit.plot_scores, note))
+    return Content(sections=[Section("Scores", blocks)])
+
+
+def _with_interval(name: str, summary: pd.DataFrame) -> pd.DataFrame:
+    return summary[["median", "lower", "upper"]].set_axis([name, f"{name}_lower", f"{name}_upper"], axis=1)

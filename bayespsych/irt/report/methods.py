@@ -1,0 +1,59 @@
+"""A calibration's methods, written from the model that was fitted."""
+
+from collections import Counter
+
+from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.fit.calibration import Calibration
+from bayespsych.report.content import Content, count, series
+
+REFERENCES = [
+    "Bock, R. D., & Mislevy, R. J. (1982). Adaptive EAP estimation of ability in a microcomputer "
+    "environment. Applied Psychological Measurement, 6(4), 431–444.",
+    "Lord, F. M., & Wingersky, M. S. (1984). Comparison of IRT true-score and equipercentile observed-score "
+    '"equatings". Applied Psychological Measurement, 8(4), 453–461.',
+]
+
+
+def content(fit: Calibration) -> Content:
+    """The model, its priors and the scores, as paragraphs."""
+    scores = (
+        "Person scores are posterior means (EAP; Bock & Mislevy, 1982) that integrate over the draws of "
+        "the item parameters, under one prior for everyone. The scoring table comes from the recursion of "
+        "Lord and Wingersky (1984). Marginal reliability is the population's mean of I / (I + 1 / "
+        "variance), where I is test information."
+    )
+    return Content(methods=[f"{_items(fit)} {_people(fit)}", _priors(fit), scores], references=REFERENCES)
+
+
+def _items(fit: Calibration) -> str:
+    options, kinds = fit.options, Counter(fit.layout.families)
+    models = ", and ".join(
+        f"{count(n, 'item')} by the {FAMILIES[name].title} model, {FAMILIES[name].equation}"
+        for name, n in kinds.items()
+    )
+    people = count(fit._sample["people"], "person", "people")
+    text = f"From the responses of {people}, we calibrated {models}."
+    text += " Slopes are on the logistic metric (D = 1)."
+    if shared := options["shares_slope"]:
+        which = "All items" if len(shared) == len(fit.layout.items) else f"The items {series(shared)}"
+        fixed = (fit.bank.a.sel(item=shared[0]) == 1).all()
+        text += f" {which} {'had a slope of 1' if fixed else 'shared one slope'}."
+    if "c" in fit.layout.extras:
+        text += " One c was common to those that allow guessing." * (options["guessing"] == "common")
+    if sum(fit._sample["responses"]) < fit._sample["people"] * len(fit.layout.items):
+        text += " Missing responses were left out of the likelihood, which takes them as missing at random."
+    return text
+
+
+def _people(fit: Calibration) -> str:
+    handled = "integrated out by quadrature" if fit.options["marginal"] else "sampled for each person"
+    return f"Theta had a normal distribution and was {handled}. {fit.options['identification']}"
+
+
+def _priors(fit: Calibration) -> str:
+    stated = "; ".join(
+        prior if "~" in prior else f"{name} ~ {prior}" for name, prior in fit.priors["prior"].items()
+    )
+    chosen = list(fit.priors.index[fit.priors["source"] == "user"])
+    whose = f"the defaults, except for {series(chosen)}" if chosen else "the software's defaults"
+    return f"The priors were {whose}: {stated}."

@@ -1,0 +1,1 @@
+"""Reporting scales and performance levels."""

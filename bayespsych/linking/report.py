@@ -1,0 +1,190 @@
+"""What a report says about a link."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayespsych.draws import summarize, with_intervals
+from bayespsych.errors import DataError, ModelError
+from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.fit.irt import IRTFit
+from bayespsych.irt.report import groups as linking_groups
+from bayespsych.irt.report import scale
+from bayespsych.linking.fit.link import COMMON_DRIFT
+from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, number, series
+
+if TYPE_CHECKING:
+    from bayespsych.linking.fit.link import LinkFit
+
+MOST_DRAWN = 6  # Groups that get figures of their own
+SOURCES = {
+    "students": "the sampling of students",
+    "schools": "the sampling of schools",
+    "calibration": "calibration",
+    "anchors": "the anchors' drift",
+}
+KOLEN = (
+    "Kolen, M. J., & Brennan, R. L. (2004). Test equating, scaling, and linking: Methods and practices "
+    "(2nd ed.). Springer."
+)
+
+
+def content(fit: "LinkFit", *, methods: bool = True, equating: bool = True, dif: bool = False) -> Content:
+    """The trend, its error budget, the anchors and the items.
+
+    `methods` adds the classical links, which take one more calibration of each group. `equating` adds tables
+    from each form to the reference's, and `dif` adds Mantel-Haenszel and the effects on scores.
+    """
+    found = _trend(fit) + _anchors(fit) + linking_groups.populations(fit)
+    if methods:
+        found += _classical(fit)
+    if equating and not fit.versions.banked:
+        found += _equating(fit)
+    if dif:
+        found += linking_groups.dif(fit)
+    note = "With D = 1. An anchor's parameters are those before its drift."
+    items = fit.item_table().filter(regex=r"^(?!d(_|$))(?!.*_sd$)")
+    found += Content(sections=[Section("Items", [Table("Item parameters", items, note)])])
+    return found + scale.content(fit.scale()) if "scale" in fit.provenance else found
+
+
+def _trend(fit: "LinkFit") -> Content:
+    versions, table = fit.versions, summarize(fit.trend())
+    reference = "the bank's population" if versions.banked else versions.reference
+    unit = "units of theta" if fit._standardised_by is None else f"SDs of {reference}"
+    findings = []
+    for name, row in table.head(MOST_DRAWN).iterrows():
+        shares = fit.error_budget(name)["share"]
+        parts = series(
+            f"{share:.0%} from {SOURCES[source]}" for source, share in shares.items() if share > 0.005
+        )
+        findings += [
+            f"The mean of {name} less that of {reference} is {estimate(row)}, in {unit}.",
+            f"That trend has an SD of {number(row['sd'], 3)}. Of its variance, {parts}.".replace(
+                "% from", "% comes from", 1
+            ),
+        ]
+    budget = (
+        "Students and schools are sampling error. Calibration is the cost of estimating items and abilities "
+        "from a finite set of responses. Anchors is linking error, which more students would not remove."
+    )
+    blocks: list[Block] = [
+        Table("Trend", table.drop(columns="mean"), f"In {unit}. {COMMON_DRIFT}", 3),
+        Figure("Trend", fit.plot_trend, "The open circle is the reference."),
+        Table("Error budget", fit.error_budget(), budget, {"variance": 5, "sd": 3}),
+        Figure("Where the trend's variance comes from", fit.plot_error_budget),
+    ]
+    return Content(
+        f"Link of {series(versions.groups, 4)}",
+        [*findings, COMMON_DRIFT],
+        [*fit.cautions(), *(note for note in IRTFit.notes(fit) if note != fit.options["identification"])],
+        [Section("Trend", blocks, "relations")],
+        [_method(fit)],
+        [KOLEN],
+    )
+
+
+def _method(fit: "LinkFit") -> str:
+    versions, priors = fit.versions, fit.priors["prior"]
+    families = series(FAMILIES[name].title for name in dict.fromkeys(fit.layout.families))
+    slope = " with one slope" * bool(fit.options["common_slope"] or fit.options["unit_slope"])
+    how = "with a stored bank's items held fixed" if versions.banked else "concurrently"
+    drift = (
+        "Each anchor's difficulty was allowed to differ between groups by an amount with a Student t "
+        "distribution (4 degrees of freedom), centred on zero, whose scale had the prior "
+        f"{priors['drift_scale']}. The trend's interval therefore includes linking error, but not drift "
+        "common to all anchors, nor any change in their slopes."
+        if fit.options["drift"]
+        else "The anchors were taken to be the same in every group, so the intervals omit linking error."
+    )
+    return (
+        f"The responses of {count(fit._sample['people'], 'person', 'people')} to "
+        f"{count(len(versions.items), 'item')} were calibrated {how} (Kolen & Brennan, 2004) under a "
+        f"{families} model{slope}, through {count(int(versions.is_anchor.sum()), 'anchor item')}. "
+        f"{fit.options['identification']} {drift} The trend without each anchor came from a normal "
+        "approximation to the anchors' evidence."
+    )
+
+
+def _anchors(fit: "LinkFit") -> Content:
+    versions, table = fit.versions, fit.anchors()
+    findings = []
+    if table["influence"].notna().any():
+        position = int(table["influence"].abs().reset_index(drop=True).idxmax())
+        findings.append(
+            f"No one anchor moves a trend by more than {number(abs(table['influence'].iloc[position]), 3)}; "
+            f"the most influential is {table.index[position]}."
+        )
+    moved = table[table["flagged"]]
+    findings += [
+        f"{item} is {'harder' if row['median'] > 0 else 'easier'} in {row['group']} than in "
+        f"{row['against']}: its difficulty shifts by {estimate(row)}."
+        for item, row in moved.head(3).iterrows()
+    ]
+    attention = []
+    if len(moved) and not fit.options["drift"]:
+        attention.append(f"These anchors do not seem exact: {series(dict.fromkeys(moved.index))}.")
+    note = (
+        "Drift is how much harder the anchor is in that group. It is flagged if it is clear and, unshrunk, at "
+        "least 0.3 logits. Influence is the trend less the trend without the anchor."
+    )
+    names = {"median": "drift", "lower": "drift_lower", "upper": "drift_upper"}
+    shown = table.drop(columns=["mean", "sd"]).rename(columns=names).set_index("group", append=True)
+    blocks: list[Block] = [Table("Anchors", shown, note, 3, list(shown.index[shown["flagged"]]))]
+    for group in list(dict.fromkeys(table["group"]))[:MOST_DRAWN]:
+        marked = "Flagged items are orange, with a dark rim."
+        blocks.append(Figure(f"Anchors in {group}", partial(fit.plot_anchors, group=group), marked))
+        if not versions.banked or versions.parent(group) != versions.reference:
+            note = "Difficulties from proportions correct, with no model. Outliers from the line are named."
+            blocks.append(Figure(f"Delta plot of {group}", partial(fit.plot_delta, group=group), note))
+    return Content(findings=findings, attention=attention, sections=[Section("Anchors", blocks)])
+
+
+def _classical(fit: "LinkFit") -> Content:
+    title = "Classical links"
+    try:
+        table = fit.compare_methods()
+    except (DataError, ModelError) as error:
+        return Content(
+            sections=[Section(title, [f"The groups cannot be calibrated apart. {error}"], "relations")]
+        )
+    note = (
+        "Each group was calibrated alone, and linked draw by draw; point is the link of point estimates. "
+        "These links take the anchors as exact."
+    )
+    shown = table.drop(columns="mean").set_index("group", append=True)
+    groups = list(dict.fromkeys(table["group"]))[:MOST_DRAWN]
+    figures = [Figure(f"Trend of {name} by method", partial(fit.plot_methods, group=name)) for name in groups]
+    failed = [name for name, part in fit.separate_fits.items() if not part.diagnostics().ok]
+    return Content(
+        attention=[f"The separate calibration of {series(failed)} fails its diagnostics."] * bool(failed),
+        sections=[Section(title, [Table("Trend by method", shown, note, 3), *figures], "relations")],
+        methods=[
+            "For comparison, the groups were calibrated separately and linked, draw by draw, by the "
+            "mean-mean, mean-sigma, Haebara and Stocking-Lord methods (Kolen & Brennan, 2004)."
+        ],
+    )
+
+
+def equating_table(fit: "LinkFit", new: str, prob: float = 0.95) -> pd.DataFrame:
+    """Both kinds of equivalent of a group's sum scores on the reference's form, with intervals."""
+    parts = []
+    for method in ("true-score", "observed-score"):
+        name = method.replace("-", "_")
+        parts.append(with_intervals({name: fit.equate(new, method=method)}, prob))
+    table = pd.concat(parts, axis=1)
+    return table.set_axis(table.index.astype(int))
+
+
+def _equating(fit: "LinkFit") -> Content:
+    reference, blocks = fit.versions.reference, list[Block]()
+    for name in fit.trend().get_index("group")[:MOST_DRAWN]:
+        note = (
+            f"For people who answered all of the items of {name}. Observed scores are equated in that group."
+        )
+        blocks += [
+            Table(f"Scores of {name} on the form of {reference}", equating_table(fit, name), note),
+            Figure(f"Equating {name} to {reference}", partial(fit.plot_equating, new=name)),
+        ]
+    return Content(sections=[Section("Equating", blocks)])

@@ -1,0 +1,29 @@
+"""PyMC model factories: each takes data and priors and returns an unsampled ``pm.Model``."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from bayespsych.keywords import checked
+from bayespsych.startup import collection_paused
+
+# Loaded on first use, so that a run imports the kernels of its own construct only.
+_FACTORIES = {
+    "true_score": "ctt.model.one_scale",
+    "two_scales": "ctt.model.two_scales",
+    "gstudy": "gtheory.model.factory",
+    "irt": "irt.model.factory",
+    "linking": "linking.model",
+}
+
+__all__ = sorted(_FACTORIES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _FACTORIES:
+        raise AttributeError(f"module 'bayespsych.models' has no attribute {name!r}")
+    with collection_paused():
+        return checked(resolve_name(f"bayespsych.{_FACTORIES[name]}:{name}"))
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

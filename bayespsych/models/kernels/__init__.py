@@ -1,1 +1,0 @@
-"""The compiled likelihoods of item response models, and the packing of their data."""

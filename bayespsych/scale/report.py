@@ -1,0 +1,162 @@
+"""What a report says about a gap."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from bayespsych import classical
+from bayespsych.draws import point, summarize, with_intervals
+from bayespsych.fits.base import crosscheck_table
+from bayespsych.fits.provenance import software
+from bayespsych.report.analysis import Analysis
+from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, number
+from bayespsych.scale import GapStudy, plots
+from bayespsych.scale.bootstrap import FEW_UNITS
+
+RUBIN = "Rubin, D. B. (1981). The Bayesian bootstrap. The Annals of Statistics, 9(1), 130–134."
+HO = (
+    "Ho, A. D. (2009). A nonparametric framework for comparing trends and gaps across tests. Journal of "
+    "Educational and Behavioral Statistics, 34(2), 201–228."
+)
+SHOWN_CUTS = 11
+
+
+def content(study: GapStudy) -> Content:
+    """The findings, tables, figures and methods of one gap. Add it to a fit's report with ``extra=``."""
+    a, b = study.names
+    percent = point(study.percent_above["gap"])
+    findings = [
+        f"{a} minus {b}: {study.pliability.sentence}",
+        f"A random person of {a} outscores one of {b} with probability {estimate(study.gap['p_superior'])}, "
+        f"which is V = {estimate(study.gap['v'])} on the scale of d.",
+    ]
+    if percent.size > 1:
+        findings.append(
+            f"The gap in percent above a cut runs from {number(float(percent.min()), 1)} to "
+            f"{number(float(percent.max()), 1)} points, depending on the cut."
+        )
+    shown, drawn = tables(study, SHOWN_CUTS), figures(study)
+    size: list[Block] = [shown[name] for name in ("groups", "gap") if name in shown]
+    size += [drawn["percent_above"], shown["percent_above"]]
+    scale: list[Block] = [drawn["pliability"], shown["pliability"]]
+    if study.dominance is not None:
+        scale += [study.dominance.sentence, drawn["dominance"]]
+    return Content(
+        f"The gap between {a} and {b}",
+        findings,
+        _attention(study),
+        [
+            Section(f"The gap between {a} and {b}", size, "relations"),
+            Section(f"The gap between {a} and {b} on other scales", scale, "relations"),
+        ],
+        [_methods(study)],
+        [HO] if study.scores is None else [HO, RUBIN],
+    )
+
+
+def analysis(study: GapStudy, failed: Sequence[str] = ()) -> Analysis:
+    """`content` with its cross-check and provenance, which `write_report` takes for a gap alone."""
+    checks = []
+    if study.scores is not None:
+        textbook = classical.gap(*study.scores, missing=[], plausible=True).drop("d_pooled")
+        checks = [
+            Table(
+                "Classical and posterior estimates",
+                crosscheck_table(textbook, summarize(study.gap)),
+                digits=3,
+            )
+        ]
+    provenance = {"software": software(), **study.provenance}
+    return Analysis(content(study), failed=failed, crosschecks=checks, provenance=provenance)
+
+
+def tables(study: GapStudy, most: int | None = None) -> dict[str, Table]:
+    """A gap's tables by name, with at `most` so many cuts and bends in each."""
+    found = {}
+    gap = summarize(study.gap).rename_axis("statistic")
+    if study.scores is not None:
+        rows = [(len(x), x.mean().mean(), np.sqrt(x.var().mean())) for x in study.scores]
+        groups = pd.DataFrame(rows, pd.Index(study.names, name="group"), ["n", "mean", "sd"])
+        found["groups"] = Table("The groups' scores", groups)
+        gap = gap.assign(estimate=classical.gap(*study.scores, missing=[], plausible=True))
+    note = (
+        "d is the difference of means over the root of the mean variance. P superior counts ties as half. "
+        "V is that probability on the scale of d. No monotone transformation changes P or V."
+    )
+    found["gap"] = Table(" minus ".join(study.names), gap, note, 3)
+    percent = with_intervals(study.percent_above)
+    note = f"Group a is {study.names[0]}, and b is {study.names[1]}. The gap is in percentage points."
+    found["percent_above"] = Table("Percent at or above each cut", _spread(percent, most), note, 1)
+    found["pliability"] = Table("The gap (d) at each bend", _spread(study.pliability.table(), most), digits=3)
+    return found
+
+
+def figures(study: GapStudy) -> dict[str, Figure]:
+    """A gap's figures by name."""
+    found = {
+        "gap": Figure("The gap", partial(plots.gap, study.gap)),
+        "percent_above": Figure(
+            "The gap in percent above a cut, along the range of cuts",
+            partial(plots.percent_above, study.percent_above, names=study.names),
+            "Bands are 95% intervals. One cut can make the same gap look large or small.",
+        ),
+        "pliability": Figure(
+            "The gap under plausible bends of the scale",
+            partial(plots.pliability, study.pliability),
+            "The scale as given is c = 0. The band is the 95% interval.",
+        ),
+    }
+    if study.dominance is not None:
+        found["dominance"] = Figure(
+            "One group's percent above each cut against the other's",
+            partial(plots.dominance, study.percent_above, names=study.names),
+            "A curve that stays on one side of the diagonal is a gap that no transformation can reverse.",
+        )
+    return found
+
+
+def _spread(table: pd.DataFrame, most: int | None) -> pd.DataFrame:
+    rows = np.linspace(0, len(table) - 1, min(most or len(table), len(table))).round().astype(int)
+    return table.iloc[rows].set_axis(pd.Index(table.index[rows].to_numpy().round(6), name=table.index.name))
+
+
+def _attention(study: GapStudy) -> list[str]:
+    found = []
+    if not study.pliability.robust:
+        found.append(f"A plausible bend of the scale reverses the gap between {' and '.join(study.names)}.")
+    if study.scores is not None:
+        found += study.provenance["data"]["recodes"]
+        if study.gap.attrs["effective_units"] < FEW_UNITS:
+            found.append("A group has too few people or clusters for the intervals to be trusted.")
+    return found
+
+
+def _methods(study: GapStudy) -> str:
+    made = study.gap.attrs
+    if study.scores is None:
+        source = "The gap was computed from each posterior draw of the groups' normal distributions of theta."
+    else:
+        units = "people, who were taken to be sampled independently"
+        if "clusters" in made:
+            units = f"clusters ({made['clusters'][0]:,} and {made['clusters'][1]:,} in the two groups)"
+        values = made["plausible_values"]
+        source = (
+            f"Intervals come from {count(study.gap.sizes['draw'], 'draw')} of the Bayesian bootstrap "
+            f"(Rubin, 1981) over {units}, with the Dirichlet parameter lowered to allow for their number "
+            f"(seed {made['seed']}). "
+            + (
+                f"Draws were pooled over {values} plausible values."
+                if values
+                else "Measurement error, which makes a standardised gap smaller, was not corrected for."
+            )
+        )
+    return (
+        "The gap is given as d, the difference of means over the root of the mean variance; as the "
+        f"probability P that a person of {study.names[0]} outscores one of {study.names[1]}; and as V = √2 "
+        f"probit(P) (Ho, 2009). {source} To check its dependence on the scale, both groups were "
+        "standardised by one linear transformation and bent by sign(c) (exp(cx − c²/2) − 1) / √(exp(c²) − "
+        f"1) for |c| ≤ {study.pliability.limit:g}. No sampling weights were used, so the figures describe "
+        "the sample."
+    )
