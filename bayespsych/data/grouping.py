@@ -130,13 +130,6 @@ class Regressors:
         columns = [table[c] if level is None else table[c].astype(str) == level for c, level in self.terms]
         return np.column_stack([column.to_numpy(dtype=float) for column in columns])
 
-    def to_json(self) -> dict[str, Any]:
-        return {"terms": [*map(list, self.terms)], "levels": dict(self.levels), "centres": self.centres}
-
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> Self:
-        return cls([(column, level) for column, level in saved["terms"]], saved["levels"], saved["centres"])
-
 
 def _require_complete(column: pd.Series, data: "Responses", role: str) -> None:
     if (absent := column.isna().to_numpy()).any():

@@ -10,10 +10,11 @@ import pandas as pd
 from bayespsych.data import Coding, Responses, Source, require_responses
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.files import PathLike, write_csv
-from bayespsych.irt import bank_table, likelihood, scoring
+from bayespsych.irt import bank_table, scoring
 from bayespsych.irt.bank_curves import ItemCurves
 from bayespsych.irt.construction import from_values
 from bayespsych.irt.encoding import MISSING, encode
+from bayespsych.irt.population import Population, normalised
 from bayespsych.irt.posteriors import chosen_draws, representative
 
 
@@ -53,6 +54,7 @@ class ItemBank(ItemCurves):
         Each item's family and points.
     parameters : Dataset
         ``a`` by item, ``intercept`` by step, and the families' extras such as ``c``. D is 1.
+    population : Population
     mean, sd : float or DataArray
     coding : Coding or None
     labels : mapping
@@ -85,7 +87,8 @@ class ItemBank(ItemCurves):
         layout, parameters = from_values(
             a=a, b=b, intercept=d, D=D, items=items, model=model, points=points, extras={"c": c, **extras}
         )
-        self._hold(layout, parameters, mean, sd, coding, labels)
+        population = Population.of(mean, 1.0 if sd is None else sd)
+        super().__init__(layout, parameters, population, coding, labels or {}, sd is not None)
 
     @classmethod
     def read(
@@ -134,7 +137,7 @@ class ItemBank(ItemCurves):
     def __repr__(self) -> str:
         table = self.to_frame().drop(columns=bank_table.SETTINGS, errors="ignore")
         draws = f"medians of {self.a.size // len(self.items):,} draws, " if self.draw_dims else ""
-        spread = "no stated SD" if self.stated_sd is None else f"SD {np.median(self.sd):.3g}"
+        spread = f"SD {np.median(self.sd):.3g}" if self.sd_stated else "no stated SD"
         population = f"mean {np.median(self.mean):.3g} and {spread}"
         rows = table.to_string(float_format="{:.3f}".format, na_rep="", max_rows=60, max_colwidth=40)
         return f"Bank of {len(self.items):,} items ({draws}D = 1), for a population with {population}\n{rows}"
@@ -194,8 +197,6 @@ class ItemBank(ItemCurves):
     ) -> pd.DataFrame:
         """`score` for an int8 array ``(person, item)`` of category numbers, with -1 where missing."""
         method = scoring.method_named(method)
-        if method.endswith("ap"):
-            self.require_population()
         bank = self.representative(draws) if method.endswith("eap") else self.point()
         return scoring.score_codes(bank, codes, method, prob)
 
@@ -212,7 +213,6 @@ class ItemBank(ItemCurves):
             By ``sum_score``, in the data's own values: ``theta``, ``sd``, ``lower``, ``upper``, and the
             ``proportion`` of the population expected to get that score.
         """
-        self.require_population()
         return scoring.score_table(self.representative(draws), prob)
 
     def eap_table(self, pattern: Any, theta: Any = None, prior: Any = None) -> pd.DataFrame:
@@ -226,7 +226,7 @@ class ItemBank(ItemCurves):
         theta : list, optional
             The nodes; by default a grid that is fine enough for the test.
         prior : list, optional
-            A weight for each node, rescaled to sum to one; by default the population's normal density.
+            A weight for each node, rescaled to sum to one; by default the population's density.
 
         Returns
         -------
@@ -241,13 +241,9 @@ class ItemBank(ItemCurves):
         >>> table["posterior"].round(3).tolist()
         [0.269, 0.731]
         """
-        if prior is None:
-            self.require_population()
         bank = self.point()
         nodes = bank.grid(reach=9.0) if theta is None else np.atleast_1d(np.asarray(theta, dtype=float))
-        weights = (
-            likelihood.normal_weights(nodes, *bank.population) if prior is None else np.array(prior, float)
-        )
+        weights = bank.prior.weights(nodes) if prior is None else np.array(prior, float)
         if weights.shape != nodes.shape or not (
             np.isfinite(weights + nodes).all() and weights.min() >= 0 < weights.sum()
         ):
@@ -257,7 +253,7 @@ class ItemBank(ItemCurves):
         weights = weights / weights.sum()
         logs = bank.log_likelihood(self._pattern_codes(pattern), nodes)[0]
         with np.errstate(divide="ignore"):
-            posterior = likelihood.normalised(logs + np.log(weights))
+            posterior = normalised(logs + np.log(weights))
         columns = {"prior": weights, "likelihood": np.exp(logs), "joint": weights * np.exp(logs)}
         table = pd.DataFrame(columns | {"posterior": posterior}, pd.Index(nodes, name="theta"))
         eap = float(posterior @ nodes)

@@ -8,6 +8,7 @@ import xarray as xr
 
 from bayespsych.errors import ModelError
 from bayespsych.irt import curves, likelihood
+from bayespsych.irt.nodes import node_spacing, spaced
 from bayespsych.irt.parameters import ItemParameters
 
 TABLE_CELLS = 2**19  # Draws are taken a few at a time, so that tables stay in the processor's cache.
@@ -25,12 +26,10 @@ class ItemCurves(ItemParameters):
         return likelihood.log_likelihood(self.layout, self.log_probs(theta), codes)
 
     def grid(self, reach: float = 7.0) -> np.ndarray:
-        """Equally spaced nodes within `reach` SDs of the population's mean, fine enough for the test."""
+        """Equally spaced nodes that `reach` so many SDs into the population's tails, fine enough for the test."""
         bank = self.point()
-        mean, sd = float(bank.mean), float(bank.sd)
-        peak = float(bank.test_information(mean + sd * np.linspace(-reach, reach, 141)).max())
-        spacing = min(sd / 4, (peak + sd**-2) ** -0.5, 1.5 / curves.steepest(bank.layout, bank.arrays))
-        return mean + sd * np.linspace(-reach, reach, 2 * int(np.ceil(reach * sd / spacing)) + 1)
+        spacing = min(node_spacing(bank.layout, bank.arrays, bank.population), bank.population.narrowest() / 4)
+        return spaced(self.population, reach, spacing)
 
     def probabilities(self, theta: Any = None) -> xr.DataArray:
         """Category probabilities ``(..., item, category, theta)``, zero beyond an item's last category."""
@@ -59,12 +58,9 @@ class ItemCurves(ItemParameters):
 
     def marginal_reliability(self) -> xr.DataArray:
         """The population's mean of ``I / (I + 1 / sd^2)``, I being test information."""
-        self.require_population()
-        mean, sd = self.population
-        nodes = self.grid(reach=(np.abs(mean - np.median(mean)) + 4.8 * sd).max() / np.median(sd))
+        nodes = self.grid(reach=4.8)
         information = self.test_information(nodes)
-        local = information / (information + sd[..., None] ** -2)
-        weighted = local * likelihood.normal_weights(nodes, mean, sd)
+        weighted = information / (information + self.prior.sd**-2) * self.prior.weights(nodes)
         return weighted.sum("theta", skipna=False).rename("marginal_reliability")
 
     def sum_score_likelihood(self, theta: Any = None) -> xr.DataArray:
@@ -97,8 +93,7 @@ class ItemCurves(ItemParameters):
         nodes = np.atleast_1d(np.asarray(theta, dtype=float))
         if nodes.ndim > 1 or not nodes.size or not np.isfinite(nodes).all():
             raise ModelError("theta must be a finite number or a list of them.")
-        lead = self.a.shape[:-1]
-        flat = {key: values.reshape(-1, values.shape[-1]) for key, values in self.arrays.items()}
+        lead, flat = self.a.shape[:-1], self.flat_arrays
         found = np.empty((len(flat["a"]), *map(len, coords.values()), len(nodes)))
         each = max(TABLE_CELLS // (len(nodes) * curves.first_row(self.layout)[-1]), 1)
         for start in range(0, len(found), each):

@@ -47,7 +47,7 @@ def frame(bank: ItemParameters, form: str, D: float) -> pd.DataFrame:
             elif extra in family.extras:
                 row |= _numbered(heading, arrays[extra][steps])
         row["points"] = "|".join(map(written, layout.points[position]))
-        row |= {"population_mean": bank.mean, "population_sd": bank.stated_sd}
+        row |= {"population_mean": bank.mean, "population_sd": bank.sd if bank.sd_stated else None}
         own = {rule: by_item[item] for rule, by_item in rules.items() if item in by_item}
         rows.append(row | {"coding": json.dumps(own, ensure_ascii=False) if bank.coding else None})
     table = pd.DataFrame(rows, pd.Index(layout.items, name="item")).dropna(axis=1, how="all")

@@ -25,14 +25,9 @@ def family_named(model: str) -> str:
 def parameter_set(layout: Layout, arrays: Mapping[str, np.ndarray], dims: Sequence[str] = ()) -> xr.Dataset:
     """Label arrays ``(*dims, item or step)``."""
     return xr.Dataset(
-        {name: ((*dims, dim), arrays[name]) for name, dim in parameter_dims(layout).items()},
+        {name: ((*dims, dim), arrays[name]) for name, dim in layout.parameter_dims.items()},
         coords={"item": list(layout.items), **layout.step_coords},
     )
-
-
-def parameter_dims(layout: Layout) -> dict[str, str]:
-    """Each parameter of these items, and whether it runs along ``item`` or ``step``."""
-    return {"a": "item", "intercept": "step"} | {name: extra.per for name, extra in layout.extras.items()}
 
 
 def from_values(

@@ -47,8 +47,7 @@ def derivatives(
 
 def steepest(layout: Layout, parameters: Arrays) -> float:
     """The largest multiplier of theta, which sets the shortest distance over which a curve bends."""
-    slopes = ["a", *(name for name, extra in layout.extras.items() if extra.slope)]
-    return max(sum(float(np.abs(parameters[name]).max()) for name in slopes), 1e-12)
+    return max(sum(float(np.abs(parameters[name]).max()) for name in layout.slopes), 1e-12)
 
 
 def probabilities(layout: Layout, parameters: Arrays, theta: np.ndarray) -> np.ndarray:

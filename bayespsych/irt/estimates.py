@@ -12,7 +12,7 @@ import numpy as np
 from bayespsych.irt import curves
 from bayespsych.irt.likelihood import incidence, indicators
 from bayespsych.irt.parameters import ItemParameters
-from bayespsych.irt.posteriors import Priors
+from bayespsych.irt.population import PersonPriors
 
 STENCIL = 6
 CELLS = 2**19  # People times nodes handled at a time
@@ -27,13 +27,14 @@ class Estimates(NamedTuple):
     reason: np.ndarray
 
 
-def estimate(bank: ItemParameters, codes: np.ndarray, method: str, priors: Priors) -> Estimates:
+def estimate(bank: ItemParameters, codes: np.ndarray, method: str, priors: PersonPriors | None) -> Estimates:
     """Score people who gave at least one response, on a point bank. Only MAP uses the `priors`."""
     tables, parts = _Tables(bank), []
+    if method == "map":
+        priors = priors or PersonPriors.shared(bank.prior, len(codes))
     each = max(CELLS // len(tables.nodes), 1)
     for start in range(0, max(len(codes), 1), each):
-        cell = priors.cell[start : start + each]
-        prior = (priors.mean[cell], priors.sd[cell]) if method == "map" else ()
+        prior = [priors.among(slice(start, start + each))] if priors and method == "map" else []
         with np.errstate(divide="ignore", invalid="ignore"):
             parts.append(getattr(tables, method)(codes[start : start + each], *prior))
     theta, se, reason = map(np.concatenate, zip(*parts, strict=True))
@@ -71,11 +72,13 @@ class _Tables:
         )
         return Estimates(theta, information**-0.5, reason.astype(object))
 
-    def map(self, codes: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> Estimates:
-        given, z = indicators(self.layout, codes), (self.nodes - mean) / sd
-        slope, height = given @ self.slope - z / sd, given @ self.log_p - z**2 / 2
+    def map(self, codes: np.ndarray, priors: PersonPriors) -> Estimates:
+        given, sd = indicators(self.layout, codes), priors.population.sd.to_numpy()[priors.cell, 0]
+        step = 1e-3 * priors.population.narrowest()
+        below, above = (priors.log_density(self.nodes + shift) for shift in (-step, step))
+        slope, height = given @ self.slope + (above - below) / (2 * step), given @ self.log_p + above
         theta, information = self._root(slope, height, incidence(codes >= 0) @ self.information)
-        return Estimates(theta, (information + sd[:, 0] ** -2) ** -0.5, np.full(len(codes), "", dtype=object))
+        return Estimates(theta, (information + sd**-2) ** -0.5, np.full(len(codes), "", dtype=object))
 
     def wle(self, codes: np.ndarray) -> Estimates:
         answered = incidence(codes >= 0)

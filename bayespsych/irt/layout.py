@@ -81,6 +81,21 @@ class Layout:
         """The parameters that these items' families add."""
         return {k: p for name in sorted(set(self.families)) for k, p in FAMILIES[name].extras.items()}
 
+    @property
+    def parameter_dims(self) -> dict[str, str]:
+        """Each parameter of these items, and whether it runs along ``item`` or ``step``."""
+        return {"a": "item", "intercept": "step"} | {name: extra.per for name, extra in self.extras.items()}
+
+    @property
+    def slopes(self) -> list[str]:
+        """The parameters that multiply theta."""
+        return ["a", *(name for name, extra in self.extras.items() if extra.slope)]
+
+    @property
+    def score_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's lowest and highest points."""
+        return np.array([*map(min, self.points)]), np.array([*map(max, self.points)])
+
     def blocks(self) -> Iterator[Block]:
         kinds = list(zip(self.families, self.n_categories.tolist(), strict=True))
         for family, categories in sorted(set(kinds)):
@@ -93,14 +108,3 @@ class Layout:
         taken: Any = [tuple(values[position] for position in positions) for values in fields]
         steps = [np.arange(self.first_step[p], self.first_step[p + 1]) for p in positions]
         return Layout(*taken), np.concatenate(steps)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "items": list(self.items),
-            "families": list(self.families),
-            "points": [*map(list, self.points)],
-        }
-
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Layout":
-        return cls(tuple(saved["items"]), tuple(saved["families"]), tuple(map(tuple, saved["points"])))

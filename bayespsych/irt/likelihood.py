@@ -37,17 +37,6 @@ def log_likelihood(layout: Layout, table: np.ndarray, codes: np.ndarray) -> np.n
     return np.moveaxis(summed.reshape(len(codes), *columns.shape[1:]), 0, -2)
 
 
-def normal_weights(nodes: np.ndarray, mean: np.ndarray | float, sd: np.ndarray | float) -> np.ndarray:
-    """Normal weights ``(..., node)`` that sum to one, on equally spaced nodes."""
-    return normalised(-0.5 * ((nodes - np.asarray(mean)[..., None]) / np.asarray(sd)[..., None]) ** 2)
-
-
-def normalised(log_density: np.ndarray) -> np.ndarray:
-    """Weights that sum to one along the last axis."""
-    weights = np.exp(log_density - log_density.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
-
-
 def sum_score_likelihood(layout: Layout, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The possible sum scores, and their probabilities ``(..., score, node)`` by Lord and Wingersky."""
     from bayespsych.irt.scoring_loops import lord_wingersky

@@ -1,8 +1,7 @@
 """Item parameters on a scale: what a bank holds, and how it is cut down and moved."""
 
-import copy
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,83 +9,74 @@ import xarray as xr
 
 from bayespsych.draws import point, sample_dims, thin
 from bayespsych.errors import ModelError, listing, require_known
-from bayespsych.irt.construction import parameter_dims
 from bayespsych.irt.layout import Layout
+from bayespsych.irt.population import Number, Population
 
 if TYPE_CHECKING:
     from bayespsych.data import Coding
 
-type Number = float | xr.DataArray
 
-
-@dataclass(frozen=True, init=False, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class ItemParameters:
-    """The contents of an `ItemBank`."""
+    """The contents of an `ItemBank`. Unless ``sd_stated``, the population serves for drawing curves only."""
 
     layout: Layout
     parameters: xr.Dataset
-    mean: Number
-    stated_sd: Number | None
-    coding: "Coding | None"
-    labels: Mapping[str, str]
+    population: Population
+    coding: "Coding | None" = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    sd_stated: bool = True
+
+    def __post_init__(self) -> None:
+        layout = self.layout
+        held = self.parameters[list(layout.parameter_dims)].reset_coords(drop=True)
+        held = held.assign_coords({"item": list(layout.items), **layout.step_coords})
+        # Every parameter gets the draws of any, so that arrays line up.
+        held, mean = xr.broadcast(held, self.population.mean, exclude=["item", "step"])
+        held = held.transpose(*sample_dims(held), ...).transpose(..., "item", "step")
+        population = self.population.placed(mean.transpose(*held["a"].dims[:-1]), self.population.sd)
+        stems = {item: self.labels[item] for item in layout.items if item in self.labels}
+        vars(self).update(parameters=held, population=population, labels=stems)
 
     @classmethod
     def from_parameters(
-        cls,
-        layout: Layout,
-        parameters: xr.Dataset,
-        *,
-        mean: Number = 0.0,
-        sd: Number = 1.0,
-        coding: "Coding | None" = None,
-        labels: Mapping[str, str] | None = None,
+        cls, layout: Layout, parameters: xr.Dataset, population: Population | None = None, **others: Any
     ) -> Self:
         """A bank from a Dataset of ``a``, ``intercept`` and any extras in the layout's order, with D = 1."""
         bank = object.__new__(cls)
-        bank._hold(layout, parameters, mean, sd, coding, labels)
+        ItemParameters.__init__(bank, layout, parameters, population or Population.of(), **others)
         return bank
 
-    def _hold(
-        self, layout: Layout, parameters: xr.Dataset, mean: Any, sd: Any, coding: Any, labels: Any
-    ) -> None:
-        stated = sd is not None
-        mean, sd = (
-            x if isinstance(x, xr.DataArray) and x.ndim else float(x) for x in (mean, sd if stated else 1)
-        )
-        if not (np.isfinite(mean) & np.isfinite(sd) & (sd > 0)).all():
-            raise ModelError("The population needs a finite mean= and a positive sd=.")
-        held = parameters[list(parameter_dims(layout))].reset_coords(drop=True)
-        held = held.assign_coords({"item": list(layout.items), **layout.step_coords})
-        # Every parameter gets the draws of any, so that arrays line up.
-        spread, *_ = xr.broadcast(held, xr.DataArray(mean), xr.DataArray(sd), exclude=["item", "step"])
-        spread = spread.transpose(*sample_dims(spread), ...).transpose(..., "item", "step")
-        stems = {item: labels[item] for item in layout.items if item in (labels or {})}
-        vars(self).update(layout=layout, parameters=spread, mean=mean, coding=coding, labels=stems)
-        vars(self).update(stated_sd=sd if stated else None)
-
-    def replace(self, **changes: Any) -> Self:
-        """A copy with another ``mean``, ``sd``, ``coding``, ``labels``, ``parameters`` or ``layout``."""
-        names = ("layout", "parameters", "mean", "sd", "coding", "labels")
+    def replace(self, *, mean: Number | None = None, sd: Number | None = None, **changes: Any) -> Self:
+        """A copy with another ``mean``, ``sd``, ``population``, ``coding``, ``labels`` or ``parameters``."""
+        parts = {each.name: getattr(self, each.name) for each in fields(self)}
         for name in changes:
-            require_known(name, names, "part of a bank")
-        bank = copy.copy(self)
-        parts: dict[str, Any] = {name: getattr(self, name) for name in names} | {"sd": self.stated_sd}
-        bank._hold(**parts | changes)
-        return bank
+            require_known(name, [*parts, "mean", "sd"], "part of a bank")
+        if mean is not None or sd is not None:
+            moments = self.mean if mean is None else mean, self.sd if sd is None else sd
+            parts |= {"population": self.population.placed(*moments), "sd_stated": self.sd_stated or sd is not None}
+        return self.from_parameters(**parts | changes)
+
+    @property
+    def mean(self) -> Number:
+        """The population's mean."""
+        return self.population.mean if self.draw_dims else float(self.population.mean)
 
     @property
     def sd(self) -> Number:
-        """The population's SD. Where none was stated, 1 serves for drawing curves and for nothing else."""
-        return 1.0 if self.stated_sd is None else self.stated_sd
+        """The population's SD."""
+        return self.population.sd if self.draw_dims else float(self.population.sd)
 
-    def require_population(self) -> None:
-        """Refuse to use a population whose SD nobody stated."""
-        if self.stated_sd is None:
+    @property
+    def prior(self) -> Population:
+        """The population, for a result that depends on it. Refuses one whose SD nobody stated."""
+        if not self.sd_stated:
             raise ModelError(
                 "Every slope of this bank is 1, as in a Rasch model, so the population's SD was estimated, "
                 "and the table does not state it. Give it as sd= (in mirt, the root of COV_11) or in a "
                 "column population_sd, or score without a prior, by method='wle'."
             )
+        return self.population
 
     @property
     def items(self) -> tuple[str, ...]:
@@ -103,10 +93,9 @@ class ItemParameters:
         return {str(name): values.to_numpy() for name, values in self.parameters.items()}
 
     @property
-    def population(self) -> tuple[np.ndarray, np.ndarray]:
-        """The population's mean and SD as plain arrays, with one value for each draw."""
-        like = xr.zeros_like(self.parameters["a"].isel(item=0, drop=True))
-        return (like + self.mean).to_numpy(), (like + self.sd).to_numpy()
+    def flat_arrays(self) -> dict[str, np.ndarray]:
+        """`arrays` with the draws along one axis."""
+        return {name: values.reshape(-1, values.shape[-1]) for name, values in self.arrays.items()}
 
     @property
     def a(self) -> xr.DataArray:
@@ -138,15 +127,15 @@ class ItemParameters:
 
     def point(self) -> Self:
         """The bank of the posterior medians of slopes, intercepts, extras and the population."""
-        return self._mapped(point) if sample_dims(self.parameters) else self
+        return self.map(point) if sample_dims(self.parameters) else self
 
     def thin(self, most: int) -> Self:
         """The bank with at most `most` draws, evenly spaced."""
-        return self._mapped(lambda draws: thin(draws, most))
+        return self.map(lambda draws: thin(draws, most))
 
-    def _mapped(self, function: Any) -> Self:
-        mean, sd = (function(x) if isinstance(x, xr.DataArray) else x for x in (self.mean, self.stated_sd))
-        return self.replace(parameters=function(self.parameters), mean=mean, sd=sd)
+    def map(self, function: Callable[[xr.Dataset], xr.Dataset]) -> Self:
+        """The bank that a selection or summary of the draws leaves."""
+        return self.replace(parameters=function(self.parameters), population=self.population.map(function))
 
     def select(self, items: Sequence[str]) -> Self:
         """The bank of some items, in the order given."""
@@ -166,12 +155,19 @@ class ItemParameters:
             raise ModelError("A change of scale needs a positive slope.")
         owners = xr.DataArray(self.layout.step_item, dims="step")
         moved, multiplier = self.parameters.copy(), xr.DataArray(0.0)
-        for name in ["a", *(name for name, extra in self.layout.extras.items() if extra.slope)]:
+        for name in self.layout.slopes:
             moved[name] = moved[name] / slope
             by_step = moved[name].isel(item=owners, missing_dims="ignore")
             if name != "a" and self.layout.extras[name].centred:
                 by_step = by_step - by_step.groupby(owners.rename("owner")).mean().isel(owner=owners).variable
             multiplier = multiplier + by_step.reset_coords(drop=True)
         moved["intercept"] = moved["intercept"] - multiplier * intercept
-        sd = None if self.stated_sd is None else slope * self.sd
-        return self.replace(parameters=moved, mean=slope * self.mean + intercept, sd=sd)
+        return self.replace(parameters=moved, population=self.population.rescaled(slope, intercept))
+
+    def harder(self, shift: xr.DataArray) -> Self:
+        """The bank with each item's curves moved up the scale by `shift`, which may have draws."""
+        per_unit = self.parameters["intercept"] - self.rescaled(1.0, 1.0).parameters["intercept"]
+        owners = xr.DataArray(self.layout.step_item, dims="step")
+        by_step = shift.drop_vars("item", errors="ignore").isel(item=owners).reset_coords(drop=True)
+        moved = self.parameters["intercept"] - per_unit * by_step
+        return self.replace(parameters=self.parameters.assign(intercept=moved))

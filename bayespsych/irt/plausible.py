@@ -12,29 +12,26 @@ from bayespsych.errors import DataError, ModelError
 from bayespsych.irt import curves
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.likelihood import indicators
-from bayespsych.irt.posteriors import Priors
+from bayespsych.irt.nodes import fullest_forms, node_spacing, spaced
+from bayespsych.irt.population import Packed, PersonPriors
+from bayespsych.irt.population_loops import log_densities
 
 REACH = 7.0  # Prior SDs covered beyond every prior mean
 
 
 def draw_values(
-    bank: ItemBank, codes: np.ndarray, priors: Priors, generator: np.random.Generator
+    bank: ItemBank, codes: np.ndarray, priors: PersonPriors, generator: np.random.Generator
 ) -> np.ndarray:
     """One theta for each person under each of the bank's draws, ``(person, draw)``; NaN without responses."""
     given = indicators(bank.layout, codes)
     starts, rows = given.indptr.astype(np.int64), given.indices.astype(np.int64)
-    flat = {name: values.reshape(-1, values.shape[-1]) for name, values in bank.arrays.items()}
-    low, high = (priors.mean - REACH * priors.sd).min(), (priors.mean + REACH * priors.sd).max()
-    information = bank.point().information(np.linspace(low, high, 101)).to_numpy()
-    # Nobody has more information than the best items at each node would give, as many as anyone answered.
-    peak = np.sort(information, axis=0)[-max(np.diff(starts).max(initial=0), 1) :].sum(axis=0).max()
-    spacing = min((peak + priors.sd.min() ** -2) ** -0.5, 1 / curves.steepest(bank.layout, flat)) / 2
-    nodes = np.arange(low, high + spacing, spacing)
+    flat, population, cell = bank.flat_arrays, priors.population, priors.cell.astype(np.int64)
+    nodes = spaced(population, REACH, node_spacing(bank.layout, flat, population, fullest_forms(codes)) / 2)
     values = np.empty((len(flat["a"]), len(codes)))
     for draw, found in enumerate(values):
         table = curves.log_probs(bank.layout, {name: x[draw] for name, x in flat.items()}, nodes)
-        prior = (np.array(x[priors.cell, draw], dtype=float) for x in (priors.mean, priors.sd))
-        found[:] = _draw(table, starts, rows, nodes, *prior, generator.random(len(codes)))
+        prior = population.isel(draw=[draw]).packed()
+        found[:] = _draw(table, starts, rows, nodes, prior, cell, generator.random(len(codes)))
     return np.where(np.diff(starts) > 0, values, np.nan).T
 
 
@@ -44,16 +41,14 @@ def _draw(
     starts: np.ndarray,
     rows: np.ndarray,
     nodes: np.ndarray,
-    mean: np.ndarray,
-    sd: np.ndarray,
+    prior: Packed,
+    cell: np.ndarray,
     chance: np.ndarray,
 ) -> np.ndarray:
     """Invert each person's posterior distribution, taking its logarithm as linear between nodes."""
-    found, logs, below = np.empty(len(mean)), np.empty(len(nodes)), np.empty(len(nodes))
-    for person in range(len(mean)):
-        centre, tightness = mean[person], -0.5 / sd[person] ** 2
-        for k in range(len(nodes)):
-            logs[k] = tightness * (nodes[k] - centre) ** 2
+    found, logs, below = np.empty(len(cell)), np.empty(len(nodes)), np.empty(len(nodes))
+    for person in range(len(cell)):
+        log_densities(logs, prior, cell[person], nodes)
         for row in rows[starts[person] : starts[person + 1]]:
             line = table[row]
             for k in range(len(nodes)):

@@ -1,24 +1,27 @@
 """What a fitted population model says about people and groups."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
 from bayespsych.data.grouping import Regressors, cluster_units, group_positions
+from bayespsych.irt.population import Population
 
 if TYPE_CHECKING:
     from bayespsych.data import Responses
 
 
-def person_priors(draws: xr.Dataset, data: "Responses", covariates: Mapping[str, Any] | None) -> xr.Dataset:
-    """The prior ``mean`` and ``sd`` of each cell of like people, and each person's ``person_cell``."""
+# The variables of a posterior that describe the population.
+VARIABLES = ("group_mean", "group_sd", "residual_sd", "beta", "covariate_offset", "cluster_effect", "icc")
+
+
+def cell_populations(draws: xr.Dataset, data: "Responses", coding: Regressors | None) -> tuple[Population, np.ndarray]:
+    """The population of each ``cell`` of like people, and each person's cell."""
     group = group_positions(data, list(draws.get_index("group")))
     unit = np.full(len(group), -1)
     if "cluster_effect" in draws and data.cluster is not None:
         unit = draws.get_index("cluster").get_indexer(cluster_units(data))
-    coding = Regressors.from_json(covariates) if covariates else None
     x = coding.matrix(data, group) if coding else np.empty((len(group), 0))
     if coding or "cluster_effect" in draws:
         keys = np.column_stack([group, unit, x])
@@ -40,5 +43,4 @@ def person_priors(draws: xr.Dataset, data: "Responses", covariates: Mapping[str,
         known = xr.DataArray(unit[first] >= 0, dims="cell")
         mean = mean + by_cell("cluster_effect", "cluster", unit).where(known, 0.0)
         sd = sd.where(known, sd / np.sqrt(1 - by_cell("icc", "group", group)))
-    cells = xr.DataArray(cell.ravel(), coords={"person": data.people.to_numpy()}, dims="person")
-    return xr.Dataset({"mean": mean, "sd": sd, "person_cell": cells})
+    return Population.of(mean, sd), cell.ravel()

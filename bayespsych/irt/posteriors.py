@@ -14,7 +14,9 @@ from bayespsych.errors import ModelError
 from bayespsych.irt import curves
 from bayespsych.irt.construction import in_order
 from bayespsych.irt.likelihood import indicators
+from bayespsych.irt.nodes import node_spacing, spaced
 from bayespsych.irt.parameters import ItemParameters
+from bayespsych.irt.population import PersonPriors
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -25,14 +27,6 @@ FEWEST_DRAWS, MOST_DRAWS = 32, 512
 SD_ERROR = 0.002  # The Monte Carlo error that the number of draws aims at, as a share of a score's SD
 MOST_NODES = 20_000
 CHUNK = 2**22  # Responses handled at a time
-
-
-class Priors(NamedTuple):
-    """Normal priors ``(cell, draw)``, and each person's cell."""
-
-    mean: np.ndarray
-    sd: np.ndarray
-    cell: np.ndarray
 
 
 class Posteriors(NamedTuple):
@@ -50,7 +44,7 @@ def summarise(
     codes: np.ndarray,
     levels: Sequence[float] = (),
     cuts: Sequence[float] = (),
-    priors: Priors | None = None,
+    priors: PersonPriors | None = None,
 ) -> Posteriors:
     """Each person's posterior, pooled over every draw of `bank`; see `representative` for fewer draws.
 
@@ -74,28 +68,28 @@ def summarise_rows(
     people: int,
     levels: Sequence[float] = (),
     cuts: Sequence[float] = (),
-    priors: Priors | None = None,
+    priors: PersonPriors | None = None,
 ) -> Posteriors:
     """`summarise` for any evidence whose log-likelihood is a sum of some `rows` of a `table`."""
-    found = _integrate(bank, table, rows, priors or population_priors(bank, people), levels, cuts, False)
+    found = _integrate(bank, table, rows, priors or PersonPriors.shared(bank.prior, people), levels, cuts, False)
     split = 3 + len(levels)
     return Posteriors(found[:, 0], np.sqrt(found[:, 1]), found[:, 2], found[:, 3:split], found[:, split:])
 
 
-def log_marginal(bank: ItemParameters, codes: np.ndarray, priors: Priors | None = None) -> np.ndarray:
+def log_marginal(bank: ItemParameters, codes: np.ndarray, priors: PersonPriors | None = None) -> np.ndarray:
     """Each person's log-likelihood with theta integrated out, ``(..., person)``, under every draw."""
-    priors = priors or population_priors(bank, len(codes))
+    priors = priors or PersonPriors.shared(bank.prior, len(codes))
     given, parts = indicators(bank.layout, codes), []
-    for start in range(0, priors.mean.shape[1], FEWEST_DRAWS):
+    for start in range(0, priors.population.mean.sizes["draw"], FEWEST_DRAWS):
         some = slice(start, start + FEWEST_DRAWS)
-        own = Priors(priors.mean[:, some], priors.sd[:, some], priors.cell)
+        own = PersonPriors(priors.population.isel(draw=some), priors.cell)
         parts.append(_integrate(bank, table_of(bank, some), given.__getitem__, own, (), (), True).T)
     return np.concatenate(parts).reshape(*bank.a.shape[:-1], len(codes))
 
 
 def table_of(bank: ItemParameters, draws: slice = slice(None)) -> Table:
     """The function that gives the bank's table on any nodes, with its draws along one axis."""
-    flat = {name: values.reshape(-1, values.shape[-1])[draws] for name, values in bank.arrays.items()}
+    flat = {name: values[draws] for name, values in bank.flat_arrays.items()}
     return lambda nodes: curves.log_probs(bank.layout, flat, nodes)
 
 
@@ -105,13 +99,12 @@ def representative[T: ItemParameters](bank: T, positions: np.ndarray) -> T:
     The draws at `positions`, as from `chosen_draws`, are moved together so that their mean is that of all
     the draws. That removes the Monte Carlo error of the first order, which is nearly all of it.
     """
-    mean, sd = ((bank.draw_dims, values) for values in bank.population)
-    whole = bank.parameters.assign(mean=mean, sd=sd)
-    moved = balanced(whole, positions, bank.draw_dims)
-    kept = whole["intercept"].to_numpy().reshape(-1, whole.sizes["step"])[positions]
+    moved = balanced(bank.parameters, positions, bank.draw_dims)
+    kept = bank.flat_arrays["intercept"][positions]
     ordered = in_order(bank.layout, moved["intercept"].to_numpy())[bank.layout.step_item]
     moved["intercept"] = moved["intercept"].copy(data=np.where(ordered, moved["intercept"], kept))
-    return bank.replace(parameters=moved, mean=moved["mean"], sd=moved["sd"])
+    population = bank.population.map(lambda draws: balanced(draws, positions, bank.draw_dims))
+    return bank.replace(parameters=moved, population=population)
 
 
 def balanced(draws: xr.Dataset, positions: np.ndarray, dims: Sequence[str]) -> xr.Dataset:
@@ -134,7 +127,7 @@ def chosen_draws(bank: ItemParameters, count: int | None = None) -> np.ndarray:
     By default there are enough that a score's SD has a Monte Carlo error near `SD_ERROR`. The less the items'
     uncertainty adds to a score's variance, the fewer that takes.
     """
-    arrays, (mean, _) = bank.arrays, bank.population
+    arrays, mean = bank.arrays, bank.population.mean.to_numpy()
     location = -arrays["intercept"].sum(axis=-1) / arrays["a"][..., bank.layout.step_item].sum(axis=-1) - mean
     order = np.argsort(location.ravel(), kind="stable")
     if count is None:
@@ -158,46 +151,44 @@ def _pilot_answers(bank: ItemParameters) -> np.ndarray:
 
     The items' uncertainty matters most to an unusual pattern, whose score must be as accurate as any.
     """
-    mean, sd = (values.ravel()[0] for values in bank.population)
     first = {name: values[0] for name, values in bank.arrays.items()}
-    chances = curves.probabilities(bank.layout, first, mean + sd * np.linspace(-2, 2, 25))
+    chances = curves.probabilities(bank.layout, first, bank.population.at(np.linspace(-2, 2, 25))[0])
     at_random = (chances > 0) / (chances > 0).sum(axis=1, keepdims=True)
     return curves.draw_categories(np.concatenate([chances, at_random], axis=-1), np.random.default_rng(0))
-
-
-def population_priors(bank: ItemParameters, people: int) -> Priors:
-    """The bank's one population as everyone's prior."""
-    mean, sd = bank.population
-    return Priors(mean.reshape(1, -1), sd.reshape(1, -1), np.zeros(people, dtype=int))
 
 
 def _integrate(
     bank: ItemParameters,
     table: Table,
     rows: Callable[[np.ndarray], "csr_array"],
-    priors: Priors,
+    priors: PersonPriors,
     levels: Sequence[float],
     cuts: Sequence[float],
     marginal: bool,
 ) -> np.ndarray:
     from bayespsych.irt import scoring_loops as kernels
 
-    centre, unit = (float(np.mean(values)) for values in bank.population)
-    mean, sd, wanted, bounds = (np.array(x, dtype=float, order="C") for x in (*priors[:2], levels, cuts))
-    found = np.empty((len(priors.cell), mean.shape[1] if marginal else 3 + len(wanted) + len(bounds)))
-    # A grid is its reach in SDs and its nodes per SD. The queue is taken in an order that visits each once.
-    # A steep curve needs close nodes even where the posterior is wide.
-    steep = int(np.ceil(unit * curves.steepest(bank.layout, bank.arrays) / 2))
-    queue = {(8, max(5, steep)): np.arange(len(priors.cell))}
+    # The items alone set the first grid, so that it is the same whoever is scored.
+    everyone = bank.population.flat("cell").map(lambda draws: draws.mean(["cell", "draw"]))
+    spacing = node_spacing(bank.layout, bank.arrays, everyone, np.zeros((1, len(bank.items))))
+    spacing = min(spacing, everyone.narrowest(), float(everyone.sd) / 5)
+    packed, central_prior = (
+        population.packed()
+        for population in (priors.population, priors.population.map(lambda draws: draws.mean("draw", keepdims=True)))
+    )
+    wanted, bounds = (np.array(x, dtype=float) for x in (levels, cuts))
+    found = np.empty((len(priors.cell), packed.mean.shape[1] if marginal else 3 + len(wanted) + len(bounds)))
+    # A grid is its reach in SDs and its fineness. The queue is taken in an order that visits each once.
+    queue = {(8, 1): np.arange(len(priors.cell))}
     while queue:
-        reach, density = min(queue)
-        waiting = queue.pop((reach, density))
-        if 2 * reach * density > MOST_NODES:
+        reach, fineness = min(queue)
+        waiting = queue.pop((reach, fineness))
+        if np.ptp(everyone.span(reach)) * fineness > MOST_NODES * spacing:
             raise ModelError(
-                f"These items are too steep or too far out for a mean of {centre:g} and an SD of {unit:g}. "
-                "Give the bank the mean= and sd= of the scale that its parameters are on."
+                f"These items are too steep or too far out for a mean of {float(everyone.mean):g} and an SD of "
+                f"{float(everyone.sd):g}. Give the bank the mean= and sd= of the scale that its parameters are on."
             )
-        nodes = centre + unit * np.arange(-reach * density, reach * density + 1) / density
+        nodes = spaced(everyone, reach, spacing / fineness)
         laid = _node_major(table, nodes)
         central, flat = laid.mean(axis=2), laid.reshape(len(laid), -1)
         verdict = np.empty(len(waiting), dtype=np.int8)
@@ -209,11 +200,11 @@ def _integrate(
                 x.astype(np.int64) for x in (given.indptr, given.indices, priors.cell[who])
             )
             verdict[start : start + each], found[who] = kernels.integrate(
-                flat, central, starts, taken, mean, sd, cell, nodes, wanted, bounds, marginal
+                flat, central, starts, taken, packed, central_prior, cell, nodes, wanted, bounds, marginal
             )
         for fault, grid in (
-            (kernels.COARSE, (reach, 2 * density)),
-            (kernels.NARROW, (reach * 3 // 2, density)),
+            (kernels.COARSE, (reach, 2 * fineness)),
+            (kernels.NARROW, (reach * 3 // 2, fineness)),
         ):
             if (verdict == fault).any():
                 queue[grid] = np.concatenate([queue.get(grid, waiting[:0]), waiting[verdict == fault]])

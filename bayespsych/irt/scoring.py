@@ -11,9 +11,11 @@ from bayespsych.irt import posteriors
 from bayespsych.irt.curves import first_row
 from bayespsych.irt.encoding import distinct
 from bayespsych.irt.estimates import estimate
-from bayespsych.irt.likelihood import incidence, indicators, normal_weights, sum_score_likelihood
+from bayespsych.irt.likelihood import incidence, indicators, sum_score_likelihood
 from bayespsych.irt.parameters import ItemParameters
-from bayespsych.irt.posteriors import Posteriors, Priors
+from bayespsych.irt.nodes import spaced
+from bayespsych.irt.population import PersonPriors
+from bayespsych.irt.posteriors import Posteriors
 
 METHODS = ("eap", "map", "ml", "wle", "tcc", "sum-eap")
 COLUMNS = ["theta", "sd", "lower", "upper"]
@@ -31,7 +33,7 @@ def score_codes(
     codes: np.ndarray,
     method: str = "eap",
     prob: float = 0.95,
-    priors: Priors | None = None,
+    priors: PersonPriors | None = None,
 ) -> pd.DataFrame:
     """Score encoded responses. EAPs pool every draw of `bank`, and the other methods need a point bank."""
     levels = tails(prob)
@@ -41,8 +43,7 @@ def score_codes(
     some = np.flatnonzero(answered) if not answered.all() else slice(None)
     values = np.full((len(patterns), len(COLUMNS)), np.nan)
     reason = np.where(answered == 0, "no responses", "").astype(object)
-    priors = priors or posteriors.population_priors(bank, len(patterns))
-    priors = priors._replace(cell=priors.cell[some])
+    priors = priors.among(some) if priors else None
     if method == "eap":
         values[some] = _columns(posteriors.summarise(bank, patterns[some], levels, priors=priors))
     elif method == "sum-eap":
@@ -91,15 +92,12 @@ def score_table(bank: ItemParameters, prob: float) -> pd.DataFrame:
     table = pd.DataFrame(
         _columns(found), pd.Index(scores.astype(int) if whole else scores, name="sum_score"), COLUMNS
     )
-    mean, sd = (values.ravel() for values in bank.population)
-    nodes = np.arange(mean.mean() - 7 * sd.max(), mean.mean() + 7 * sd.max(), found.sd.min())
-    share = np.zeros(len(scores))
-    for draw in range(len(mean)):
-        chances = sum_score_likelihood(bank.layout, posteriors.table_of(bank, slice(draw, draw + 1))(nodes))[
-            1
-        ]
-        share += chances[0] @ normal_weights(nodes, mean[draw], sd[draw]) / len(mean)
-    table["proportion"] = share
+    nodes = spaced(bank.prior, 7, min(found.sd.min(), bank.prior.narrowest()))
+    shares = [
+        sum_score_likelihood(bank.layout, posteriors.table_of(bank, slice(draw, draw + 1))(nodes))[1][0] @ weights
+        for draw, weights in enumerate(bank.prior.weights(nodes).reshape(-1, len(nodes)))
+    ]
+    table["proportion"] = np.mean(shares, axis=0)
     table.attrs = {"method": "sum-eap", "prob": prob}
     return table
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from bayespsych.compile_cache import njit
+from bayespsych.irt.population import Packed
+from bayespsych.irt.population_loops import log_densities
 
 SOUND, COARSE, NARROW = 0, 1, 2  # Verdicts on a grid
 NEGLIGIBLE = 20.0  # The fall in log density beyond which a node is left out
@@ -35,8 +37,8 @@ def integrate(
     central: np.ndarray,
     starts: np.ndarray,
     rows: np.ndarray,
-    mean: np.ndarray,
-    sd: np.ndarray,
+    prior: Packed,
+    central_prior: Packed,
     cell: np.ndarray,
     nodes: np.ndarray,
     levels: np.ndarray,
@@ -46,34 +48,25 @@ def integrate(
     """Each person's posterior under each draw of the items, on the nodes where it has any mass.
 
     `table` holds log-probabilities ``(row, node * draw)``, and `central` their mean ``(row, node)``. Person
-    p's rows are ``rows[starts[p]:starts[p + 1]]``, and their prior is row ``cell[p]`` of `mean` and `sd`.
+    p's rows are ``rows[starts[p]:starts[p + 1]]``, and their prior is row ``cell[p]`` of `prior`.
 
     Returns each person's verdict on the grid and, where that is SOUND, either the log marginal likelihood of
     each draw, or the pooled posterior's mean, variance, variance between draws, quantiles at `levels` and
     probabilities below `cuts`.
     """
-    people, size, draws = len(cell), len(nodes), mean.shape[1]
+    people, size, draws = len(cell), len(nodes), prior.mean.shape[1]
     verdict = np.zeros(people, np.int8)
     found = np.zeros((people, draws if marginal else 3 + len(levels) + len(cuts)))
     rough, work, density = np.empty(size), np.empty(size * draws), np.empty(size)
     peak, mass, moment = np.empty(draws), np.empty(draws), np.empty(draws)
     for person in range(people):
-        own, centre, precision = (
-            rows[starts[person] : starts[person + 1]],
-            mean[cell[person]],
-            sd[cell[person]] ** -2,
-        )
-        middle, tightness = centre.mean(), precision.mean()
-        for k in range(size):
-            rough[k] = -0.5 * tightness * (nodes[k] - middle) ** 2
+        own = rows[starts[person] : starts[person + 1]]
+        log_densities(rough, central_prior, cell[person], nodes)
         _add_rows(rough, central, own, 0)
         verdict[person], low, high = _window(rough)
         while verdict[person] == SOUND:
             width = high - low
-            for k in range(width):
-                line, node = work[k * draws : (k + 1) * draws], nodes[low + k]
-                for s in range(draws):
-                    line[s] = -0.5 * precision[s] * (node - centre[s]) ** 2
+            log_densities(work, prior, cell[person], nodes[low:high])
             _add_rows(work[: width * draws], table, own, low * draws)
             if _contained(work[: width * draws].reshape(width, draws), peak):
                 break
@@ -95,9 +88,7 @@ def integrate(
                 moment[s] += line[s] * node
         if marginal:
             for s in range(draws):
-                found[person, s] = peak[s] + np.log(
-                    mass[s] * (x[1] - x[0]) * np.sqrt(precision[s] / (2 * np.pi))
-                )
+                found[person, s] = peak[s] + np.log(mass[s] * (x[1] - x[0]))
             continue
         for s in range(draws):
             moment[s] /= mass[s]

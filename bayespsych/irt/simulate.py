@@ -123,7 +123,7 @@ def irt(
         source = item_bank(source, model, categories=categories, c=c, seed=generator)
     bank = source.point()
     if theta is None:
-        theta = generator.normal(bank.mean, bank.sd, 1000 if people is None else people)
+        theta = bank.population.at(generator.standard_normal(1000 if people is None else people))
     theta = np.asarray(theta, dtype=float)
     if theta.ndim != 1 or people not in (None, len(theta)) or not np.isfinite(theta).all():
         raise ModelError("theta needs one finite value for each person.")

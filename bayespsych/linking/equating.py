@@ -24,14 +24,12 @@ def paired(first: ItemBank, second: ItemBank) -> tuple[ItemBank, ItemBank]:
 
 def _first_draws(bank: ItemBank, sizes: dict[str, int]) -> ItemBank:
     def cut(draws: Any) -> Any:
-        if isinstance(draws, float):
-            return draws
         dims = sample_dims(draws)
         return draws.isel({d: slice(sizes[d]) for d in dims}).assign_coords(
             {d: range(sizes[d]) for d in dims}
         )
 
-    return bank.replace(parameters=cut(bank.parameters), mean=cut(bank.mean), sd=cut(bank.sd))
+    return bank.map(cut)
 
 
 def true_score_equating(new: ItemBank, base: ItemBank) -> xr.DataArray:
@@ -61,7 +59,7 @@ def true_score_equating(new: ItemBank, base: ItemBank) -> xr.DataArray:
     # Close together where the curves are steep, and far enough out to reach their asymptotes.
     theta = np.median(base.mean) + np.median(base.sd) * np.sinh(np.linspace(-5, 5, 401))
     scores = new.point().sum_score_likelihood(0.0)["sum_score"].to_numpy()
-    ends = [[sum(map(extreme, bank.layout.points)) for extreme in (min, max)] for bank in (new, base)]
+    ends = [np.sum(bank.layout.score_range, axis=1) for bank in (new, base)]
 
     def convert(own: np.ndarray, other: np.ndarray) -> np.ndarray:
         inside = np.interp(
@@ -85,7 +83,7 @@ def observed_score_equating(
     new, base : ItemBank
         The items of each form, on one scale.
     theta, weights : array, optional
-        The population, as nodes and their weights. By default it is the new bank's normal population.
+        The population, as nodes and their weights. By default it is the new bank's population.
 
     Returns
     -------
@@ -103,14 +101,13 @@ def observed_score_equating(
     new, base = paired(new, base)
     density: Any
     if theta is None and weights is None:
-        new.require_population()
-        theta = max(new.grid(reach=6.0), base.replace(mean=new.mean, sd=new.sd).grid(reach=6.0), key=len)
-        density = np.exp(-0.5 * ((xr.DataArray(theta, dims="theta") - new.mean) / new.sd) ** 2)
+        theta = max(new.grid(reach=6.0), base.point().replace(population=new.prior).grid(reach=6.0), key=len)
+        density = xr.DataArray(new.prior.weights(theta), dims=(*new.draw_dims, "theta"))
     else:
         theta, checked = quadrature(theta, weights)
         density = xr.DataArray(checked, dims="theta")
     own, other = (
-        xr.dot(bank.sum_score_likelihood(theta), density / density.sum("theta"), dim="theta")
+        xr.dot(bank.sum_score_likelihood(theta), density, dim="theta")
         for bank in (new, base)
     )
     values = other["sum_score"].to_numpy()

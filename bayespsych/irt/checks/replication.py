@@ -5,7 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import xarray as xr
 
+from bayespsych.data import Responses
+from bayespsych.data.grouping import group_positions
+from bayespsych.irt.population import Population
 from bayespsych.irt import curves
 from bayespsych.irt.bank import ItemBank
 
@@ -14,21 +18,27 @@ NODES = 201
 
 
 @dataclass(frozen=True)
-class Sample:
-    """People's responses, and the normal population of each one's group.
+class Respondents:
+    """People's responses, and the population of each one's group.
 
     Attributes
     ----------
     codes : array (person, item)
     group : array (person,)
-    mean, sd : array (draw, group)
-        With one row for each draw of the bank that goes with the sample.
+    population : Population
+        Along ``group`` and ``draw``, with each draw of the bank that goes with the sample.
     """
 
     codes: np.ndarray
     group: np.ndarray
-    mean: np.ndarray
-    sd: np.ndarray
+    population: Population
+
+    @classmethod
+    def of(cls, data: Responses, codes: np.ndarray, draws: xr.Dataset) -> Self:
+        """The people who gave any response, with their groups' populations in `draws`."""
+        answered = (codes >= 0).any(axis=1)
+        group = group_positions(data, list(draws.get_index("group")))
+        return cls(codes[answered], group[answered], Population.of_groups(draws).flat("group"))
 
     def at_most(self, people: int, rng: np.random.Generator) -> Self:
         """These people, or a random sample of them if there are more."""
@@ -38,12 +48,11 @@ class Sample:
         return replace(self, codes=self.codes[chosen], group=self.group[chosen])
 
 
-def replicates(bank: ItemBank, sample: Sample, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def replicates(bank: ItemBank, sample: Respondents, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """One set of codes for each draw, missing where the sample's are."""
-    flat = {name: values.reshape(len(sample.mean), -1) for name, values in bank.arrays.items()}
-    missing = sample.codes < 0
-    for draw, (mean, sd) in enumerate(zip(sample.mean, sample.sd, strict=True)):
-        theta = mean[sample.group] + sd[sample.group] * rng.standard_normal(len(missing))
+    flat, missing = bank.flat_arrays, sample.codes < 0
+    for draw in range(len(flat["a"])):
+        theta = sample.population.isel(draw=draw, group=sample.group).draw(rng)
         nodes, spacing = np.linspace(theta.min(), theta.max() + 1e-9, NODES, retstep=True)
         node = np.rint((theta - nodes[0]) / spacing).astype(int)
         chances = curves.probabilities(bank.layout, {name: x[draw] for name, x in flat.items()}, nodes)

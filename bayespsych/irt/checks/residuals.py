@@ -9,28 +9,23 @@ from bayespsych.irt import likelihood
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.checks.item_fit import item_fit, rest_predictions
 from bayespsych.irt.checks.person_fit import lz_star
-from bayespsych.irt.checks.replication import Sample
+from bayespsych.irt.checks.replication import Respondents
 from bayespsych.irt.encoding import padded_points
+from bayespsych.irt.nodes import spaced
+from bayespsych.irt.population import normalised
 
 CHUNK_CELLS = 2**18
-
-
-def covering_grid(bank: ItemBank, mean: np.ndarray, sd: np.ndarray, reach: float = 6.0) -> np.ndarray:
-    """Nodes as fine as the bank's own, which reach into the tails of each of these populations."""
-    spacing = min(np.diff(bank.grid()[:2])[0], sd.min())
-    low, high = (mean - reach * sd).min(), (mean + reach * sd).max()
-    return np.linspace(low, high, int(np.ceil((high - low) / spacing)) + 1)
 
 
 class Residuals:
     """Responses set against the point bank, each person's prior being their group's population."""
 
-    def __init__(self, bank: ItemBank, sample: Sample) -> None:
+    def __init__(self, bank: ItemBank, sample: Respondents) -> None:
         self.bank = bank.point()
-        self.mean, self.sd = np.median(sample.mean, axis=0), np.median(sample.sd, axis=0)
-        self.theta = covering_grid(self.bank, self.mean, self.sd)
+        self.population = sample.population.point()
+        self.theta = spaced(self.population, 6, min(np.ptp(self.bank.grid()[:2]), self.population.narrowest()))
 
-    def items(self, sample: Sample) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def items(self, sample: Respondents) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Each item's fit, and the bins of people behind it."""
         points = padded_points(self.bank.layout, 0.0)
         curves = self.bank.probabilities(self.theta).to_numpy()
@@ -50,11 +45,8 @@ class Residuals:
         table = pd.DataFrame(
             fits.values(), pd.Index(fits, name="item"), ["n", "rmsd", "chi2", "df", "tilt", "p"]
         )
-        ends = {
-            "lowest": [*map(min, self.bank.layout.points)],
-            "highest": [*map(max, self.bank.layout.points)],
-        }
-        return table.assign(**ends), pd.concat(bins, names=["item", "bin"])
+        lowest, highest = self.bank.layout.score_range
+        return table.assign(lowest=lowest, highest=highest), pd.concat(bins, names=["item", "bin"])
 
     def people(self, codes: np.ndarray, group: np.ndarray) -> np.ndarray:
         """Each person's lz*, at their EAP."""
@@ -83,10 +75,10 @@ class Residuals:
         return 2 * sd * np.sqrt(self.bank.information(theta).max("theta").to_numpy())
 
     def _posteriors(self, codes: np.ndarray, group: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        log_prior = -0.5 * ((self.theta - self.mean[:, None]) / self.sd[:, None]) ** 2
+        log_prior = self.population.log_density(self.theta)
         table = self.bank.log_probs(self.theta)
         each = max(CHUNK_CELLS // codes.shape[1], 1)
         for start in range(0, len(codes), each):
             rows = slice(start, start + each)
             log_likelihood = likelihood.log_likelihood(self.bank.layout, table, codes[rows])
-            yield rows, likelihood.normalised(log_likelihood + log_prior[group[rows]])
+            yield rows, normalised(log_likelihood + log_prior[group[rows]])

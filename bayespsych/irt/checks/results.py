@@ -12,7 +12,7 @@ from bayespsych.errors import listing
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.checks import flags
 from bayespsych.irt.checks.predictive import predictive_checks
-from bayespsych.irt.checks.replication import Sample, replicates
+from bayespsych.irt.checks.replication import Respondents, replicates
 from bayespsych.irt.checks.residuals import Residuals
 
 # Enough replicated people to place the lowest 1% of lz*.
@@ -89,7 +89,7 @@ class Checks:
 def check(
     bank: ItemBank,
     point: ItemBank,
-    sample: Sample,
+    sample: Respondents,
     people: pd.Index,
     distractors: pd.DataFrame,
     against: Collection[str],
@@ -117,7 +117,7 @@ def check(
         *misfits,
         *flags.overall_flags(overall),
     ]
-    notes = [f"Predictive checks used {len(sample.mean)} replicates"]
+    notes = [f"Predictive checks used {len(bank.flat_arrays['a'])} replicates"]
     notes[0] += "." if some is sample else f" of a random {len(some.codes):,} of the {len(people):,} people."
     if (sample.codes < 0).any():
         notes.append("Gaps are taken as unrelated to the responses; routing or omissions can raise flags.")
@@ -141,7 +141,7 @@ def check(
 
 
 def _person_fit(
-    residuals: Residuals, bank: ItemBank, sample: Sample, some: Sample, rng: np.random.Generator
+    residuals: Residuals, bank: ItemBank, sample: Respondents, some: Respondents, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each person's fit, and the row of `Checks.overall` for the share who are aberrant."""
     from scipy.stats import binom

@@ -116,10 +116,9 @@ def s_x2(data: "Responses", bank: "ItemBank", *, fixed_slopes: ArrayLike = False
 
 def _quadrature(bank: "ItemBank") -> tuple[np.ndarray, np.ndarray]:
     """The customary 61 nodes within six SDs, or more if a long test's posteriors are narrower than that."""
-    mean, sd = float(bank.mean), float(bank.sd)
     peak = float(bank.test_information().max())
-    z = np.linspace(-6, 6, max(61, int(7 * sd * np.sqrt(peak))))
-    return mean + sd * z, np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
+    theta = np.linspace(*bank.prior.span(6), max(61, int(7 * float(bank.sd) * np.sqrt(peak))))
+    return theta, bank.prior.weights(theta)
 
 
 def _parameter_counts(bank: "ItemBank") -> np.ndarray:

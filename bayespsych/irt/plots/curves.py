@@ -125,12 +125,12 @@ def whole_test(bank: ItemBank, *, theta: Any = None, prob: float = 0.95, axes: A
         "Test information": information,
         "Standard error of measurement": information**-0.5,
     }
-    mean, sd = np.median(bank.mean), np.median(bank.sd)
+    sd, middle = np.median(bank.sd), bank.population.point().span(1.96)
     for ax, (title, curve) in zip(grid, curves.items(), strict=True):
-        ax.axvspan(mean - 1.96 * sd, mean + 1.96 * sd, color=GUIDE, alpha=0.12, linewidth=0)
+        ax.axvspan(*middle, color=GUIDE, alpha=0.12, linewidth=0)
         band(ax, curve, prob=prob)
         ax.set(title=title, xlabel="Theta")
-    grid[0].set_ylim(*(sum(map(extreme, bank.layout.points)) for extreme in (min, max)))
+    grid[0].set_ylim(*np.sum(bank.layout.score_range, axis=1))
     grid[1].set_ylim(bottom=0)
     # The error grows without bound in the tails, and would flatten the part that matters.
     grid[2].set_ylim(0, min(grid[2].get_ylim()[1], max(2 * sd, 3 * float(information.max()) ** -0.5)))
@@ -157,7 +157,7 @@ def item_map(bank: ItemBank, *, rp: float = 0.7, prob: float = 0.95, ax: Axes | 
     mean, sd = np.median(bank.mean), np.median(bank.sd)
     left = max(min(table["lower"].min(), mean - 2.5 * sd), mean - 5 * sd) - 0.1 * sd
     right = min(max(table["upper"].max(), mean + 2.5 * sd), mean + 5 * sd) + 0.1 * sd
-    ax.axvspan(mean - 1.96 * sd, mean + 1.96 * sd, color=GUIDE, alpha=0.12, linewidth=0)
+    ax.axvspan(*bank.population.point().span(1.96), color=GUIDE, alpha=0.12, linewidth=0)
     intervals(ax, table.clip(left - sd, right + sd))
     item_rows(ax, list(table.index))
     for row, location in enumerate(table["median"]):
@@ -190,9 +190,9 @@ def pattern(fit: "Calibration", responses: Any, *, theta: Any = None, ax: Axes |
         responses = fit._people("a person's pattern").select(items=bank.items, people=[responses])
     else:
         title = "One response pattern"
-    theta = bank.mean + bank.sd * np.linspace(-5, 5, 401) if theta is None else np.asarray(theta, dtype=float)
-    prior = np.exp(-0.5 * ((theta - bank.mean) / bank.sd) ** 2)
-    table = bank.eap_table(responses, theta=theta, prior=prior / prior.sum())
+    theta = np.linspace(*bank.prior.span(5), 401) if theta is None else np.asarray(theta, dtype=float)
+    table = bank.eap_table(responses, theta=theta)
+    prior = table["prior"]
     eap, sd = table.attrs["eap"], table.attrs["sd"]
     # The likelihood itself underflows on a long test.
     shapes = {"Prior": prior, "Likelihood": table["posterior"] / prior, "Posterior": table["posterior"]}

@@ -24,7 +24,7 @@ def proportions(fit: "Calibration", *, sort: bool = True, ax: Axes | None = None
     With more than two categories the interval is a little wide. ``sort=False`` keeps the test's order.
     """
     scores = fit._people("a plot of the responses").scores.to_pandas()[list(fit.bank.items)]
-    lowest, highest = (np.array([*map(extreme, fit.bank.layout.points)]) for extreme in (min, max))
+    lowest, highest = fit.layout.score_range
     share, n, z = (scores.mean() - lowest) / (highest - lowest), scores.count(), 1.96
     centre, half = (
         (share * n + z**2 / 2) / (n + z**2),
@@ -124,6 +124,6 @@ def _score_table(fits: Mapping[str, "Calibration"]) -> pd.DataFrame:
 
 
 def _totals(fit: "Calibration", scores: pd.DataFrame) -> pd.Series:
-    lowest, highest = (np.array([*map(extreme, fit.bank.layout.points)]) for extreme in (min, max))
+    lowest, highest = fit.layout.score_range
     share = (scores - lowest).sum(axis=1, min_count=1) / (scores.notna() @ (highest - lowest))
     return (lowest.sum() + share * (highest - lowest).sum()).round(6)

@@ -8,11 +8,11 @@ method and pattern of missing answers, and keeps simulation noise out of the int
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import ndtr
 
 from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.encoding import MISSING, distinct
-from bayespsych.irt.likelihood import indicators, normalised
+from bayespsych.irt.likelihood import indicators
+from bayespsych.irt.population import Population, normalised
 from bayespsych.irt.reporting.rule import Scale
 
 SIMULATED_ANSWERS = 8_000_000
@@ -36,19 +36,19 @@ def signed_theta(scores: pd.DataFrame) -> np.ndarray:
 def level_tables(
     bank: ItemBank,
     scale: Scale,
-    mean: np.ndarray,
-    sd: np.ndarray,
+    population: Population,
     answered: np.ndarray,
     rng: np.random.Generator,
     share: float = 1.0,
 ) -> np.ndarray:
-    """One normal population's true level by reported level, and its reported level by that on a retest.
+    """A population's true level by reported level, and its reported level by that on a retest.
 
     Parameters
     ----------
     bank : ItemBank
-        With draws or without.
-    mean, sd : array (draw,)
+        With draws or without. Its own population is the prior of the scores.
+    population : Population
+        That of the people, with the bank's draws.
     answered : bool array (person, item)
         The sets of items that people take. A retest is on another of these, at random.
     share : float
@@ -58,9 +58,9 @@ def level_tables(
     -------
     array (draw, table, level, level)
     """
-    edges = _edges(bank, scale, float(np.median(mean)), float(np.median(sd)))
+    edges = _edges(bank.point(), scale, population.point())
     nodes = (edges[:-1] + edges[1:]) / 2
-    mass = np.diff(ndtr((edges[1:-1] - mean[:, None]) / sd[:, None]), prepend=0, append=1)
+    mass = np.diff(population.flat("cell").cdf(edges[1:-1])[0], prepend=0, append=1)
     people = max(min(SIMULATED_ANSWERS / len(bank.items), MOST_PEOPLE) * share, FEWEST_PEOPLE)
     counts = np.maximum(people * mass.mean(axis=0), FEWEST_PER_NODE).astype(int)
     first, second = _reported_levels(bank, scale, nodes, counts, _forms(answered), rng)
@@ -95,10 +95,11 @@ def agreement(tables: xr.DataArray, scale: Scale) -> xr.Dataset:
     )
 
 
-def _edges(bank: ItemBank, scale: Scale, mean: float, sd: float) -> np.ndarray:
+def _edges(bank: ItemBank, scale: Scale, population: Population) -> np.ndarray:
     """Cells of theta that no cut passes through, and that are narrow beside the SEM at the cuts."""
-    width = np.clip(float(bank.point().sem(scale.theta_cuts).min()) / 4, sd / 40, sd / 8)
-    return np.union1d(np.arange(mean - 4.5 * sd, mean + 4.5 * sd + width, width), scale.theta_cuts)
+    sd, (low, high) = float(population.sd), population.span(4.5)
+    width = np.clip(float(bank.sem(scale.theta_cuts).min()) / 4, sd / 40, sd / 8)
+    return np.union1d(np.arange(low, high + width, width), scale.theta_cuts)
 
 
 def _forms(answered: np.ndarray) -> np.ndarray:
@@ -121,8 +122,7 @@ def _reported_levels(
 
     The halves stand for two sittings: the square of one noisy estimate would overstate consistency.
     """
-    centre = bank.point()
-    draws = {name: values.reshape(-1, values.shape[-1]) for name, values in bank.arrays.items()}
+    centre, draws = bank.point(), bank.flat_arrays
 
     def simulated(parameters: curves.Arrays, counts: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         chances = curves.probabilities(bank.layout, parameters, nodes)

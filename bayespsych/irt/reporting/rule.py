@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -114,10 +114,6 @@ class Scale:
             score = np.floor(np.round(score / self.round_to, 9) + 0.5) * self.round_to
         # Without the last rounding, a score that is at a cut could fall a bit short of it.
         return np.clip(np.round(score, 10), *self._limits)
-
-    def to_json(self) -> dict[str, Any]:
-        """The keywords that make this scale again."""
-        return asdict(self)
 
     def __str__(self) -> str:
         parts = [f"Reported score = {self.intercept:.6g} + {self.slope:.6g} theta ({self.method.upper()})"]
