@@ -75,6 +75,10 @@ class Coding:
             **{name: {i: r for i, r in rules.items() if i in kept} for name, rules in self._rules()}
         )
 
+    def renamed(self, item: str, name: str) -> Self:
+        """The rules of one item, under another name."""
+        return type(self)(**{kind: {name: rule[item]} for kind, rule in self._rules() if item in rule})
+
     def __or__(self, other: "Coding") -> Self:
         """The rules of both, with those of `other` where an item has the same kind of rule in each."""
         return type(self)(**{name: {**rules, **getattr(other, name)} for name, rules in self._rules()})

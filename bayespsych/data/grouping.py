@@ -1,17 +1,20 @@
 """Who belongs where: the groups, clusters and coded covariates of a population model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from bayespsych.data.coding import Coding
 from bayespsych.errors import DataError, listing, require_known
 
 if TYPE_CHECKING:
     from bayespsych.data import Responses
+
+type Columns = Mapping[str, tuple[str, list[str]]]  # Each column's item, and the groups that answered it
 
 UNGROUPED = "all"
 
@@ -44,6 +47,29 @@ def group_positions(data: "Responses", groups: Sequence[str]) -> np.ndarray:
     if (positions < 0).any():
         require_known(data.group.iloc[positions.argmin()], groups, "group", DataError)
     return positions
+
+
+def response_counts(data: "Responses", groups: Sequence[str], items: Sequence[str]) -> np.ndarray:
+    """The number of responses, ``(group, item)``."""
+    group = group_positions(data, groups)
+    return np.column_stack([np.bincount(group[given(data, item)], minlength=len(groups)) for item in items])
+
+
+def apart(data: "Responses", columns: Columns) -> "Responses":
+    """Grouped data with these columns, each holding one item's answers from some of the groups."""
+    assert data.group is not None
+    group, names = pd.factorize(data.group)
+    answers, coding = {}, Coding()
+    for column, (item, groups) in columns.items():
+        whole = data.answers[item]
+        codes = np.where(names.isin(groups)[group], whole.codes, -1)
+        answers[column] = pd.Categorical.from_codes(codes, dtype=whole.dtype).remove_unused_categories()
+        coding |= data.coding.renamed(item, column)
+    labels, answer_labels = (
+        {column: texts[item] for column, (item, _) in columns.items() if item in texts}
+        for texts in (data.labels, data.answer_labels)
+    )
+    return replace(data, answers=answers, coding=coding, labels=labels, answer_labels=answer_labels)
 
 
 def cluster_units(data: "Responses") -> pd.Series:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 from bayespsych.data import Responses, copied_items, require_responses
 from bayespsych.errors import DataError, ModelError, listing, require_known
@@ -21,7 +20,7 @@ FEWEST_ITEMS = {"shared": 2, "own": 3}
 
 
 @dataclass(frozen=True)
-class ItemDesign:
+class ItemChoice:
     """What is estimated for each item.
 
     Attributes
@@ -36,8 +35,6 @@ class ItemDesign:
     guessing : {"item", "common"}
     n_options : tuple of int or None
         Each item's number of options, where known.
-    given : dict
-        The user's ``model``, ``guessing`` and ``options``, as JSON values.
     notes : tuple of str
     """
 
@@ -47,31 +44,17 @@ class ItemDesign:
     unit_slope: bool
     guessing: str
     n_options: tuple[int | None, ...]
-    given: dict[str, Any]
     notes: tuple[str, ...]
-
-    def to_json(self) -> dict[str, Any]:
-        """The options that a fit records."""
-        everywhere = all(self.shares_slope)
-        return self.given | {
-            "layout": self.layout.to_json(),
-            "common_slope": everywhere and not self.unit_slope,
-            "unit_slope": everywhere and self.unit_slope,
-            "shares_slope": [
-                i for i, shares in zip(self.layout.items, self.shares_slope, strict=True) if shares
-            ],
-            "notes": list(self.notes),
-        }
 
 
 def model_names() -> list[str]:
-    """Every name that `design_for` takes."""
+    """Every name that `choose_items` takes."""
     return [*SHARED_SLOPE, *FAMILIES]
 
 
-def design_for(
+def choose_items(
     data: Responses, model: ModelChoice, *, guessing: str = "item", options: OptionCounts = None
-) -> ItemDesign:
+) -> ItemChoice:
     """Give each item of `data` its family under `model`; see `bayespsych.models.irt` for the arguments."""
     require_responses(data)
     names = _names(data, model)
@@ -131,10 +114,7 @@ def design_for(
         and model not in families.values()
     ):
         raise ModelError(f"The {model} model needs the options that people chose. Read the data with key=.")
-    counts = (
-        {item: n for item, n in n_options.items() if n is not None} if isinstance(options, Mapping) else None
-    )
-    return ItemDesign(
+    return ItemChoice(
         layout=Layout(
             tuple(families), tuple(families.values()), tuple(tuple(map(float, p)) for p in points.values())
         ),
@@ -143,11 +123,6 @@ def design_for(
         unit_slope=any(shares) and "1pl" not in names.values(),
         guessing=guessing,
         n_options=tuple(n_options[item] for item in families),
-        given={
-            "model": model.lower() if isinstance(model, str) else names,
-            "guessing": guessing,
-            "options": int(options) if isinstance(options, Integral) else counts,
-        },
         notes=tuple(notes),
     )
 

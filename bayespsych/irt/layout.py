@@ -96,6 +96,10 @@ class Layout:
         """Each item's lowest and highest points."""
         return np.array([*map(min, self.points)]), np.array([*map(max, self.points)])
 
+    def having(self, extra: str) -> np.ndarray:
+        """Which items' families have this parameter."""
+        return np.array([extra in FAMILIES[family].extras for family in self.families])
+
     def blocks(self) -> Iterator[Block]:
         kinds = list(zip(self.families, self.n_categories.tolist(), strict=True))
         for family, categories in sorted(set(kinds)):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import xarray as xr
 
-from bayespsych.data.grouping import given, group_positions
+from bayespsych.data.grouping import response_counts
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.parameters import ItemParameters
@@ -58,8 +58,7 @@ class Versions:
         from scipy.sparse.csgraph import connected_components
 
         items = tuple(data.items if items is None else items)
-        group = group_positions(data, groups)
-        counts = np.column_stack([np.bincount(group[given(data, i)], minlength=len(groups)) for i in items])
+        counts = response_counts(data, groups, items)
         if stored is not None:
             counts, groups, reference = np.vstack([np.isin(items, stored), counts]), [BANK, *groups], BANK
         require_known(reference, groups, "reference group")
@@ -109,6 +108,12 @@ class Versions:
         return self.seen & (np.arange(len(self.groups))[:, None] != self.home)
 
     @cached_property
+    def compared(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The positions of the group, the item and its home, for each version that is `away`."""
+        group, item = np.nonzero(self.away)
+        return group, item, self.home[item]
+
+    @cached_property
     def spread(self) -> np.ndarray:
         """Each version's scale of drift, such that any two of one anchor differ on a scale of 1."""
         stored = self.seen[0] & self.banked
@@ -141,37 +146,8 @@ class Versions:
             return xr.zeros_like(index, dtype=float)
         return draws["drift"].drop_vars("version").isel(version=index).where(index >= 0, 0.0)
 
-    def expand(self, layout: Layout) -> tuple[Layout, np.ndarray, np.ndarray]:
-        """The items and then their drifting versions, with the item and the step that each copies."""
-        items = np.concatenate([np.arange(len(self.items)), self.drifting[1]])
-        expanded, steps = layout.take(items)
-        return replace(expanded, items=(*self.items, *self.labels)), items, steps
-
     def spread_codes(self, codes: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """Responses moved to the columns of `expand`. `group` holds positions in `groups`."""
+        """Responses by item and then by drifting version. `group` holds positions in `groups`."""
         owner, item = self.drifting
         versions = np.where(group[:, None] == owner, codes[:, item], -1)
         return np.hstack([np.where(self.spread[group] > 0, -1, codes), versions]).astype(np.int8)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "groups": list(self.groups),
-            "items": list(self.items),
-            "counts": self.counts.tolist(),
-            "reference": self.reference,
-            "banked": self.banked,
-        }
-
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> Self:
-        names = tuple(saved["groups"]), tuple(saved["items"])
-        return cls(*names, np.array(saved["counts"]), saved["reference"], saved["banked"])
-
-
-def harder[T: ItemParameters](bank: T, shift: xr.DataArray) -> T:
-    """The bank with each item's curves moved up the scale by `shift`, which may have draws."""
-    per_unit = bank.parameters["intercept"] - bank.rescaled(1.0, 1.0).parameters["intercept"]
-    owners = xr.DataArray(bank.layout.step_item, dims="step")
-    by_step = shift.drop_vars("item", errors="ignore").isel(item=owners).reset_coords(drop=True)
-    moved = bank.parameters["intercept"] - per_unit * by_step
-    return bank.replace(parameters=bank.parameters.assign(intercept=moved))

@@ -26,7 +26,7 @@ def join_to_bank(
         raise ModelError("bank= takes an ItemBank, such as fit.bank or bp.ItemBank.read(path).")
     if reference is not None:
         raise ModelError("The bank sets the scale, so leave out reference=.")
-    mean, sd = (float(np.median(x)) for x in bank.population)
+    mean, sd = float(np.median(bank.mean)), float(np.median(bank.sd))
     if abs(mean) > 3 or not 0.2 < sd < 5:
         raise ModelError(
             f"The bank's population has mean {mean:g} and SD {sd:g}, and the priors suit a scale near 0 and "
@@ -45,42 +45,3 @@ def join_to_bank(
 
     forms = {n: recoded(form) for n, form in forms.items()} if isinstance(forms, Mapping) else recoded(forms)
     return join(forms, anchors, stored=bank.items), groups
-
-
-def holding(design: ItemDesign, bank: ItemBank) -> tuple[ItemDesign, dict[str, np.ndarray], np.ndarray]:
-    """The design with the bank's families for its items, their values, and a multiplier of each slope.
-
-    New items that share a slope take the bank's, if its anchors have just one.
-    """
-    old = design.layout
-    stored = np.isin(old.items, bank.items)
-    anchors = bank.point().select([item for item in old.items if item in bank.items] or bank.items)
-    own = dict(
-        zip(anchors.items, zip(anchors.layout.families, anchors.layout.points, strict=True), strict=True)
-    )
-    kinds = [own.get(item, (old.families[k], old.points[k])) for k, item in enumerate(old.items)]
-    layout = Layout(old.items, tuple(family for family, _ in kinds), tuple(points for _, points in kinds))
-    held = {}
-    for name, dim in {
-        "a": "item",
-        "intercept": "step",
-        **{n: e.per for n, e in layout.extras.items()},
-    }.items():
-        where = stored if dim == "item" else stored[layout.step_item]
-        held[name] = np.full(len(where), np.nan)
-        if where.any():
-            held[name][where] = (
-                anchors.arrays[name] if name in anchors.arrays else layout.extras[name].neutral
-            )
-    slope = anchors.arrays["a"]
-    takes_slope = np.array(design.shares_slope) & ~stored & (np.ptp(slope) < 1e-9)
-    design = replace(design, layout=layout, unit_slope=design.unit_slope or bool(takes_slope.any()))
-    return design, held, np.where(takes_slope, slope[0], 1.0)
-
-
-def record(bank: ItemBank, layout: Layout) -> dict[str, Any]:
-    """The bank's population, and the ``error`` of its mean against the anchors: None without draws."""
-    anchors = bank.select([item for item in layout.items if item in bank.items])
-    location = (anchors.a * anchors.b).sum("item") / anchors.a.sum("item") - anchors.mean
-    mean, sd = (float(np.median(x)) for x in bank.population)
-    return {"mean": mean, "sd": sd, "error": float(location.std()) if location.ndim else None}

@@ -13,7 +13,9 @@ import xarray as xr
 
 from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.irt import ItemBank, curves
-from bayespsych.irt.likelihood import indicators, normal_weights, normalised
+from bayespsych.irt.likelihood import indicators
+from bayespsych.irt.population import PersonPriors, normalised
+from bayespsych.irt.shifts import group_information
 from bayespsych.irt.versions import Versions
 
 # A t distribution with 4 degrees of freedom, as normals whose precisions are Gamma(2, 2).
@@ -21,16 +23,10 @@ PRECISIONS = np.geomspace(2e-5, 8, 24)
 LOG_MIXING = 2 * np.log(PRECISIONS) - 2 * PRECISIONS
 
 
-def mean_information(bank: ItemBank) -> np.ndarray:
-    """Each item's information, averaged over the population of a point bank."""
-    theta = bank.grid(reach=5.0)
-    return bank.information(theta).to_numpy() @ normal_weights(theta, *bank.population)
-
-
 def displacement(
-    bank: ItemBank, people: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]], moves: int
+    bank: ItemBank, people: Iterable[tuple[np.ndarray, PersonPriors]], moves: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One Fisher step for each item of a point bank. `people` yields codes, prior means and SDs.
+    """One Fisher step for each item of a point bank. `people` yields codes and their priors.
 
     An item's curves may be read at ``theta - shift - flattening * theta``. One move is the shift alone.
 
@@ -41,9 +37,9 @@ def displacement(
     theta = bank.grid()
     table, slope, _ = curves.derivatives(bank.layout, bank.arrays, theta)
     counts = np.zeros_like(table)
-    for codes, mean, sd in people:
+    for codes, priors in people:
         given = indicators(bank.layout, codes)
-        counts += given.T @ normalised(given @ table - 0.5 * ((theta - mean[:, None]) / sd[:, None]) ** 2)
+        counts += given.T @ normalised(given @ table + priors.log_density(theta))
     basis = np.vander(theta, moves, increasing=True)
     score = -curves.by_item(bank.layout, counts * slope) @ basis
     information = curves.by_item(bank.layout, counts) * curves.information(bank.layout, bank.arrays, theta)
@@ -116,7 +112,7 @@ class Evidence:
             before, trust = trust, (mixing / variance).sum(axis=1, keepdims=True)
             weight[seen] = own - (1 / error - trust)[..., None] * along[:, None] * along[..., None]
             pull = (weight @ _residuals(place + lines[:, None], weight)[..., None]).sum(axis=1)
-            covariance[np.ix_(free, free)] = np.linalg.inv(_information(weight)[np.ix_(free, free)])
+            covariance[np.ix_(free, free)] = np.linalg.inv(group_information(weight)[np.ix_(free, free)])
             step = (covariance @ pull.ravel()).reshape(groups, moves)
             lines -= step
             if np.abs(step).max() < 1e-6 and np.allclose(before, trust, rtol=1e-3):
@@ -126,59 +122,6 @@ class Evidence:
         return np.where(linked[:, None], lines, np.nan), np.where(linked, variances, np.nan)
 
 
-def leverage(versions: Versions, precision: np.ndarray) -> np.ndarray:
-    """How far each group's trend falls, with exact anchors, for a unit shift of a version.
-
-    Returns
-    -------
-    array (group, group, item)
-        The first axis is the trend's group.
-    """
-    share = precision / np.maximum(precision.sum(axis=0), 1e-300)
-    free = np.array(versions.groups) != versions.reference
-    covariance = np.zeros((len(free), len(free)))
-    covariance[np.ix_(free, free)] = np.linalg.inv(
-        _information(precision[:, versions.is_anchor, None, None])[np.ix_(free, free)]
-    )
-    return precision * (covariance[:, :, None] - (covariance @ share)[:, None, :])
-
-
-def shift_errors(versions: Versions, precision: np.ndarray, leverage: np.ndarray) -> np.ndarray:
-    """The standard error of each version's shift from its home, on the scale that the other anchors set."""
-    group, item = np.nonzero(versions.away)
-    home = versions.home[item]
-    own = leverage[group, group, item] - leverage[home, group, item]
-    return np.sqrt((1 / precision[group, item] + 1 / precision[home, item]) / np.maximum(1 - own, 1e-9))
-
-
-def unshrunk_shifts(
-    versions: Versions, posterior: xr.Dataset, precision: np.ndarray, leverage: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each version's shift from its home as its own responses put it, and that figure's standard error.
-
-    Over the posterior the pulls of the prior and of the likelihood cancel. So the prior's mean pull, times
-    the variance of the version's place, is how far the version was drawn in.
-    """
-    drift, scale = (posterior[name].stack(sample=SAMPLE_DIMS).to_numpy() for name in ("drift", "drift_scale"))
-    spread = versions.spread[versions.drifting][:, None] * scale
-    place, pull = np.zeros((2, *precision.shape))
-    place[versions.drifting] = drift.mean(axis=1)
-    pull[versions.drifting] = (5 * drift / (4 * spread**2 + drift**2)).mean(axis=1)
-    # A version that does not drift holds the item's own parameters against the pull of the others.
-    pull -= (versions.seen & (versions.spread == 0)) * pull.sum(axis=0)
-    place += pull / np.where(versions.seen, precision, np.inf)
-    group, item = np.nonzero(versions.away)
-    return place[group, item] - place[versions.home[item], item], shift_errors(versions, precision, leverage)
-
-
 def _residuals(place: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Each version's place less its item's weighted mean."""
     return place - np.linalg.solve(weight.sum(axis=0), (weight @ place[..., None]).sum(axis=0))[..., 0]
-
-
-def _information(weight: np.ndarray) -> np.ndarray:
-    """The information on all the groups' moves, once each item's own place is estimated."""
-    groups, _, moves, _ = weight.shape
-    shared = np.einsum("gikl,hilm->gkhm", weight @ np.linalg.inv(weight.sum(axis=0)), weight, optimize=True)
-    own = np.einsum("gh,gkm->gkhm", np.eye(groups), weight.sum(axis=1))
-    return (own - shared).reshape(groups * moves, -1)

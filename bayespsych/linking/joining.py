@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import Coding, Responses
-from bayespsych.data.grouping import given, group_positions, ordered_labels
+from bayespsych.data.grouping import Columns, apart, ordered_labels, response_counts
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.linking.codings import pooled_item, require_alike
 
 type Forms = Responses | Mapping[Any, Responses]
 type Anchors = str | Sequence[str] | None
-type Columns = Mapping[str, tuple[str, list[str]]]  # Each column's item, and the groups that answered it
 
 
 def group_names(forms: Forms) -> list[str]:
@@ -76,16 +75,7 @@ def join(
     return _stack(named, _columns(held, anchors, stored), reference)
 
 
-def apart(data: Responses, groups: Sequence[str], columns: Columns) -> Responses:
-    """Grouped data with these columns, each holding one item's answers from some of the groups."""
-    group = group_positions(data, groups)
-    parts = {name: replace(data.select(people=group == k), group=None) for k, name in enumerate(groups)}
-    stacked = _stack(parts, columns, groups[0], check=False)
-    stacked = stacked.select(people=np.argsort(np.argsort(group, kind="stable")))
-    return replace(stacked, group=data.group, source=data.source, notes=data.notes)
-
-
-def _stack(named: Mapping[str, Responses], columns: Columns, reference: str, check: bool = True) -> Responses:
+def _stack(named: Mapping[str, Responses], columns: Columns, reference: str) -> Responses:
     # A column that is blank in every file is kept, for the model to set aside and report.
     answered = {item for item, _ in columns.values()}
     blank = {i: (i, [name]) for name, form in named.items() for i in form.items if i not in answered}
@@ -93,10 +83,9 @@ def _stack(named: Mapping[str, Responses], columns: Columns, reference: str, che
     labels: dict[str, str] = {}
     for column, (item, owners) in {**columns, **blank}.items():
         owners = sorted(owners, key=lambda name: name != reference)
-        if check:
-            require_alike(item, {name: named[name] for name in owners})
+        require_alike(item, {name: named[name] for name in owners})
         answers[column], rules, said = pooled_item(item, named, owners)
-        coding |= _renamed(rules, item, column)
+        coding |= rules.renamed(item, column)
         notes += said
         for form in (named[name] for name in reversed(owners)):
             labels |= {column: form.labels[item]} if item in form.labels else {}
@@ -122,6 +111,12 @@ def _stack(named: Mapping[str, Responses], columns: Columns, reference: str, che
         source=", ".join(f"{form.source} ({name})" for name, form in named.items()),
         notes=(*(f"{name}: {note}" for name, form in named.items() for note in form.notes), *notes),
     )
+
+
+def common_items(joined: Responses, groups: Sequence[str], stored: Sequence[str]) -> tuple[str, ...]:
+    """The anchors of joined data."""
+    takers = (response_counts(joined, groups, joined.items) > 0).sum(axis=0) + np.isin(joined.items, stored)
+    return tuple(np.array(joined.items)[takers > 1].tolist())
 
 
 def models_by_column(choice: Any, joined: Responses, groups: Sequence[str]) -> Any:
@@ -190,16 +185,10 @@ def _columns(held: Mapping[str, Sequence[str]], anchors: Anchors, stored: Sequen
 
 def _split(data: Responses, names: list[str], anchors: Anchors, stored: Sequence[str]) -> Responses:
     """Grouped data in which each group has its own copy of every shared item that is no anchor."""
-    group = group_positions(data, names)
-    seen = {item: np.bincount(group[given(data, item)], minlength=len(names)) for item in data.items}
-    held = {name: [item for item in data.items if seen[item][k]] for k, name in enumerate(names)}
+    seen = response_counts(data, names, data.items) > 0
+    held = {name: np.array(data.items)[seen[k]].tolist() for k, name in enumerate(names)}
     columns = _columns(held, anchors, stored)
-    return data if set(columns) <= set(data.items) else apart(data, names, columns)
-
-
-def _renamed(coding: Coding, item: str, column: str) -> Coding:
-    rules = {each.name: getattr(coding, each.name) for each in fields(coding)}
-    return Coding(**{name: {column: rule[item]} for name, rule in rules.items() if item in rule})
+    return data if set(columns) <= set(data.items) else apart(data, columns)
 
 
 def _background(forms: Mapping[str, Responses]) -> tuple[pd.Series | None, pd.DataFrame]:

@@ -11,9 +11,10 @@ import pandas as pd
 from bayespsych.data.grouping import UNGROUPED, ordered_labels
 from bayespsych.errors import listing, require_known
 from bayespsych.irt import ItemBank, Layout
-from bayespsych.irt.choice import design_for
+from bayespsych.irt.choice import ItemChoice, choose_items
 from bayespsych.irt.construction import parameter_set
 from bayespsych.irt.encoding import encode
+from bayespsych.irt.population import Population
 
 if TYPE_CHECKING:
     from bayespsych.data import Responses
@@ -97,21 +98,17 @@ def marginal_ml(
     >>> round(bp.classical.marginal_ml(bp.datasets.load("lsat7"), "2pl").loglik, 2)
     -2658.81
     """
-    design = design_for(data, model, guessing=guessing, options=options)
+    choice = choose_items(data, model, guessing=guessing, options=options)
     labels = pd.Series(UNGROUPED, data.people) if data.group is None else data.group
-    codes = encode(data.select(items=design.layout.items), design.layout)
-    return maximise(
-        codes, pd.Categorical(labels, ordered_labels(labels)), design.to_json() | {"reference": reference}
-    )
+    codes = encode(data.select(items=choice.layout.items), choice.layout)
+    return maximise(codes, pd.Categorical(labels, ordered_labels(labels)), choice, reference)
 
 
-def maximise(codes: np.ndarray, group: pd.Categorical, options: Mapping[str, Any]) -> MarginalML:
-    """`marginal_ml` for encoded responses, under the `options` that a fit records."""
+def maximise(codes: np.ndarray, group: pd.Categorical, choice: ItemChoice, reference: str | None) -> MarginalML:
+    """`marginal_ml` for encoded responses."""
     from bayespsych.irt.classical.quadrature import Problem
 
-    layout, reference = Layout.from_json(options["layout"]), options.get("reference")
-    tied = np.isin(layout.items, options.get("shares_slope", []))
-    unit_slope = tied.any() and "1pl" not in np.array(pd.Series(options["model"]))
+    layout, tied = choice.layout, np.array(choice.shares_slope)
     groups = list(group.categories)
     reference = groups[0] if reference is None else str(reference)
     require_known(reference, groups, "reference group")
@@ -123,11 +120,11 @@ def maximise(codes: np.ndarray, group: pd.Categorical, options: Mapping[str, Any
         group.codes[counted],
         groups.index(reference),
         tied=tied,
-        common_extras=options.get("guessing") == "common",
+        common_extras=choice.guessing == "common",
     )
     free, loglik, converged = problem.maximum()
 
-    unit = int(tied.argmax()) if unit_slope else None
+    unit = int(tied.argmax()) if choice.unit_slope else None
     values = _on_scale(problem, free, unit)
     reported = _reported(layout, values)
     notes = _mark_infinite(problem, free, reported)
@@ -137,10 +134,10 @@ def maximise(codes: np.ndarray, group: pd.Categorical, options: Mapping[str, Any
     dims = {"threshold": "step", "group_mean": "group", "group_sd": "group"}
     dims |= {name: extra.per for name, extra in layout.extras.items()}
     rows = [f"{name}[{label}]" for name in reported for label in labels[dims.get(name, "item")]]
-    population = {name: values[name][groups.index(reference)] for name in ("mean", "sd")}
+    population = Population.of(*(values[name][groups.index(reference)] for name in ("mean", "sd")))
     return MarginalML(
         pd.DataFrame({"estimate": np.concatenate(list(reported.values()))}, rows),
-        ItemBank.from_parameters(layout, parameter_set(layout, values), **population),
+        ItemBank.from_parameters(layout, parameter_set(layout, values), population),
         loglik,
         len(free),
         int(counted.sum()),

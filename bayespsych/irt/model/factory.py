@@ -1,20 +1,31 @@
 """The item response model."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 import pymc as pm
 
 from bayespsych.data import Responses
+from bayespsych.data.grouping import group_positions
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
-from bayespsych.irt.choice import ModelChoice, OptionCounts, design_for
+from bayespsych.errors import ModelError
+from bayespsych.irt.bank import ItemBank
+from bayespsych.irt.choice import ModelChoice, OptionCounts, choose_items
 from bayespsych.irt.encoding import encode
-from bayespsych.irt.model.items import item_parameters, record_items
+from bayespsych.irt.layout import Layout
+from bayespsych.irt.model.drift import with_drift
+from bayespsych.irt.model.items import item_tensors
 from bayespsych.irt.model.joint import joint_likelihood, person_thetas
 from bayespsych.irt.model.marginal import marginal_likelihood, sampler_hints
-from bayespsych.irt.model.population import population
+from bayespsych.irt.model.population import population_tensors
+from bayespsych.irt.options import Counts, IRTOptions, IRTSetup
+from bayespsych.irt.versions import Versions
 from bayespsych.specification import Specification
 
 
-@graph_work()
 def irt(
     data: Responses,
     model: ModelChoice = "2pl",
@@ -24,6 +35,8 @@ def irt(
     priors: PriorChoices = None,
     marginal: bool = True,
     reference: str | None = None,
+    groups: Sequence[str] | None = None,
+    drift: bool = False,
 ) -> pm.Model:
     """Build a hierarchical item response model.
 
@@ -47,6 +60,10 @@ def irt(
         False keeps one ``theta`` for each person, which is far slower but can be extended by person.
     reference : str, optional
         The group that sets the scale; the first by default.
+    groups : list of str, optional
+        The order of the groups, which are otherwise sorted.
+    drift : bool
+        Whether every item may shift between groups, as in the model of ``fit.dif()``.
 
     Returns
     -------
@@ -61,23 +78,63 @@ def irt(
     >>> model.named_vars_to_dims["b"]
     ('item',)
     """
-    design = design_for(data, model, guessing=guessing, options=options)
-    layout, chosen = design.layout, Priors(priors)
+    order = None if groups is None else tuple(map(str, groups))
+    chosen = IRTOptions(
+        model=model, guessing=guessing, options=options, reference=reference, groups=order, marginal=marginal, drift=drift
+    )
+    return calibration("irt", data, chosen, priors)
+
+
+@graph_work()
+def calibration(
+    construct: str, data: Responses, options: IRTOptions, chosen: PriorChoices, held: ItemBank | None = None
+) -> pm.Model:
+    """The model of every item response construct. The items of the point bank `held` set the scale."""
+    if not isinstance(options.drift, bool | np.bool_):
+        raise ModelError(f"drift is True or False, not {options.drift!r}. Its size is the prior of 'drift_scale'.")
+    choice = choose_items(data, options.model, guessing=options.guessing, options=options.options)
+    if held:
+        held = held.select([item for item in choice.layout.items if item in held.items] or held.items)
+        own = {item: kind for each in (choice, held) for item, *kind in _kinds(each.layout)}
+        layout = Layout(choice.layout.items, *zip(*(own[item] for item in choice.layout.items), strict=True))
+        follows = (np.array(choice.shares_slope) & ~np.isin(layout.items, held.items)).any()
+        unit_slope = choice.unit_slope or bool(follows and np.ptp(held.arrays["a"]) < 1e-9)
+        choice = replace(choice, layout=layout, unit_slope=unit_slope)
+    layout, priors, start = choice.layout, Priors(chosen), dict[str, Any]()
     codes = encode(data.select(items=list(layout.items)) if layout.items != data.items else data, layout)
+    given, versions, grid = codes >= 0, None, None
+
     with pm.Model() as built:
-        items = item_parameters(design, codes, chosen)
-        record_items(layout, items.tensors)
-        people = population(data, chosen, reference=reference, free_scale=design.unit_slope)
-        grid = None
-        if marginal:
-            equal = all(design.shares_slope)
-            grid = marginal_likelihood(layout, codes, items.tensors, people, items.rough, equal_slopes=equal)
+        items = item_tensors(choice, codes, priors, start, held)
+        items.record()
+        scale = {"free_scale": choice.unit_slope or bool(held), "free_origin": bool(held)}
+        people = population_tensors(data, priors, start, reference=options.reference, groups=options.groups, **scale)
+        groups = built.coords["group"]
+        group = group_positions(data, groups)
+        if options.drift or construct != "irt":
+            versions = Versions.of(data, groups, people.reference, layout.items, held and held.items)
+        if versions and options.drift:
+            if not versions.labels:
+                raise ModelError("DIF compares groups, and this fit has one. Read the data with group=.")
+            items = with_drift(items, versions, priors, start)
+            codes = versions.spread_codes(codes, group + versions.banked)
+        if options.marginal:
+            equal = all(choice.shares_slope) and np.ptp(items.rough["a"]) == 0
+            grid = marginal_likelihood(items, codes, people, equal_slopes=equal)
         else:
             built.add_coord("person", data.people.tolist())
-            joint_likelihood(layout, codes, items.tensors, person_thetas(people))
-    choices = design.to_json() | people.options | {"marginal": marginal}
+            joint_likelihood(items.layout, codes, items.tensors, person_thetas(people))
+
+    sizes = np.bincount(group[given.any(axis=1)], minlength=len(groups)).tolist()
+    counts = Counts(sum(sizes), tuple(sizes), tuple(given.sum(axis=0).tolist()), tuple(data.concerns()))
+    setup = IRTSetup(choice, people.reference, people.identification, people.covariates, versions, counts)
     # With a theta for each person the mode has huge slopes and tiny thetas, and is no place to start.
-    hints = {"whiten": marginal} | (sampler_hints(layout, codes) if marginal else {})
-    return Specification(
-        "irt", data, choices, chosen.table(), items.start | people.start, hints, grid
-    ).attach(built)
+    hints = sampler_hints(items.layout, codes) if options.marginal else {"whiten": False}
+    model = options.model
+    model = {str(i): str(name).lower() for i, name in model.items()} if isinstance(model, Mapping) else model.lower()
+    options = replace(options, model=model, reference=None if options.reference is None else people.reference)
+    return Specification(construct, data, options, setup, priors.table(), start, hints, grid).attach(built)
+
+
+def _kinds(layout: Layout) -> Any:
+    return zip(layout.items, layout.families, layout.points, strict=True)

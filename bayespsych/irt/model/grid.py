@@ -15,6 +15,8 @@ from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.points import PLAIN
 from bayespsych.engine.priors import constant
 from bayespsych.irt.layout import Layout
+from bayespsych.irt.nodes import node_spacing
+from bayespsych.irt.population import Population
 
 # SDs covered on each side of every prior mean.
 REACH = 5.5
@@ -48,12 +50,13 @@ class Grid:
 
     def follow(self, values: Mapping[str, np.ndarray]) -> None:
         """Space the nodes below the smallest posterior SD of a person, and cover every group."""
-        widest, narrowest = values["sd"].max(), values["sd"].min()
-        reach = (REACH + np.log2(self._fineness)) * widest
-        low, high = min(values["mean"].min() - reach, -1e-3), max(values["mean"].max() + reach, 1e-3)
-        peak = (self._forms @ self._information(values, np.linspace(low, high, 89))).max()
-        # A steep item's curve must be resolved even where few people's posteriors are narrow.
-        spacing = min((peak + narrowest**-2) ** -0.5, 1.4 / np.abs(values["a"]).max()) / self._fineness
+        # The lowest and the highest cell, each as narrow and as wide as any group.
+        mean, sd = (xr.DataArray([values[n].min(), values[n].max()], dims=f"{n}_end") for n in ("mean", "sd"))
+        population, widest = Population.of(mean, sd), values["sd"].max()
+        low, high = population.span(REACH + np.log2(self._fineness))
+        low, high = min(low, -1e-3), max(high, 1e-3)
+        parameters = {name: values[name] for name in self._layout.parameter_dims}
+        spacing = node_spacing(self._layout, parameters, population, self._forms) / self._fineness
         size = int(min((high - low) / spacing + 2, MOST_NODES))
         size = -(-size // self._multiple) * self._multiple
         spacing = (high - low) / (size - 2)
@@ -87,13 +90,6 @@ class Grid:
     def _set(self, theta: np.ndarray, knot_spacing: float) -> None:
         self.theta.set_value(theta)
         self.knot_spacing.set_value(np.array([knot_spacing]))
-
-    def _information(self, values: Mapping[str, np.ndarray], theta: np.ndarray) -> np.ndarray:
-        information = np.empty((len(self._layout.items), len(theta)))
-        for block in self._layout.blocks():
-            below, above = (block.log_probs(np, theta + step, values) for step in (-1e-3, 1e-3))
-            information[block.items] = (np.exp(below) * ((above - below) / 2e-3) ** 2).sum(axis=-2)
-        return information
 
     @cached_property
     def _evaluate(self) -> tuple[Any, Any]:

@@ -9,10 +9,10 @@ from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.priors import constant
 from bayespsych.irt.layout import Layout
-from bayespsych.irt.model.population import Population
+from bayespsych.irt.model.population import PopulationTensors
 
 
-def person_thetas(population: Population) -> TensorVariable:
+def person_thetas(population: PopulationTensors) -> TensorVariable:
     """Add ``theta`` over the dim ``person`` to the current model."""
     cell, group = constant(population.cell, int), constant(population.group[population.cell], int)
     return pm.Normal("theta", population.mean[cell], population.sd[group], dims="person")

@@ -17,7 +17,9 @@ from bayespsych.irt.model.grid import Grid
 from bayespsych.irt.model.kernels.block_tables import block_tables
 from bayespsych.irt.model.kernels.patterns import as_records, pack
 from bayespsych.irt.model.kernels.sufficient import sufficient_statistic
-from bayespsych.irt.model.population import Population
+from bayespsych.irt.model.population import PopulationTensors
+from bayespsych.irt.model.terms import ItemTensors
+from bayespsych.irt.nodes import fullest_forms
 
 # A form's table costs about as much as this many people do under block tables.
 PEOPLE_PER_FORM = 300
@@ -27,41 +29,23 @@ RESPONSES_TO_SETTLE_C = 2000
 
 
 def marginal_likelihood(
-    layout: Layout,
-    codes: np.ndarray,
-    parameters: Mapping[str, TensorVariable],
-    population: Population,
-    rough: Mapping[str, np.ndarray],
-    *,
-    equal_slopes: bool = False,
+    items: ItemTensors, codes: np.ndarray, population: PopulationTensors, *, equal_slopes: bool = False
 ) -> Grid:
     """Add the Potential ``responses`` to the current model, and return its grid for the `Specification`.
 
-    Parameters
-    ----------
-    layout : Layout
-        Items may repeat, as when each group has its own version of one.
-    codes : int array (person, item)
-        Category numbers, -1 for missing.
-    parameters : mapping
-        Tensors ``a`` (item), ``intercept`` (step) and the families' extras.
-    rough : mapping
-        Rough values of `parameters`, and perhaps of ``mean`` and ``sd``, which size the first grid.
-    equal_slopes : bool
-        Whether every ``a`` is the same tensor, so that only sum scores matter.
+    `codes` ``(person, item)`` are category numbers, -1 for missing. With `equal_slopes` every ``a`` is the
+    same tensor, so that only sum scores matter.
     """
+    layout, parameters = items.layout, items.tensors
     seen = codes >= 0
     group = population.group[population.cell]
     labels = np.column_stack([group.astype(">u4")[:, None].view(np.uint8), np.packbits(seen, axis=1)])
-    _, first, form, size = np.unique(
-        as_records(labels), return_index=True, return_inverse=True, return_counts=True
-    )
+    _, first, form = np.unique(as_records(labels), return_index=True, return_inverse=True)
     few_forms = len(first) <= FORMS_ALWAYS_WORTH_IT + len(codes) / PEOPLE_PER_FORM
     sufficient = few_forms and all(FAMILIES[name].sufficient for name in layout.families)
 
-    common = first[np.argsort(-size * seen[first].sum(axis=1), kind="stable")[:200]]
-    grid = Grid(layout, seen[common].astype(float), multiple=4 if sufficient else WIDTH)
-    grid.follow({"mean": np.zeros(1), "sd": np.ones(1), **rough})
+    grid = Grid(layout, fullest_forms(codes), multiple=4 if sufficient else WIDTH)
+    grid.follow({"mean": np.zeros(1), "sd": np.ones(1), **items.rough})
     if sufficient:
         value = _by_sufficient_statistic(
             layout, codes, parameters, population, grid, form, first, equal_slopes
@@ -80,7 +64,7 @@ def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
 
 
 def _by_block_tables(
-    layout: Layout, codes: np.ndarray, parameters: Mapping[str, Any], population: Population, grid: Grid
+    layout: Layout, codes: np.ndarray, parameters: Mapping[str, Any], population: PopulationTensors, grid: Grid
 ) -> TensorVariable:
     tables, first_answer, n_answers = [], np.empty(len(layout.items), int), 0
     for block in layout.blocks():
@@ -107,7 +91,7 @@ def _by_sufficient_statistic(
     layout: Layout,
     codes: np.ndarray,
     parameters: Mapping[str, Any],
-    population: Population,
+    population: PopulationTensors,
     grid: Grid,
     form: np.ndarray,
     first_of_form: np.ndarray,

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Population:
+class PopulationTensors:
     """Each person's normal prior. A cell is a set of people with one prior mean.
 
     Attributes
@@ -37,29 +37,29 @@ class Population:
         The residual SD within a cell.
     cell : int array (person,)
     group : int array (cell,)
-    start : dict
-        Starting values of the free variables.
-    options : dict
-        ``reference``, ``identification`` and ``covariates`` (their coding, or None), as JSON values.
+    reference, identification, covariates
+        As in `IRTSetup`.
     """
 
     mean: TensorVariable
     sd: TensorVariable
     cell: np.ndarray
     group: np.ndarray
-    start: dict[str, Any]
-    options: dict[str, Any]
+    reference: str
+    identification: str
+    covariates: Regressors | None
 
 
-def population(
+def population_tensors(
     data: "Responses",
     priors: Priors,
+    start: dict[str, Any],
     *,
     reference: str | None = None,
     free_scale: bool = False,
     free_origin: bool = False,
     groups: Sequence[str] | None = None,
-) -> Population:
+) -> PopulationTensors:
     """Add the population to the current model.
 
     ``group_mean`` and ``group_sd`` describe whole groups, with the spread that covariates and clusters add.
@@ -86,24 +86,18 @@ def population(
         Versions.of(data, groups, reference)  # Refuses groups that no items join.
 
     pm.modelcontext(None).add_coord("group", groups)
-    start: dict[str, Any] = {}
     mean = _by_group(priors, start, "mean", groups, None if free_origin else reference)
     sd = _by_group(priors, start, "sd", groups, None if free_scale else reference)
     pm.Deterministic("group_mean", mean, dims="group")
-    options: dict[str, Any] = {
-        "reference": reference,
-        "identification": _identification(reference, len(groups), free_origin, free_scale),
-        "covariates": None,
-    }
-    has_covariates = len(data.covariates.columns) > 0
-    if not has_covariates and data.cluster is None:
+    identification, coding = _identification(reference, len(groups), free_origin, free_scale), None
+    if len(data.covariates.columns):
+        coding = Regressors.of(data, group)
+    if coding is None and data.cluster is None:
         pm.Deterministic("group_sd", sd, dims="group")
-        return Population(mean, sd, group, np.arange(len(groups)), start, options)
+        return PopulationTensors(mean, sd, group, np.arange(len(groups)), reference, identification, coding)
 
     keys = [group]
-    if has_covariates:
-        coding = Regressors.of(data, group)
-        options["covariates"] = coding.to_json()
+    if coding:
         x = coding.matrix(data, group)
         keys += list(x.T)
     if data.cluster is not None:
@@ -113,7 +107,7 @@ def population(
     mean = mean[constant(group[first], int)]
 
     total = sd
-    if has_covariates:
+    if coding:
         position = groups.index(reference)
         sampled = np.arange(len(x)) if data.cluster is None else pd.factorize(data.cluster)[0]
         beta, sd, total = _regression(priors, start, coding.names, x[counted], group[counted], sd, position)
@@ -126,7 +120,7 @@ def population(
         effect, sd = _clusters(priors, start, table.set_axis(units), groups, sd)
         mean = mean + effect[constant(unit[first], int)]
     pm.Deterministic("residual_sd", sd, dims="group")
-    return Population(mean, sd, cell.ravel(), group[first], start, options)
+    return PopulationTensors(mean, sd, cell.ravel(), group[first], reference, identification, coding)
 
 
 def _by_group(

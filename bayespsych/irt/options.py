@@ -1,0 +1,55 @@
+"""What a calibration was asked for, and what its factory made of that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bayespsych.data.grouping import Regressors
+from bayespsych.irt.choice import ItemChoice
+from bayespsych.irt.versions import Versions
+from bayespsych.specification import Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class IRTOptions(Options):
+    """The keywords of `bayespsych.models.irt`."""
+
+    model: str | Mapping[str, str] = "2pl"
+    guessing: str = "item"
+    options: int | Mapping[str, int] | None = None
+    reference: str | None = None
+    groups: tuple[str, ...] | None = None
+    marginal: bool = True
+    drift: bool = False
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Who was fitted, in figures that name nobody: the people, by group and by item, and any concerns."""
+
+    people: int
+    groups: tuple[int, ...]
+    responses: tuple[int, ...]
+    concerns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class IRTSetup:
+    """What follows from the options and the data.
+
+    Attributes
+    ----------
+    choice : ItemChoice
+    reference, identification : str
+        The group that sets the scale, and a sentence on how.
+    covariates : Regressors or None
+    versions : Versions or None
+        Which groups saw which items, in a link or where items drift.
+    counts : Counts
+    """
+
+    choice: ItemChoice
+    reference: str
+    identification: str
+    covariates: Regressors | None
+    versions: Versions | None
+    counts: Counts
