@@ -16,7 +16,9 @@ SENSITIVE = 0.05
 POWERS = (0.99, 1.01)
 
 
-def prior_sensitivity(fit: Fit, names: str | Sequence[str] | None = None) -> pd.DataFrame:
+def prior_sensitivity(
+    fit: Fit, names: str | Sequence[str] | None = None, *, structural: Sequence[str] = ()
+) -> pd.DataFrame:
     """How far each parameter's posterior moves when the prior or the likelihood is given more weight.
 
     Parameters
@@ -24,6 +26,8 @@ def prior_sensitivity(fit: Fit, names: str | Sequence[str] | None = None) -> pd.
     fit : Fit
     names : list of str, optional
         Variables or their elements; all by default.
+    structural : list of str
+        Variables whose density counts as likelihood.
 
     Returns
     -------
@@ -37,7 +41,7 @@ def prior_sensitivity(fit: Fit, names: str | Sequence[str] | None = None) -> pd.
     >>> list(fit.prior_sensitivity())
     ['prior', 'likelihood', 'pull', 'diagnosis']
     """
-    densities = _log_densities(fit.idata)
+    densities = _log_densities(fit.idata, structural)
     draws = scalar_draws(fit.posterior, names)
     table = pd.DataFrame(
         {part: _power_scaled(draws, densities[f"log_{part}"]) for part in ("prior", "likelihood")},
@@ -81,11 +85,13 @@ def _power_scaled(draws: xr.DataArray, log_density: xr.DataArray) -> np.ndarray:
     return np.array([array_stats.power_scale_sense(values, *weights, *POWERS) for values in by_parameter])
 
 
-def _log_densities(idata: xr.DataTree) -> dict[str, xr.DataArray]:
+def _log_densities(idata: xr.DataTree, structural: Sequence[str]) -> dict[str, xr.DataArray]:
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else xr.Dataset()
     if "log_prior" not in stats or TOTAL_LOG_LIKELIHOOD not in stats:
         raise ModelError(
             "Prior sensitivity needs each draw's log prior and log-likelihood, which these draws lack. "
             "Sample the model with bayespsych.sample, which records them."
         )
-    return {"log_prior": stats["log_prior"], "log_likelihood": stats[TOTAL_LOG_LIKELIHOOD]}
+    terms = idata["log_prior"] if "log_prior" in idata.children else {}
+    moved = sum(terms[name] for name in structural if name in terms)
+    return {"log_prior": stats["log_prior"] - moved, "log_likelihood": stats[TOTAL_LOG_LIKELIHOOD] + moved}

@@ -28,7 +28,9 @@ class ItemCurves(ItemParameters):
     def grid(self, reach: float = 7.0) -> np.ndarray:
         """Equally spaced nodes that `reach` so many SDs into the population's tails, fine enough for the test."""
         bank = self.point()
-        spacing = min(node_spacing(bank.layout, bank.arrays, bank.population), bank.population.narrowest() / 4)
+        spacing = min(
+            node_spacing(bank.layout, bank.arrays, bank.population), bank.population.narrowest() / 4
+        )
         return spaced(self.population, reach, spacing)
 
     def probabilities(self, theta: Any = None) -> xr.DataArray:

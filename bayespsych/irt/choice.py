@@ -1,8 +1,11 @@
 """From a model's name to each item's family, slope and guessing."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Self
+
+import numpy as np
 
 from bayespsych.data import Responses, copied_items, require_responses
 from bayespsych.errors import DataError, ModelError, listing, require_known
@@ -45,6 +48,14 @@ class ItemChoice:
     guessing: str
     n_options: tuple[int | None, ...]
     notes: tuple[str, ...]
+
+    def take(self, positions: Sequence[int] | np.ndarray, layout: Layout) -> Self:
+        """The choice for some of the items, which have this `layout`."""
+        taken = {
+            name: tuple(getattr(self, name)[k] for k in positions)
+            for name in ("shares_slope", "copied", "n_options")
+        }
+        return replace(self, layout=layout, **taken)
 
 
 def model_names() -> list[str]:

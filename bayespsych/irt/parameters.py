@@ -54,7 +54,10 @@ class ItemParameters:
             require_known(name, [*parts, "mean", "sd"], "part of a bank")
         if mean is not None or sd is not None:
             moments = self.mean if mean is None else mean, self.sd if sd is None else sd
-            parts |= {"population": self.population.placed(*moments), "sd_stated": self.sd_stated or sd is not None}
+            parts |= {
+                "population": self.population.placed(*moments),
+                "sd_stated": self.sd_stated or sd is not None,
+            }
         return self.from_parameters(**parts | changes)
 
     @property

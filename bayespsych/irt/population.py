@@ -99,7 +99,11 @@ class Population:
         arrays = {}
         for name, array in held.transpose(dim, *drawn, ...).items():
             own = array.dims[1 + len(drawn) :]
-            shape = held.sizes[dim], int(np.prod([held.sizes[each] for each in drawn])), *(array.sizes[d] for d in own)
+            shape = (
+                held.sizes[dim],
+                int(np.prod([held.sizes[each] for each in drawn])),
+                *(array.sizes[d] for d in own),
+            )
             arrays[name] = (dim, "draw", *own), array.to_numpy().reshape(shape)
         return type(self)(xr.Dataset(arrays))
 
@@ -119,7 +123,9 @@ class Population:
         return ndtr(self._standardised(theta))
 
     def log_density(self, theta: Any) -> np.ndarray:
-        return -0.5 * self._standardised(theta) ** 2 - np.log(np.sqrt(2 * np.pi) * self.sd.to_numpy())[..., None]
+        return (
+            -0.5 * self._standardised(theta) ** 2 - np.log(np.sqrt(2 * np.pi) * self.sd.to_numpy())[..., None]
+        )
 
     def weights(self, nodes: np.ndarray) -> np.ndarray:
         """Weights that sum to one, on equally spaced nodes."""
@@ -129,6 +135,10 @@ class Population:
         """Each population's own nodes, and the weights that they all share, for a smooth function's mean."""
         z = np.linspace(-6, 6, 41)
         return self.at(z), normalised(-(z**2) / 2)
+
+    def chance_above(self, other: Self) -> np.ndarray:
+        """The probability that someone of this population is above someone of the `other`."""
+        return ndtr((self.mean - other.mean) / np.hypot(self.sd, other.sd)).to_numpy()
 
     def cumulant(self, c: float) -> np.ndarray:
         """The logarithm of the mean of ``exp(c theta)``."""

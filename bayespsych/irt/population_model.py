@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 VARIABLES = ("group_mean", "group_sd", "residual_sd", "beta", "covariate_offset", "cluster_effect", "icc")
 
 
-def cell_populations(draws: xr.Dataset, data: "Responses", coding: Regressors | None) -> tuple[Population, np.ndarray]:
+def cell_populations(
+    draws: xr.Dataset, data: "Responses", coding: Regressors | None
+) -> tuple[Population, np.ndarray]:
     """The population of each ``cell`` of like people, and each person's cell."""
     group = group_positions(data, list(draws.get_index("group")))
     unit = np.full(len(group), -1)

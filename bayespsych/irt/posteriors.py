@@ -71,7 +71,9 @@ def summarise_rows(
     priors: PersonPriors | None = None,
 ) -> Posteriors:
     """`summarise` for any evidence whose log-likelihood is a sum of some `rows` of a `table`."""
-    found = _integrate(bank, table, rows, priors or PersonPriors.shared(bank.prior, people), levels, cuts, False)
+    found = _integrate(
+        bank, table, rows, priors or PersonPriors.shared(bank.prior, people), levels, cuts, False
+    )
     split = 3 + len(levels)
     return Posteriors(found[:, 0], np.sqrt(found[:, 1]), found[:, 2], found[:, 3:split], found[:, split:])
 
@@ -174,7 +176,10 @@ def _integrate(
     spacing = min(spacing, everyone.narrowest(), float(everyone.sd) / 5)
     packed, central_prior = (
         population.packed()
-        for population in (priors.population, priors.population.map(lambda draws: draws.mean("draw", keepdims=True)))
+        for population in (
+            priors.population,
+            priors.population.map(lambda draws: draws.mean("draw", keepdims=True)),
+        )
     )
     wanted, bounds = (np.array(x, dtype=float) for x in (levels, cuts))
     found = np.empty((len(priors.cell), packed.mean.shape[1] if marginal else 3 + len(wanted) + len(bounds)))

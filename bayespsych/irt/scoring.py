@@ -12,8 +12,8 @@ from bayespsych.irt.curves import first_row
 from bayespsych.irt.encoding import distinct
 from bayespsych.irt.estimates import estimate
 from bayespsych.irt.likelihood import incidence, indicators, sum_score_likelihood
-from bayespsych.irt.parameters import ItemParameters
 from bayespsych.irt.nodes import spaced
+from bayespsych.irt.parameters import ItemParameters
 from bayespsych.irt.population import PersonPriors
 from bayespsych.irt.posteriors import Posteriors
 
@@ -94,7 +94,8 @@ def score_table(bank: ItemParameters, prob: float) -> pd.DataFrame:
     )
     nodes = spaced(bank.prior, 7, min(found.sd.min(), bank.prior.narrowest()))
     shares = [
-        sum_score_likelihood(bank.layout, posteriors.table_of(bank, slice(draw, draw + 1))(nodes))[1][0] @ weights
+        sum_score_likelihood(bank.layout, posteriors.table_of(bank, slice(draw, draw + 1))(nodes))[1][0]
+        @ weights
         for draw, weights in enumerate(bank.prior.weights(nodes).reshape(-1, len(nodes)))
     ]
     table["proportion"] = np.mean(shares, axis=0)

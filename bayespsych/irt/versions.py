@@ -1,17 +1,15 @@
 """Which groups saw which items, and which of those versions of an anchor may drift."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import xarray as xr
 
 from bayespsych.data.grouping import response_counts
 from bayespsych.errors import DataError, listing, require_known
-from bayespsych.irt.layout import Layout
-from bayespsych.irt.parameters import ItemParameters
 
 if TYPE_CHECKING:
     from bayespsych.data import Responses

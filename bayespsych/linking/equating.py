@@ -106,10 +106,7 @@ def observed_score_equating(
     else:
         theta, checked = quadrature(theta, weights)
         density = xr.DataArray(checked, dims="theta")
-    own, other = (
-        xr.dot(bank.sum_score_likelihood(theta), density, dim="theta")
-        for bank in (new, base)
-    )
+    own, other = (xr.dot(bank.sum_score_likelihood(theta), density, dim="theta") for bank in (new, base))
     values = other["sum_score"].to_numpy()
     half = np.diff(values).min() / 2
     edges = np.column_stack([values - half, values + half]).ravel()

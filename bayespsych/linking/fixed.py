@@ -1,15 +1,12 @@
 """Fixed-parameter calibration: new data on the scale of a stored bank."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from bayespsych.data import Responses
 from bayespsych.errors import DataError, ModelError
-from bayespsych.irt import ItemBank, Layout
-from bayespsych.irt.choice import ItemDesign
+from bayespsych.irt import ItemBank
 from bayespsych.irt.versions import BANK
 from bayespsych.linking.codings import under_bank_coding
 from bayespsych.linking.joining import Anchors, Forms, group_names, join

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import xarray as xr
 
-from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.population import PersonPriors, normalised

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
 from itertools import combinations
 from typing import Any
 

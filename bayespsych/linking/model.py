@@ -1,7 +1,6 @@
 """Concurrent calibration of several groups, with anchors that may drift."""
 
 from collections.abc import Sequence
-
 from typing import TYPE_CHECKING
 
 from bayespsych.engine.priors import PriorChoices
@@ -56,7 +55,9 @@ def linking(
         joined = join(data, anchors, reference)
     else:
         joined, names = join_to_bank(data, bank, anchors, reference)
-        stored = stored or StoredBank.of(bank.select([i for i in joined.items if i in bank.items] or bank.items))
+        stored = stored or StoredBank.of(
+            bank.select([i for i in joined.items if i in bank.items] or bank.items)
+        )
     chosen = LinkOptions(
         model=models_by_column(model, joined, names),
         guessing=guessing,

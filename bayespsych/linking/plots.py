@@ -1,16 +1,17 @@
-"""Pictures of links, populations and DIF."""
+"""Pictures of a link."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from matplotlib.axes import Axes
 
-from bayespsych.draws import point, summarize
+from bayespsych.draws import summarize
 from bayespsych.errors import ModelError, require_known
-from bayespsych.irt.classical.mantel_haenszel import DELTA
+from bayespsych.fits.base import people_of
+from bayespsych.irt.plots.groups import flagged_intervals, one_group
 from bayespsych.linking.classical import delta_plot
+from bayespsych.linking.fit.anchors import other_group
 from bayespsych.plots.style import (
     COLOURS,
     FLAGGED,
@@ -27,7 +28,6 @@ from bayespsych.plots.style import (
 )
 
 if TYPE_CHECKING:
-    from bayespsych.irt.fit.population import PopulationMethods
     from bayespsych.linking.fit.link import LinkFit
 
 SOURCE_COLOURS = dict(zip(("students", "anchors", "schools", "calibration"), COLOURS, strict=False))
@@ -73,7 +73,7 @@ def error_budget(fit: "LinkFit", *, ax: Axes | None = None) -> Axes:
 @styled
 def anchors(fit: "LinkFit", *, group: str | None = None, prob: float = 0.95, axes: Any = None) -> np.ndarray:
     """Each anchor's drift in one group, the last by default, and beside it the trend without that anchor."""
-    table, group = _one_group(fit.anchors(prob), group)
+    table, group = one_group(fit.anchors(prob), group)
     axes = panels(axes, 2, size=(3.4, max(2.0, 0.6 + 0.19 * len(table))), sharey=True)
     without = table[["trend_without", "trend_without_lower", "trend_without_upper"]]
     whole = summarize(fit.trend(), prob).loc[group]
@@ -81,7 +81,7 @@ def anchors(fit: "LinkFit", *, group: str | None = None, prob: float = 0.95, axe
     axes[1].axvspan(whole["lower"], whole["upper"], color=GUIDE, alpha=0.2, linewidth=0)
     axes[1].axvline(whole["median"], color=GUIDE, linewidth=0.8)
     for ax, rows in zip(axes, (table, without.set_axis(["median", "lower", "upper"], axis=1)), strict=True):
-        _flagged_intervals(ax, rows, table["flagged"])
+        flagged_intervals(ax, rows, table["flagged"])
     axes[0].set(title=f"Drift in {label(group)}", xlabel="Shift in difficulty (positive is harder)")
     axes[1].set(title="Trend without the anchor", xlabel="Trend (grey: with every anchor)")
     return axes
@@ -96,7 +96,7 @@ def delta(fit: "LinkFit", *, group: str | None = None, ax: Axes | None = None) -
     base = versions.parent(group)
     if versions.banked and base == versions.reference:
         raise ModelError("A delta plot needs both groups' responses, and a bank has none. Use plot_anchors.")
-    table = delta_plot(fit._people("a delta plot").select(items=list(fit.layout.items)), base, group)
+    table = delta_plot(people_of(fit, "a delta plot").select(items=list(fit.layout.items)), base, group)
     ax, centre = one_axes(ax, (4.6, 4.4)), table["reference"].mean()
     slope, intercept = table.attrs["slope"], table.attrs["intercept"]
     ax.axline((centre, centre), slope=1, color=GUIDE, linewidth=0.8, linestyle=":", label="equal difficulty")
@@ -115,7 +115,7 @@ def delta(fit: "LinkFit", *, group: str | None = None, ax: Axes | None = None) -
 @styled
 def methods(fit: "LinkFit", *, group: str | None = None, prob: float = 0.95, ax: Axes | None = None) -> Axes:
     """One group's trend, the last by default, under this model and each classical link."""
-    table, group = _one_group(fit.compare_methods(prob), group)
+    table, group = one_group(fit.compare_methods(prob), group)
     ax = row_axes(ax, len(table))
     ax.axvspan(*table.loc["concurrent", ["lower", "upper"]], color=GUIDE, alpha=0.2, linewidth=0)
     intervals(ax, table, label=f"posterior median and {100 * prob:g}% interval")
@@ -143,75 +143,12 @@ def equating(
     ax.axhline(0, color=GUIDE, linewidth=0.8)
     for colour, (method, draws) in zip(COLOURS, tables.items(), strict=False):
         band(ax, draws - draws["sum_score"], prob=prob, color=colour, label=method)
-    ax.set_xlabel(f"Sum score on the form of {label(fit._other(new, base, 'new'))}")
+    ax.set_xlabel(f"Sum score on the form of {label(other_group(fit, new, base, 'new'))}")
     ax.set_ylabel(f"Equivalent on the form of {label(base, 16)}, less the score")
     ax.set_title(f"Equating, with {100 * prob:g}% intervals")
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     ax.legend()
     return ax
-
-
-@styled
-def populations(fit: "PopulationMethods", *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
-    """Each group's normal distribution of theta. Past six groups, each mean and the middle 80% of people."""
-    mean, sd = fit.posterior["group_mean"], fit.posterior["group_sd"]
-    names = mean.get_index("group")
-    if len(names) > 6:
-        table, ax = summarize(mean, prob).sort_values("median", ascending=False), row_axes(ax, len(names))
-        reach = 1.2816 * point(sd).to_pandas()[table.index]
-        ax.hlines(
-            range(len(table)), table["median"] - reach, table["median"] + reach, GUIDE, linewidth=6, alpha=0.3
-        )
-        intervals(ax, table)
-        ax.set(xlabel="Theta", title=f"Means with {100 * prob:g}% intervals; grey holds 80% of a group")
-        return ax
-    nodes = np.linspace(float(point(mean - 3.5 * sd).min()), float(point(mean + 3.5 * sd).max()), 121)
-    theta, ax = xr.DataArray(nodes, {"theta": nodes}), one_axes(ax, (6.4, 3.4))
-    density = np.exp(-0.5 * ((theta - mean) / sd) ** 2) / (sd * np.sqrt(2 * np.pi))
-    for colour, name in zip(COLOURS, names, strict=False):
-        band(ax, density.sel(group=name), prob=prob, color=colour)
-    ax.legend(ax.lines[-len(names) :], [label(name) for name in names])
-    ax.set(xlabel="Theta", ylabel="Density", ylim=(0, None), title="The groups in the population model")
-    return ax
-
-
-@styled
-def dif(
-    fit: "PopulationMethods", *, group: str | None = None, prob: float = 0.95, axes: Any = None
-) -> np.ndarray:
-    """Each item's shift for one group, the last by default, and what it does to the expected score.
-
-    Crosses are Mantel-Haenszel's log odds ratios over the item's slope, which are not shrunk.
-    """
-    table, group = _one_group(fit.dif(prob), group)
-    table = table.sort_values("shift", ascending=False)
-    axes = panels(axes, 2, size=(3.5, max(2.0, 0.6 + 0.19 * len(table))), sharey=True)
-    for ax, name in zip(axes, ("shift", "score_effect"), strict=True):
-        ax.axvline(0, color=GUIDE, linewidth=0.8)
-        rows = table[[name, f"{name}_lower", f"{name}_upper"]].set_axis(["median", "lower", "upper"], axis=1)
-        _flagged_intervals(ax, rows, table["flagged"])
-    if "mh_delta" in table:
-        classical = table["mh_delta"] / DELTA / point(fit.bank.a).to_pandas()[table.index]
-        axes[0].plot(classical, range(len(table)), "x", color=OBSERVED, markersize=4)
-    crosses = "\n×: Mantel-Haenszel" * ("mh_delta" in table)
-    axes[0].set(
-        title=f"Shift for {label(group)}", xlabel=f"Shift in difficulty (positive is harder){crosses}"
-    )
-    axes[1].set(title="Effect on the expected score", xlabel="Points")
-    return axes
-
-
-def _one_group(table: pd.DataFrame, group: str | None) -> tuple[pd.DataFrame, str]:
-    names = list(dict.fromkeys(table["group"]))
-    group = names[-1] if group is None else str(group)
-    require_known(group, names, "group")
-    return table[table["group"] == group], group
-
-
-def _flagged_intervals(ax: Axes, table: pd.DataFrame, flagged: pd.Series) -> None:
-    ends = table[["median", "lower", "upper"]]
-    intervals(ax, ends.mask(flagged, axis=0))
-    intervals(ax, ends.where(flagged, axis=0), color=FLAGGED, markeredgecolor=OBSERVED)
 
 
 def _name(ax: Axes, rows: pd.DataFrame, x: str, y: str) -> None:

@@ -8,9 +8,10 @@ import pandas as pd
 from bayespsych.draws import summarize, with_intervals
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt.families import FAMILIES
-from bayespsych.irt.fit.irt import IRTFit
+from bayespsych.irt.fit.summaries import item_notes
 from bayespsych.irt.report import groups as linking_groups
 from bayespsych.irt.report import scale
+from bayespsych.linking.fit.anchors import standardised_by
 from bayespsych.linking.fit.link import COMMON_DRIFT
 from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, number, series
 
@@ -46,13 +47,13 @@ def content(fit: "LinkFit", *, methods: bool = True, equating: bool = True, dif:
     note = "With D = 1. An anchor's parameters are those before its drift."
     items = fit.item_table().filter(regex=r"^(?!d(_|$))(?!.*_sd$)")
     found += Content(sections=[Section("Items", [Table("Item parameters", items, note)])])
-    return found + scale.content(fit.scale()) if "scale" in fit.provenance else found
+    return found + scale.content(fit.scale()) if fit.scale_rule else found
 
 
 def _trend(fit: "LinkFit") -> Content:
     versions, table = fit.versions, summarize(fit.trend())
     reference = "the bank's population" if versions.banked else versions.reference
-    unit = "units of theta" if fit._standardised_by is None else f"SDs of {reference}"
+    unit = "units of theta" if standardised_by(fit) is None else f"SDs of {reference}"
     findings = []
     for name, row in table.head(MOST_DRAWN).iterrows():
         shares = fit.error_budget(name)["share"]
@@ -78,7 +79,7 @@ def _trend(fit: "LinkFit") -> Content:
     return Content(
         f"Link of {series(versions.groups, 4)}",
         [*findings, COMMON_DRIFT],
-        [*fit.cautions(), *(note for note in IRTFit.notes(fit) if note != fit.options["identification"])],
+        [*fit.cautions(), *item_notes(fit)],
         [Section("Trend", blocks, "relations")],
         [_method(fit)],
         [KOLEN],
@@ -88,21 +89,21 @@ def _trend(fit: "LinkFit") -> Content:
 def _method(fit: "LinkFit") -> str:
     versions, priors = fit.versions, fit.priors["prior"]
     families = series(FAMILIES[name].title for name in dict.fromkeys(fit.layout.families))
-    slope = " with one slope" * bool(fit.options["common_slope"] or fit.options["unit_slope"])
+    slope = " with one slope" * all(fit.setup.choice.shares_slope)
     how = "with a stored bank's items held fixed" if versions.banked else "concurrently"
     drift = (
         "Each anchor's difficulty was allowed to differ between groups by an amount with a Student t "
         "distribution (4 degrees of freedom), centred on zero, whose scale had the prior "
         f"{priors['drift_scale']}. The trend's interval therefore includes linking error, but not drift "
         "common to all anchors, nor any change in their slopes."
-        if fit.options["drift"]
+        if fit.options.drift
         else "The anchors were taken to be the same in every group, so the intervals omit linking error."
     )
     return (
-        f"The responses of {count(fit._sample['people'], 'person', 'people')} to "
+        f"The responses of {count(fit.setup.counts.people, 'person', 'people')} to "
         f"{count(len(versions.items), 'item')} were calibrated {how} (Kolen & Brennan, 2004) under a "
         f"{families} model{slope}, through {count(int(versions.is_anchor.sum()), 'anchor item')}. "
-        f"{fit.options['identification']} {drift} The trend without each anchor came from a normal "
+        f"{fit.setup.identification} {drift} The trend without each anchor came from a normal "
         "approximation to the anchors' evidence."
     )
 
@@ -123,7 +124,7 @@ def _anchors(fit: "LinkFit") -> Content:
         for item, row in moved.head(3).iterrows()
     ]
     attention = []
-    if len(moved) and not fit.options["drift"]:
+    if len(moved) and not fit.options.drift:
         attention.append(f"These anchors do not seem exact: {series(dict.fromkeys(moved.index))}.")
     note = (
         "Drift is how much harder the anchor is in that group. It is flagged if it is clear and, unshrunk, at "

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from bayespsych.errors import DataError, ModelError, warn
 from bayespsych.scale.bending import standardized
@@ -116,21 +116,6 @@ def percent_above(
     )
     percent = pooled(results, what=["percent_a", "percent_b"], cut=at).clip(0, 100).to_dataset("what")
     return percent.assign(gap=percent["percent_a"] - percent["percent_b"]).assign_attrs(record(samples, seed))
-
-
-def normal_gap(mean: xr.DataArray, sd: xr.DataArray) -> xr.Dataset:
-    """The gap between two normal populations along ``group``, for which V equals d."""
-    d = (mean.isel(group=0, drop=True) - mean.isel(group=1, drop=True)) / np.sqrt((sd**2).mean("group"))
-    return xr.Dataset({"d": d, "p_superior": ndtr(d / np.sqrt(2)), "v": d})
-
-
-def normal_percent_above(mean: xr.DataArray, sd: xr.DataArray, cuts: ArrayLike) -> xr.Dataset:
-    """`percent_above` for two normal populations along ``group``."""
-    percent = 100 * ndtr((mean - xr.DataArray(at := as_cuts(cuts), {"cut": at})) / sd)
-    a, b = (percent.isel(group=k, drop=True) for k in (0, 1))
-    return xr.Dataset(
-        {"percent_a": a, "percent_b": b, "gap": a - b}, attrs={"names": list(mean.get_index("group"))}
-    )
 
 
 def two_groups(

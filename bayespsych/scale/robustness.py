@@ -137,28 +137,6 @@ def pliability(
     return Pliability(title, xr.DataArray(results, {"c": grid}), posterior, reversal, null, made)
 
 
-def normal_pliability(mean: xr.DataArray, sd: xr.DataArray, limit: float = PLAUSIBLE) -> Pliability:
-    """The pliability of the gap between two normal populations along ``group``, or its change in four."""
-    unit = np.sqrt((sd**2).mean("group"))
-    mean, sd = ((x / unit).transpose("group", "chain", "draw") for x in (mean - mean.mean("group"), sd))
-    m, s = mean.to_numpy(), sd.to_numpy()
-
-    def drawn(c: float) -> np.ndarray:
-        # A bent normal is a lognormal; these are its mean and variance, less what the groups share.
-        level = np.exp(c * m + (c * s) ** 2 / 2) / c if c else m
-        variance = level**2 * np.expm1((c * s) ** 2) if c else s**2
-        d = (level[::2] - level[1::2]) / np.sqrt((variance[::2] + variance[1::2]) / 2)
-        return d[0] if len(d) == 1 else d[1] - d[0]
-
-    grid = xr.DataArray(bends(limit), dims="c")
-    posterior = xr.concat([mean[0].drop_vars("group").copy(data=drawn(c)) for c in grid.values], grid)
-    posterior = posterior.transpose(..., "c").rename(None)
-    title = READY["gap" if len(m) == 2 else "gap_change"].title
-    reversal = smallest_reversal(lambda c: float(np.median(drawn(c))), 0.0)
-    made = {"method": "population model", "standardize": "together"}
-    return Pliability(title, point(posterior), posterior, reversal, 0.0, made)
-
-
 def _draws(
     statistic: OfMeans, samples: list[Sample], bender: Callable, grid: np.ndarray, draws: int, seed: int
 ) -> xr.DataArray:

@@ -9,9 +9,9 @@ import xarray as xr
 
 from bayespsych.data import Responses
 from bayespsych.data.grouping import group_positions
-from bayespsych.irt.population import Population
 from bayespsych.irt import curves
 from bayespsych.irt.bank import ItemBank
+from bayespsych.irt.population import Population
 
 # Replicated thetas are rounded to this many nodes, which adds under 0.1% to their variance.
 NODES = 201

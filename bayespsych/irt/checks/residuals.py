@@ -23,7 +23,9 @@ class Residuals:
     def __init__(self, bank: ItemBank, sample: Respondents) -> None:
         self.bank = bank.point()
         self.population = sample.population.point()
-        self.theta = spaced(self.population, 6, min(np.ptp(self.bank.grid()[:2]), self.population.narrowest()))
+        self.theta = spaced(
+            self.population, 6, min(np.ptp(self.bank.grid()[:2]), self.population.narrowest())
+        )
 
     def items(self, sample: Respondents) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Each item's fit, and the bins of people behind it."""

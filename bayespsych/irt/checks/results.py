@@ -1,7 +1,7 @@
 """All the checks of one calibration, and the short list that they give."""
 
 import html
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -48,6 +48,8 @@ class Checks:
         The sum scores' distance from prediction, the second eigenvalue, and the share of aberrant people.
     notes : tuple of str
         What the checks were made on.
+    labels : mapping
+        The items' stems.
     """
 
     flags: pd.DataFrame
@@ -59,6 +61,7 @@ class Checks:
     distractors: pd.DataFrame
     overall: pd.DataFrame
     notes: tuple[str, ...]
+    labels: Mapping[str, str]
 
     @property
     def ok(self) -> bool:
@@ -137,6 +140,7 @@ def check(
         distractors=distractors,
         overall=overall,
         notes=tuple(notes),
+        labels=bank.labels,
     )
 
 

@@ -104,7 +104,9 @@ def marginal_ml(
     return maximise(codes, pd.Categorical(labels, ordered_labels(labels)), choice, reference)
 
 
-def maximise(codes: np.ndarray, group: pd.Categorical, choice: ItemChoice, reference: str | None) -> MarginalML:
+def maximise(
+    codes: np.ndarray, group: pd.Categorical, choice: ItemChoice, reference: str | None
+) -> MarginalML:
     """`marginal_ml` for encoded responses."""
     from bayespsych.irt.classical.quadrature import Problem
 

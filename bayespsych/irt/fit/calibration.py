@@ -1,195 +1,99 @@
-"""A fit that holds item parameters: its bank, its scores and its curves."""
+"""Item response theory: from responses to a calibration."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from operator import attrgetter, methodcaller
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data import Responses, require_responses
-from bayespsych.data.grouping import group_positions
-from bayespsych.draws import SAMPLE_DIMS, point, summarize, thin
-from bayespsych.errors import ModelError, require_known, warn
-from bayespsych.fits.base import Fit, crosscheck_table
-from bayespsych.irt import ItemBank, Layout, posteriors, scoring
-from bayespsych.irt.encoding import distinct, encode
-from bayespsych.irt.fit import notes as calibration_notes
-from bayespsych.irt.population_model import person_priors
-
-if TYPE_CHECKING:
-    from bayespsych.irt.classical.marginal_ml import MarginalML
-
-PEOPLE_BY_DRAWS = 2**22  # The most that is held at a time
-LOO_DRAWS = 1000
+from bayespsych.data import Responses
+from bayespsych.errors import ModelError
+from bayespsych.fits.base import Comparer, Fit, fitted, people_of
+from bayespsych.irt import ItemBank, Layout
+from bayespsych.irt.encoding import encode
+from bayespsych.irt.fit import checks, dif, gaps, likelihoods, scale, scores, summaries
+from bayespsych.irt.fit import groups as by_group
+from bayespsych.irt.options import IRTOptions, IRTSetup
+from bayespsych.irt.population import Population
+from bayespsych.irt.reporting.rule import Scale
+from bayespsych.irt.versions import Versions
+from bayespsych.methods import Plot
 
 
-class Calibration(Fit):
-    """What IRT and linking fits share."""
+@dataclass(frozen=True, repr=False, eq=False)
+class IRTFit(Fit):
+    """A calibration: draws of the items and the population, and all that follows from them.
 
-    @classmethod
-    def from_draws(cls, idata: xr.DataTree, model: Any) -> Self:
-        """Make a fit from the draws of a factory's model; see `Fit.from_draws`."""
-        fit = super().from_draws(idata, model)
-        # Recorded, so that the bank and the notes are the same after saving without people.
-        vars(fit)["provenance"] = {**fit.provenance, "sample": fit._sample}
-        for concern in fit._sample["concerns"]:
-            warn(concern)
-        return fit
+    ``posterior`` holds ``a``, ``b``, ``c`` and ``d`` by item, ``threshold`` by step, and ``group_mean`` and
+    ``group_sd`` by group, with D = 1 and ``d = -a * b``. Make one with `fit_irt`, or with `from_draws`.
+    """
 
-    @classmethod
-    def _labelled(cls, posterior: xr.Dataset, options: Mapping[str, Any]) -> xr.Dataset:
-        return posterior.assign_coords(Layout.from_json(options["layout"]).step_coords)
+    options: IRTOptions
+    setup: IRTSetup
+    scale_rule: Scale | None = None
+
+    construct = "irt"
+    comparer = Comparer(
+        likelihoods.log_likelihoods,
+        likelihoods.maximum_likelihood,
+        likelihoods.nested_in,
+        likelihoods.by_option,
+    )
 
     @cached_property
+    def posterior(self) -> xr.Dataset:
+        """The draws, with dims ``chain`` and ``draw``, and each step's item and number."""
+        return self.idata["posterior"].to_dataset().assign_coords(self.layout.step_coords)
+
+    @property
     def layout(self) -> Layout:
         """Each item's family and points."""
-        return Layout.from_json(self.options["layout"])
+        return self.setup.choice.layout
+
+    @property
+    def groups(self) -> list[str]:
+        """The names of the groups, or "all"."""
+        return list(self.posterior.get_index("group"))
+
+    @property
+    def populations(self) -> Population:
+        """Draws of each group's distribution of theta."""
+        return Population.of_groups(self.posterior)
+
+    @property
+    def versions(self) -> Versions:
+        """Which groups saw which items, in a link or a model of DIF."""
+        if self.setup.versions is None:
+            raise ModelError(
+                "This fit has one version of each item. A link has more, and so has fit.dif_fit."
+            )
+        return self.setup.versions
 
     @cached_property
     def codes(self) -> np.ndarray:
         """The fitted responses as category numbers ``(person, item)``, with -1 where missing."""
-        return encode(self._people("this").select(items=self.layout.items), self.layout)
-
-    @cached_property
-    def _sample(self) -> Mapping[str, Any]:
-        groups = list(self.posterior.get_index("group"))
-        return self.provenance.get("sample") or calibration_notes.sample(self.data, self.codes, groups)
+        return encode(people_of(self, "this").select(items=self.layout.items), self.layout)
 
     @cached_property
     def bank(self) -> ItemBank:
         """The items with their draws. Its population is that of all the groups together."""
-        posterior = self.posterior
-        shares = xr.DataArray(self._sample["groups"], dims="group") / self._sample["people"]
-        mean = (shares * posterior["group_mean"]).sum("group")
-        sd = (shares * (posterior["group_sd"] ** 2 + (posterior["group_mean"] - mean) ** 2)).sum(
-            "group"
-        ) ** 0.5
-        coding = self.data.coding.select(self.layout.items)
-        return ItemBank.from_parameters(
-            self.layout, posterior, mean=mean, sd=sd, coding=coding, labels=self.data.labels
-        )
+        shares = xr.DataArray(list(self.setup.counts.groups), dims="group") / self.setup.counts.people
+        known = {"coding": self.data.coding.select(self.layout.items), "labels": self.data.labels}
+        return ItemBank.from_parameters(self.layout, self.posterior, self.populations.pooled(shares), **known)
 
     @property
     def title(self) -> str:
-        return calibration_notes.title(self.layout, self.options, self._sample)
+        return summaries.title(self)
+
+    def concerns(self) -> list[str]:
+        return list(self.setup.counts.concerns)
 
     def notes(self) -> list[str]:
-        found = calibration_notes.notes(self.layout, self.options, self._sample)
-        return found + calibration_notes.leaning_on_priors(self.bank, self.idata)
-
-    def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """The item parameters and the estimated parts of the population, in rows such as ``a[item1]``."""
-        return summarize(self._headline(), prob).rename_axis("quantity")
-
-    def _headline(self) -> xr.Dataset:
-        """The draws of the summary. What does not apply, or is held fixed, is left out."""
-        posterior, layout = self.posterior, self.layout
-        kept = {name: np.ones(len(layout.items), bool) for name in ("a", "b")}
-        kept["threshold"] = layout.n_categories[layout.step_item] > 2
-        for name in [*layout.extras, "group_mean", "group_sd", "beta", "icc"]:
-            if name in posterior:
-                kept[name] = (
-                    np.ptp(posterior[name].transpose(*SAMPLE_DIMS, ...).to_numpy(), axis=(0, 1)) > 1e-12
-                )
-        chosen = {}
-        for name, mask in kept.items():
-            if mask.any():
-                draws = posterior[name].transpose(*SAMPLE_DIMS, ...).reset_coords(drop=True)[..., mask]
-                chosen[name] = draws.rename({draws.dims[-1]: f"{name}_of"})
-        return xr.Dataset(chosen)
-
-    def item_table(self, prob: float = 0.95) -> pd.DataFrame:
-        """A row for each item: its model, and each parameter's median, SD and interval, with D = 1."""
-        return calibration_notes.item_table(self.bank, self._sample["responses"], prob)
-
-    def scores(
-        self,
-        data: Responses | None = None,
-        method: str = "eap",
-        *,
-        prob: float = 0.95,
-        conditional: bool = False,
-        draws: int | None = None,
-    ) -> pd.DataFrame:
-        """Score the fit's own people, or new ones.
-
-        Parameters
-        ----------
-        data : Responses, optional
-            Items are matched by name, and take the fit's key and reversals.
-        method : {"eap", "map", "ml", "wle", "tcc", "sum-eap"}
-            "eap" and "sum-eap" integrate over the item draws. The others use the posterior medians.
-        prob : float
-            The probability inside the interval.
-        conditional : bool
-            Whether "eap" and "map" take each person's prior from their group, covariates and cluster.
-            By default everyone has one prior, so that equal answers get equal scores.
-        draws : int, optional
-            How many item draws to integrate over; see `ItemBank.score`.
-
-        Returns
-        -------
-        DataFrame
-            By person: ``theta``, ``sd``, ``lower``, ``upper``, the number of items ``answered``, and the
-            ``reason`` why a score is NaN.
-
-        Examples
-        --------
-        >>> import bayespsych as bp
-        >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
-        >>> fit.scores(method="wle").shape
-        (1000, 6)
-        """
-        method = scoring.method_named(method)
-        people = self._people("scoring them") if data is None else data
-        codes = self.codes if data is None else self.bank.encode(self._without_set_aside(data))
-        if conditional:
-            table = self._conditional_scores(people, codes, method, prob, draws)
-        else:
-            table = self.bank.score_codes(codes, method, prob=prob, draws=draws)
-        table.attrs["conditional"] = conditional
-        return table.set_axis(people.people)
-
-    def _without_set_aside(self, data: Responses) -> Responses:
-        """New data may hold the items that the calibration set aside, as its notes say."""
-        require_responses(data)
-        aside = set(self.data.items) - set(self.layout.items)
-        if not aside:
-            return data
-        return data.select(items=[item for item in data.items if item not in aside] or data.items)
-
-    def _conditional_scores(
-        self, data: Responses, codes: np.ndarray, method: str, prob: float, draws: int | None
-    ) -> pd.DataFrame:
-        if method not in ("eap", "map"):
-            raise ModelError(f"conditional=True goes with method='eap' or 'map', not with {method!r}.")
-        if method == "eap":
-            positions = posteriors.chosen_draws(self.bank, draws)
-            bank = posteriors.representative(self.bank, positions)
-            population = posteriors.balanced(self._population(), positions, SAMPLE_DIMS)
-        else:
-            bank, population = self.bank.point(), point(self._population())
-        chunks = self._priors(data, population)
-        return pd.concat([scoring.score_codes(bank, codes[who], method, prob, own) for who, own in chunks])
-
-    def _population(self) -> xr.Dataset:
-        names = ("group_mean", "group_sd", "residual_sd", "beta", "covariate_offset", "cluster_effect", "icc")
-        return self.posterior[[name for name in names if name in self.posterior]]
-
-    def _priors(self, data: Responses, population: xr.Dataset) -> Iterator[tuple[slice, posteriors.Priors]]:
-        """People's own priors under some draws of the population, some people at a time."""
-        each = max(PEOPLE_BY_DRAWS // population["group_sd"].isel(group=0).size, 1)
-        for start in range(0, max(len(data.people), 1), each):
-            who = slice(start, start + each)
-            found = person_priors(population, data.select(people=who), self.options.get("covariates"))
-            mean, sd = (
-                found[name].transpose("cell", *SAMPLE_DIMS, missing_dims="ignore").to_numpy()
-                for name in ("mean", "sd")
-            )
-            cell = found["person_cell"].to_numpy()
-            yield who, posteriors.Priors(mean.reshape(len(mean), -1), sd.reshape(len(sd), -1), cell)
+        return [self.setup.identification, *summaries.item_notes(self)]
 
     def score_table(self, *, prob: float = 0.95, draws: int | None = None) -> pd.DataFrame:
         """The EAP of each sum score, over the item draws; see `ItemBank.score_table`."""
@@ -211,58 +115,92 @@ class Calibration(Fit):
         """Draws of the theta at which each ``step`` is passed with probability `rp`."""
         return self.bank.item_map(rp)
 
-    def unit_loading(self, item: str) -> xr.Dataset:
-        """The same model identified by a slope of 1 on `item`, as factor analysis software reports it.
+    summary = summaries.summary
+    item_table = summaries.item_table
+    unit_loading = summaries.unit_loading
+    crosscheck = likelihoods.crosscheck
+    person_priors = scores.person_priors
+    plausible_values = scores.plausible_values
+    scores = scores.scores
+    check = checks.check
+    prior_predictive = checks.prior_predictive
+    prior_sensitivity = checks.prior_sensitivity
+    trend = by_group.trend
+    bank_for = by_group.bank_for
+    by_version = property(by_group.by_version)
+    dif_fit = cached_property(dif.dif_fit)
+    dif = dif.dif
+    gap = gaps.gap
+    percent_above = gaps.percent_above
+    pliability = gaps.pliability
+    scale = scale.scale
 
-        Returns
-        -------
-        Dataset
-            Draws of ``a``, ``b``, ``d``, ``threshold``, and the ``mean`` and ``variance`` of theta.
-        """
-        require_known(item, self.layout.items, "item")
-        bank = self.bank.rescaled(self.bank.a.sel(item=item, drop=True), 0.0)
-        items = {name: getattr(bank, name) for name in ("a", "b", "d", "threshold")}
-        return xr.Dataset({**items, "mean": bank.mean, "variance": bank.sd**2})
+    plot_items = Plot("irt.plots.curves:item_curves", of=attrgetter("bank"))
+    plot_information = Plot("irt.plots.curves:item_information", of=attrgetter("bank"))
+    plot_test = Plot("irt.plots.curves:whole_test", of=attrgetter("bank"))
+    plot_item_map = Plot("irt.plots.curves:item_map", of=attrgetter("bank"))
+    plot_pattern = Plot("irt.plots.curves:pattern")
+    plot_proportions = Plot("irt.plots.scores:proportions")
+    plot_item_total = Plot("irt.plots.scores:item_total")
+    plot_scores = Plot("irt.plots.scores:distributions")
+    plot_score_comparison = Plot("irt.plots.scores:against_others")
+    plot_item_fit = Plot("irt.plots.checks:item_fit", of=methodcaller("check"))
+    plot_sum_scores = Plot("irt.plots.checks:sum_scores", of=methodcaller("check"))
+    plot_item_rest = Plot("irt.plots.checks:item_rest", of=methodcaller("check"))
+    plot_dependence = Plot("irt.plots.checks:dependence", of=methodcaller("check"))
+    plot_person_fit = Plot("irt.plots.checks:person_fit", of=methodcaller("check"))
+    plot_sensitivity = Plot("irt.plots.checks:sensitivity", of=methodcaller("prior_sensitivity"))
+    plot_populations = Plot("irt.plots.groups:populations")
+    plot_dif = Plot("irt.plots.groups:dif")
 
-    def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
-        """Marginal maximum likelihood beside the posterior: ``classical, posterior, lower, upper, agrees``.
 
-        Where an ML estimate is not finite, ``classical`` and ``agrees`` are missing, and ``attrs["notes"]``
-        says why. ML is given the groups, but not covariates or clusters.
-        """
-        summary, found = self.summary(prob), self._marginal_ml
-        estimated = summary.index[summary["sd"] > 1e-12]
-        rows = estimated.intersection(found.estimates.index, sort=False)
-        table = crosscheck_table(found.estimates.loc[rows, "estimate"], summary)
-        if (absent := table["classical"].isna()).any():
-            table["agrees"] = table["agrees"].astype("boolean").mask(absent)
-        table.attrs["notes"] = list(found.notes)
-        return table
+def fit_irt(
+    data: Responses,
+    model: str | Mapping[str, str] = "2pl",
+    *,
+    guessing: str = "item",
+    options: int | Mapping[str, int] | None = None,
+    reference: str | None = None,
+    marginal: bool = True,
+    priors: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    draws: int = 1000,
+    chains: int = 4,
+    progress: bool = True,
+    **sampler: Any,
+) -> IRTFit:
+    """Calibrate items.
 
-    @cached_property
-    def _marginal_ml(self) -> "MarginalML":
-        from bayespsych.irt.classical.marginal_ml import maximise
+    Parameters
+    ----------
+    data : Responses
+        With a group, each group gets its own mean and SD; with covariates, theta is regressed on them.
+    model : str or mapping
+        "rasch", "1pl", "2pl", "3pl", "pcm", "gpcm" or "graded", or one of them for each item. A
+        right-or-wrong model gives items with more categories the matching partial-credit model.
+    guessing : {"item", "common"}
+        Whether each 3PL item has its own c.
+    options : int or mapping, optional
+        The number of options of multiple-choice items, which centres the prior of c; 0 for short answer.
+    reference : str, optional
+        The group that sets the scale; the first by default.
+    marginal : bool
+        False samples one theta for each person, which is far slower.
+    priors : mapping, optional
+        Priors by name, such as ``{"a": "LogNormal(0, 0.5)"}``. ``fit.priors`` lists the names.
+    seed, draws, chains, progress, **sampler
+        As in `bayespsych.sample`.
 
-        groups = list(self.posterior.get_index("group"))
-        group = group_positions(self._people("the cross-check"), groups)
-        return maximise(self.codes, pd.Categorical.from_codes(group, groups), self.options)
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+    >>> fit.posterior["a"].dims
+    ('chain', 'draw', 'item')
+    """
+    from bayespsych.irt.model.factory import irt
 
-    def _maximum_likelihood(self) -> tuple[float, int]:
-        found, posterior = self._marginal_ml, self.posterior
-        # ML here has no latent regression or clusters, so its maximum would be another model's.
-        more = sum(
-            posterior[name].isel(chain=0, draw=0).size for name in ("beta", "icc") if name in posterior
-        )
-        return (np.nan if more else found.loglik), found.n_parameters + more
-
-    def _log_likelihoods(self) -> Iterator[tuple[xr.DataArray, np.ndarray]]:
-        """A pattern is one person, so that fits with and without groups or covariates line up."""
-        bank, population = self.bank.thin(LOO_DRAWS), thin(self._population(), LOO_DRAWS)
-        for who, priors in self._priors(self._people("a comparison"), population):
-            answered = (self.codes[who] >= 0).any(axis=1)
-            codes, cell = self.codes[who][answered], priors.cell[answered]
-            if len(codes):
-                alike = distinct(np.column_stack([codes, cell.astype(np.int64)[:, None].view(np.int8)]))[1]
-                first = np.unique(alike, return_index=True)[1]
-                found = posteriors.log_marginal(bank, codes[first], priors._replace(cell=cell[first]))
-                yield xr.DataArray(found[..., alike], dims=(*SAMPLE_DIMS, "pattern")), np.ones(len(codes))
+    built = irt(
+        data, model, guessing=guessing, options=options, reference=reference, marginal=marginal, priors=priors
+    )
+    return fitted(IRTFit, built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)

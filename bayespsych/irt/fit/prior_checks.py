@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data.grouping import group_positions
 from bayespsych.errors import ModelError
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.checks.predictive import against
-from bayespsych.irt.checks.replication import Sample, replicates
+from bayespsych.irt.checks.replication import Respondents, replicates
 from bayespsych.irt.checks.statistics import Statistics
-from bayespsych.irt.construction import parameter_dims
 from bayespsych.irt.encoding import encode
-from bayespsych.irt.layout import Layout
+from bayespsych.irt.population import Population
+from bayespsych.methods import Plot
 from bayespsych.specification import specification_of
 
 # The priors vary far more than samples of this many people do.
@@ -59,11 +58,7 @@ class PriorPredictive:
         table = against(observed, replicated, pd.Index(STATISTICS, name="statistic"))
         return table.assign(inside=table["observed"].between(table["lower"], table["upper"]))
 
-    def plot(self, **options: Any) -> Any:
-        """See `bayespsych.irt.plots.checks.prior_predictive`."""
-        from bayespsych.irt.plots.checks import prior_predictive
-
-        return prior_predictive(self, **options)
+    plot = Plot("irt.plots.checks:prior_predictive")
 
     def __repr__(self) -> str:
         return f"Prior predictive check\n{self.summary().to_string(float_format='{:.3f}'.format)}"
@@ -94,19 +89,17 @@ def prior_predictive(
     if draws < 20:
         raise ModelError(f"An interval needs at least 20 simulated tests; draws= is {draws!r}.")
     specification = specification_of(model, "irt")
-    data, layout = specification.data, Layout.from_json(specification.options["layout"])
+    data, layout = specification.data, specification.setup.choice.layout
     rng = np.random.default_rng(seed)
-    drawn = prior_draws(model, [*parameter_dims(layout), "group_mean", "group_sd"], draws, rng)
-    reference = drawn.sel(group=specification.options["reference"], drop=True)
-    bank = ItemBank.from_parameters(
-        layout, drawn, mean=reference["group_mean"], sd=reference["group_sd"], labels=data.labels
-    )
+    drawn = prior_draws(model, [*layout.parameter_dims, "group_mean", "group_sd"], draws, rng)
+    reference = Population.of_groups(drawn).sel(group=specification.setup.reference)
+    bank = ItemBank.from_parameters(layout, drawn, reference, labels=data.labels)
     codes = encode(data.select(items=layout.items), layout)
-    sample = sample_of(data, codes, drawn).at_most(MOST_PEOPLE, rng)
+    sample = Respondents.of(data, codes, drawn).at_most(MOST_PEOPLE, rng)
 
     statistics = Statistics(layout, sample.codes)
     seen = statistics.n > 0
-    lowest, highest = (np.array([*map(extreme, layout.points)]) for extreme in (min, max))
+    lowest, highest = layout.score_range
     counts, by_item = [], []
     for codes in (sample.codes, *replicates(bank, sample, rng)):
         scores = statistics.scores(codes)
@@ -117,13 +110,3 @@ def prior_predictive(
     found = xr.DataArray(by_item, coords, ["draw", *coords]).to_dataset("name")
     sum_scores = against(counts[0], np.array(counts[1:]), pd.Index(statistics.sum_scores, name="sum_score"))
     return PriorPredictive(bank, found.isel(draw=0), found.isel(draw=slice(1, None)), sum_scores)
-
-
-def sample_of(data: Any, codes: np.ndarray, draws: xr.Dataset) -> Sample:
-    """The people who gave any response, with their groups' populations in `draws`."""
-    answered = (codes >= 0).any(axis=1)
-    group = group_positions(data, list(draws.get_index("group")))
-    mean, sd = (
-        draws[name].transpose("chain", "draw", "group").to_numpy() for name in ("group_mean", "group_sd")
-    )
-    return Sample(codes[answered], group[answered], np.concatenate(mean), np.concatenate(sd))

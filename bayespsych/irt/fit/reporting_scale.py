@@ -15,12 +15,16 @@ from bayespsych.data.grouping import group_positions
 from bayespsych.draws import summarize, thin
 from bayespsych.errors import DataError, ModelError, require_known
 from bayespsych.files import PathLike
+from bayespsych.fits.base import generator, people_of
+from bayespsych.irt.fit.scores import encoded
 from bayespsych.irt.reporting import classification as decisions
 from bayespsych.irt.reporting import conversion
 from bayespsych.irt.reporting.rule import Scale
+from bayespsych.methods import Plot
 
 if TYPE_CHECKING:
     from bayespsych.data import Responses
+    from bayespsych.irt.fit.calibration import IRTFit
 
 DRAWS = 400
 PLAUSIBLE_CELLS = 20_000_000
@@ -38,7 +42,7 @@ class ReportingScale:
         The transformation, rounding, limits and cuts.
     """
 
-    fit: Any
+    fit: "IRTFit"
     rule: Scale
 
     def scores(
@@ -72,8 +76,7 @@ class ReportingScale:
     def level_probabilities(self, data: "Responses | None" = None) -> pd.DataFrame:
         """Each person's posterior probability of each level. Equal answers get equal probabilities."""
         self._require_cuts()
-        data = self.fit._people("scoring") if data is None else data
-        codes = self.fit.bank.encode(self.fit._without_set_aside(data))
+        data, codes = encoded(self.fit, data, "scoring")
         table = conversion.level_probabilities(self.fit.bank, codes, self.rule)
         return table.set_axis(data.people)
 
@@ -141,44 +144,21 @@ class ReportingScale:
         """Write the fit's report, with this scale in it."""
         return self.fit.report(path, **options)
 
-    def plot_conversion(self, **options: Any) -> Any:
-        """Scale scores and their SEM along the raw score; see `bayespsych.irt.plots.scale.conversion`."""
-        from bayespsych.irt.plots.scale import conversion
-
-        return conversion(self, **options)
-
-    def plot_levels(self, **options: Any) -> Any:
-        """The percent in each level; see `bayespsych.irt.plots.scale.levels`."""
-        from bayespsych.irt.plots.scale import levels
-
-        return levels(self, **options)
-
-    def plot_level_probabilities(self, **options: Any) -> Any:
-        """Each level's probability by reported score; see `bayespsych.irt.plots.scale.level_probabilities`."""
-        from bayespsych.irt.plots.scale import level_probabilities
-
-        return level_probabilities(self, **options)
-
-    def plot_classification(self, **options: Any) -> Any:
-        """Accuracy, consistency and kappa; see `bayespsych.irt.plots.scale.classification`."""
-        from bayespsych.irt.plots.scale import classification
-
-        return classification(self, **options)
+    plot_conversion = Plot("irt.plots.scale:conversion")
+    plot_levels = Plot("irt.plots.scale:levels")
+    plot_level_probabilities = Plot("irt.plots.scale:level_probabilities")
+    plot_classification = Plot("irt.plots.scale:classification")
 
     @property
     def groups(self) -> list[str]:
         """The fit's groups; none if it has one population."""
-        return self._populations if len(self._populations) > 1 else []
-
-    @property
-    def _populations(self) -> list[str]:
-        return list(self.fit.posterior.get_index("group"))
+        return self.fit.groups if len(self.fit.groups) > 1 else []
 
     def _chosen(self, group: str | None) -> list[str]:
         self._require_cuts()
         if group is None:
-            return self._populations
-        require_known(str(group), self._populations, "group")
+            return self.fit.groups
+        require_known(str(group), self.fit.groups, "group")
         return [str(group)]
 
     def _require_cuts(self) -> None:
@@ -188,23 +168,23 @@ class ReportingScale:
     @cached_property
     def _answered(self) -> np.ndarray:
         """Who answered what. A fit saved without its people knows only the whole test."""
-        if not self.fit.provenance.get("people", True):
+        if not self.fit.record.people:
             return np.ones((1, len(self.fit.bank.items)), dtype=bool)
         return self.fit.codes >= 0
 
     @cached_property
     def _level_counts(self) -> xr.DataArray:
-        data = self.fit._people("the percent in each level")
+        data = people_of(self.fit, "the percent in each level")
         n = int(np.clip(PLAUSIBLE_CELLS // len(data.people), 50, DRAWS))
         values = self.fit.plausible_values(n=min(n, self.fit.posterior["group_mean"][..., 0].size)).to_numpy()
         some = self._answered.any(axis=1)
-        size, group = len(self.rule.levels), group_positions(data, self._populations)[some]
+        size, group = len(self.rule.levels), group_positions(data, self.fit.groups)[some]
         cells = (group * size + np.searchsorted(self.rule.theta_cuts, theta) for theta in values[some].T)
-        counts = np.array([np.bincount(cell, minlength=len(self._populations) * size) for cell in cells])
+        counts = np.array([np.bincount(cell, minlength=len(self.fit.groups) * size) for cell in cells])
         coords = {
             "chain": [0],
             "draw": range(len(counts)),
-            "group": self._populations,
+            "group": self.fit.groups,
             "level": self.rule.levels,
         }
         return xr.DataArray(counts.reshape(1, len(counts), -1, size), coords)
@@ -212,21 +192,22 @@ class ReportingScale:
     @cached_property
     def _level_tables(self) -> xr.DataArray:
         """Each group's `decisions.level_tables`, as shares of everyone."""
-        data = self.fit._people("classification accuracy")
-        population = thin(self.fit.posterior[["group_mean", "group_sd"]], DRAWS)
-        group = np.where(self._answered.any(axis=1), group_positions(data, self._populations), -1)
-        bank, rng, tables = self.fit.bank.thin(DRAWS), self.fit._generator(), []
-        for k in range(len(self._populations)):
-            mean, sd = (draws.isel(group=k).to_numpy().ravel() for draws in population.values())
+        data = people_of(self.fit, "classification accuracy")
+        population = self.fit.populations.map(lambda draws: thin(draws, DRAWS))
+        group = np.where(self._answered.any(axis=1), group_positions(data, self.fit.groups), -1)
+        bank, rng, tables = self.fit.bank.thin(DRAWS), generator(self.fit), []
+        for k in range(len(self.fit.groups)):
             share = (group == k).sum() / (group >= 0).sum()
-            found = decisions.level_tables(bank, self.rule, mean, sd, self._answered[group == k], rng, share)
-            tables.append(share * found.reshape(*population["group_sd"].shape[:2], *found.shape[1:]))
-        coords = {dim: population[dim] for dim in ("group", "chain", "draw")}
+            found = decisions.level_tables(
+                bank, self.rule, population.isel(group=k), self._answered[group == k], rng, share
+            )
+            tables.append(share * found.reshape(*population.sd.shape[:2], *found.shape[1:]))
+        coords = {dim: population.sd[dim] for dim in ("group", "chain", "draw")}
         return xr.DataArray(np.array(tables), coords, [*coords, "table", "first", "second"])
 
     @property
     def _classifies(self) -> bool:
-        return bool(self.rule.cuts) and self.fit.provenance.get("people", True)
+        return bool(self.rule.cuts) and self.fit.record.people
 
     def __repr__(self) -> str:
         table = [self.summary().to_string(float_format="{:.3f}".format)] if self._classifies else []

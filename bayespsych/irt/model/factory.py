@@ -80,7 +80,13 @@ def irt(
     """
     order = None if groups is None else tuple(map(str, groups))
     chosen = IRTOptions(
-        model=model, guessing=guessing, options=options, reference=reference, groups=order, marginal=marginal, drift=drift
+        model=model,
+        guessing=guessing,
+        options=options,
+        reference=reference,
+        groups=order,
+        marginal=marginal,
+        drift=drift,
     )
     return calibration("irt", data, chosen, priors)
 
@@ -91,7 +97,9 @@ def calibration(
 ) -> pm.Model:
     """The model of every item response construct. The items of the point bank `held` set the scale."""
     if not isinstance(options.drift, bool | np.bool_):
-        raise ModelError(f"drift is True or False, not {options.drift!r}. Its size is the prior of 'drift_scale'.")
+        raise ModelError(
+            f"drift is True or False, not {options.drift!r}. Its size is the prior of 'drift_scale'."
+        )
     choice = choose_items(data, options.model, guessing=options.guessing, options=options.options)
     if held:
         held = held.select([item for item in choice.layout.items if item in held.items] or held.items)
@@ -108,7 +116,9 @@ def calibration(
         items = item_tensors(choice, codes, priors, start, held)
         items.record()
         scale = {"free_scale": choice.unit_slope or bool(held), "free_origin": bool(held)}
-        people = population_tensors(data, priors, start, reference=options.reference, groups=options.groups, **scale)
+        people = population_tensors(
+            data, priors, start, reference=options.reference, groups=options.groups, **scale
+        )
         groups = built.coords["group"]
         group = group_positions(data, groups)
         if options.drift or construct != "irt":
@@ -131,7 +141,11 @@ def calibration(
     # With a theta for each person the mode has huge slopes and tiny thetas, and is no place to start.
     hints = sampler_hints(items.layout, codes) if options.marginal else {"whiten": False}
     model = options.model
-    model = {str(i): str(name).lower() for i, name in model.items()} if isinstance(model, Mapping) else model.lower()
+    model = (
+        {str(i): str(name).lower() for i, name in model.items()}
+        if isinstance(model, Mapping)
+        else model.lower()
+    )
     options = replace(options, model=model, reference=None if options.reference is None else people.reference)
     return Specification(construct, data, options, setup, priors.table(), start, hints, grid).attach(built)
 

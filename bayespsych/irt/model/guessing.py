@@ -23,7 +23,9 @@ def rough_guessing(choice: ItemChoice) -> np.ndarray:
     return np.where(choice.layout.having("c"), np.where(m > 0, 1 / np.fmax(m, 1), 0.15), 0.0)
 
 
-def guessing_terms(choice: ItemChoice, guesses: np.ndarray, rough: Rough, variables: ItemVariables) -> Iterator[Term]:
+def guessing_terms(
+    choice: ItemChoice, guesses: np.ndarray, rough: Rough, variables: ItemVariables
+) -> Iterator[Term]:
     """One c in common, or each item's own: around chance if its options are counted, and otherwise pooled."""
     m, c, extra = np.array(choice.n_options, float), rough_guessing(choice), choice.layout.extras["c"]
     if choice.guessing == "common":
@@ -34,16 +36,22 @@ def guessing_terms(choice: ItemChoice, guesses: np.ndarray, rough: Rough, variab
     if (known := guesses if "c" in variables.priors else guesses & (m > 0)).any():
         m, dim = m[known], variables.dim("guessed", known)
         prior = _beta(m[0]) if (m == m[0]).all() else "Beta(right, wrong)"
-        meaning = f"{extra.meaning}; with m options the default is Beta({GUESSES}/m + 1, {GUESSES} (1 - 1/m) + 1)"
+        meaning = (
+            f"{extra.meaning}; with m options the default is Beta({GUESSES}/m + 1, {GUESSES} (1 - 1/m) + 1)"
+        )
         shape = {"right": GUESSES / m + 1, "wrong": GUESSES * (1 - 1 / m) + 1}
         yield Term("c", known, variables.own("c", prior, meaning, "unit", dim, c[known], **shape))
     if (unknown := guesses & ~known).any():
         dim, centre = variables.dim("pooled_c", unknown), logit(c[unknown])
         error = constant(rough.logit_c_error[unknown])
-        yield Term("c", unknown, pt.sigmoid(variables.pooled("c", "logit_c", dim, centre, constant(centre), error)))
+        yield Term(
+            "c", unknown, pt.sigmoid(variables.pooled("c", "logit_c", dim, centre, constant(centre), error))
+        )
 
 
-def intercept_given(rough: Rough, a: TensorVariable, c: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
+def intercept_given(
+    rough: Rough, a: TensorVariable, c: TensorVariable
+) -> tuple[TensorVariable, TensorVariable]:
     """The d that keeps a 3PL item's proportion right, and its standard error.
 
     The data fix that proportion, which bends the posterior of c and d into a curve. Following it

@@ -29,7 +29,9 @@ def item_tensors(
 
 
 class _OwnTerms:
-    def __init__(self, choice: ItemChoice, codes: np.ndarray, variables: ItemVariables, held: ItemBank | None) -> None:
+    def __init__(
+        self, choice: ItemChoice, codes: np.ndarray, variables: ItemVariables, held: ItemBank | None
+    ) -> None:
         self.choice, self.variables, layout = choice, variables, choice.layout
         self.free = ~np.isin(layout.items, held.items if held else [])
         self.found = rough_parameters(layout, codes, rough_guessing(choice))
@@ -39,7 +41,7 @@ class _OwnTerms:
             free = self.free if dim == "item" else self.free[layout.step_item]
             neutral = layout.extras[name].neutral if name in layout.extras else float(name == "a")
             base[name] = np.full(len(free), neutral)
-            if held and name in held.arrays:
+            if held and name in held.arrays and not free.all():
                 base[name][~free] = held.arrays[name]
             self.rough[name] = np.where(free, known.get(name, neutral), base[name])
         if held and choice.unit_slope and np.ptp(held.arrays["a"]) < 1e-9:
@@ -71,12 +73,16 @@ class _OwnTerms:
                 rough[shared], rough[own] = self.unit[shared], rough[own] / common
             else:
                 name, meaning = "a_common" if own.any() else "a", "the slope that items share"
-                yield Term("a", shared, variables.own(name, "LogNormal(0, 0.7)", meaning, "positive", None, common))
+                yield Term(
+                    "a", shared, variables.own(name, "LogNormal(0, 0.7)", meaning, "positive", None, common)
+                )
         if (copied := own & np.array(self.choice.copied)).any() and "a" not in variables.priors:
             # A copy's likelihood rises without end with its slope, and would take theta with it.
             meaning, dim = "the slope of an item that copies another", variables.dim("copied", copied)
             start = rough[copied] = np.clip(rough[copied], 0.5, 3.5)
-            yield Term("a", copied, variables.own("a_copied", "Uniform(0, 4)", meaning, "positive", dim, start))
+            yield Term(
+                "a", copied, variables.own("a_copied", "Uniform(0, 4)", meaning, "positive", dim, start)
+            )
             own &= ~copied
         if not own.any():
             return
@@ -87,7 +93,9 @@ class _OwnTerms:
         estimate, error = constant(log_a), constant(self.found.log_a_error[own])
         if "c" in self.rough:
             # The best slope rises with c.
-            estimate += among(own, constant(self.found.log_a_per_c) * (self.items["c"] - constant(self.rough["c"])))
+            estimate += among(
+                own, constant(self.found.log_a_per_c) * (self.items["c"] - constant(self.rough["c"]))
+            )
         yield Term("a", own, pt.exp(variables.pooled("a", "log_a", dim, log_a, estimate, error)))
 
     def intercepts(self) -> Iterator[Term]:
@@ -109,7 +117,9 @@ class _OwnTerms:
             if "c" in self.rough:
                 guesses = constant(layout.having("c")[free], bool)
                 given_c = intercept_given(self.found, self.items["a"], self.items["c"])
-                evidence = [pt.where(guesses, among(free, x), y) for x, y in zip(given_c, evidence, strict=True)]
+                evidence = [
+                    pt.where(guesses, among(free, x), y) for x, y in zip(given_c, evidence, strict=True)
+                ]
             d = variables.pooled("d", "d", dim, mean, *evidence)
         owner = (np.cumsum(free) - 1)[layout.step_item[steps]]
         yield Term("intercept", steps, d if len(owner) == len(mean) else d[constant(owner, int)])
@@ -119,7 +129,9 @@ class _OwnTerms:
         layout, rough = self.choice.layout, -np.diff(self.rough["intercept"], prepend=0.0)
         for name in sorted(set(layout.families)):
             family = FAMILIES[name]
-            steps = (self.free & (layout.n_categories > 2) & (np.array(layout.families) == name))[layout.step_item]
+            steps = (self.free & (layout.n_categories > 2) & (np.array(layout.families) == name))[
+                layout.step_item
+            ]
             if not (later := steps & (layout.step_number > 1)).any():
                 continue
             meaning = f"fall in intercept from one step to the next ({family.title})"

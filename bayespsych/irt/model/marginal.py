@@ -64,7 +64,11 @@ def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
 
 
 def _by_block_tables(
-    layout: Layout, codes: np.ndarray, parameters: Mapping[str, Any], population: PopulationTensors, grid: Grid
+    layout: Layout,
+    codes: np.ndarray,
+    parameters: Mapping[str, Any],
+    population: PopulationTensors,
+    grid: Grid,
 ) -> TensorVariable:
     tables, first_answer, n_answers = [], np.empty(len(layout.items), int), 0
     for block in layout.blocks():

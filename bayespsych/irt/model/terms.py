@@ -52,7 +52,9 @@ class ItemTensors:
             dims = self.layout.parameter_dims
             slope = sum(self._by_step(self[n]) if dims[n] == "item" else self[n] for n in self.layout.slopes)
             term = Term("intercept", np.ones(len(self.layout.step_item), bool), -slope * self._by_step(shift))
-        return replace(self, tensors={**self.tensors, term.parameter: _placed(self.tensors[term.parameter], term)})
+        return replace(
+            self, tensors={**self.tensors, term.parameter: _placed(self.tensors[term.parameter], term)}
+        )
 
     def repeated(self, positions: np.ndarray, names: Sequence[str]) -> Self:
         """These items and then copies of some, to which further terms can give a life of their own."""
@@ -67,7 +69,10 @@ class ItemTensors:
 
     def record(self) -> None:
         """Name ``a``, ``b``, ``c``, ``d``, ``intercept``, ``threshold`` and the extras in the current model."""
-        named = {name: pm.Deterministic(name, self[name], dims=dim) for name, dim in self.layout.parameter_dims.items()}
+        named = {
+            name: pm.Deterministic(name, self[name], dims=dim)
+            for name, dim in self.layout.parameter_dims.items()
+        }
         d = pm.Deterministic("d", self._item_means(named["intercept"]), dims="item")
         pm.Deterministic("b", -d / named["a"], dims="item")
         pm.Deterministic("threshold", -named["intercept"] / self._by_step(named["a"]), dims="step")

@@ -1,6 +1,6 @@
 """The data against the model and its priors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,9 +32,7 @@ MOST_NAMES = 80
 
 
 @styled
-def item_fit(
-    checks: "Checks", labels: Mapping[str, str], items: Sequence[str] | None = None, *, axes: Any = None
-) -> np.ndarray:
+def item_fit(checks: "Checks", items: Sequence[str] | None = None, *, axes: Any = None) -> np.ndarray:
     """Observed mean scores (dots) against the model's prediction for the same people and its 95% range.
 
     People are binned by the theta that their other responses give. Items on the short list are orange.
@@ -42,7 +40,7 @@ def item_fit(
     items = [items] if isinstance(items, str) else list(checks.items.index if items is None else items)
     for item in items:
         require_known(item, checks.items.index, "item")
-    grid = item_panels(axes, items, labels, one_range=False)
+    grid = item_panels(axes, items, checks.labels, one_range=False)
     for ax, item in zip(grid, items, strict=True):
         if checks.items.loc[item, "n"] == 0:
             continue
@@ -67,7 +65,7 @@ def sum_scores(checks: "Checks", *, ax: Axes | None = None) -> Axes:
 
 
 @styled
-def item_rest(checks: "Checks", labels: Mapping[str, str], *, ax: Axes | None = None) -> Axes:
+def item_rest(checks: "Checks", *, ax: Axes | None = None) -> Axes:
     """Each item's correlation with the rest, against the replicates' 95% range; orange if outside it."""
     table = checks.items
     ax, rows = row_axes(ax, len(table) + 1), np.arange(len(table))
@@ -80,13 +78,13 @@ def item_rest(checks: "Checks", labels: Mapping[str, str], *, ax: Axes | None = 
         np.where(table["item_rest"].between(*ranges), OBSERVED, FLAGGED),
         zorder=3,
     )
-    item_rows(ax, [item_name(item, labels) for item in table.index])
+    item_rows(ax, [item_name(item, checks.labels) for item in table.index])
     ax.set_xlabel("Item-rest correlation: observed (dot) and predicted (bar)")
     return ax
 
 
 @styled
-def dependence(checks: "Checks", labels: Mapping[str, str], *, ax: Axes | None = None) -> Axes:
+def dependence(checks: "Checks", *, ax: Axes | None = None) -> Axes:
     """Each pair's odds ratio over the predicted one. Flagged pairs are boxed, and unseen ones grey."""
     from matplotlib import colormaps
     from matplotlib.colors import LogNorm
@@ -106,7 +104,7 @@ def dependence(checks: "Checks", labels: Mapping[str, str], *, ax: Axes | None =
     named = range(0, len(items), -(-len(items) // MOST_NAMES))
     ax.set_xticks(named, [label(items[k], 16) for k in named], rotation=90, fontsize=7, parse_math=False)
     ax.set_yticks(
-        named, [label(item_name(items[k], labels), 36) for k in named], fontsize=7, parse_math=False
+        named, [label(item_name(items[k], checks.labels), 36) for k in named], fontsize=7, parse_math=False
     )
     bar = ax.figure.colorbar(
         image, ax=ax, shrink=0.6, extend="both", label="Odds ratio: observed / predicted"

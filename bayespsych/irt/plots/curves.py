@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayespsych.draws import summarize
+from bayespsych.fits.base import people_of
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.plots.panels import item_name, item_panels, item_rows, shared_labels
 from bayespsych.plots.style import (
@@ -24,7 +25,7 @@ from bayespsych.plots.style import (
 )
 
 if TYPE_CHECKING:
-    from bayespsych.irt.fit.calibration import Calibration
+    from bayespsych.irt.fit.calibration import IRTFit
 
 # Bands are drawn from this many draws, beyond which the eye sees no change.
 DRAWS = 500
@@ -172,7 +173,7 @@ def item_map(bank: ItemBank, *, rp: float = 0.7, prob: float = 0.95, ax: Axes | 
 
 
 @styled
-def pattern(fit: "Calibration", responses: Any, *, theta: Any = None, ax: Axes | None = None) -> Axes:
+def pattern(fit: "IRTFit", responses: Any, *, theta: Any = None, ax: Axes | None = None) -> Axes:
     """One response pattern's prior, likelihood and posterior, at the items' point values.
 
     Parameters
@@ -187,7 +188,7 @@ def pattern(fit: "Calibration", responses: Any, *, theta: Any = None, ax: Axes |
     bank = fit.bank.point()
     if isinstance(responses, str):
         title = f"Person {responses}"
-        responses = fit._people("a person's pattern").select(items=bank.items, people=[responses])
+        responses = people_of(fit, "a person's pattern").select(items=bank.items, people=[responses])
     else:
         title = "One response pattern"
     theta = np.linspace(*bank.prior.span(5), 401) if theta is None else np.asarray(theta, dtype=float)

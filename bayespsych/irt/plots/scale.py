@@ -72,7 +72,6 @@ def classification(scale: ReportingScale, *, prob: float = 0.95, ax: Axes | None
 @styled
 def level_probabilities(scale: ReportingScale, *, ax: Axes | None = None) -> Axes:
     """The probability that a person's true score is in each level, against their reported score."""
-    scale._require_cuts()
     ax = one_axes(ax, (6.4, 3.4))
     table = scale.scores().dropna(subset="scale_score").sort_values("scale_score")
     table = table.iloc[np.unique(np.linspace(0, len(table) - 1, MOST_POINTS).astype(int))]

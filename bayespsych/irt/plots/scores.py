@@ -8,22 +8,23 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayespsych.errors import DataError, ModelError
+from bayespsych.fits.base import people_of
 from bayespsych.irt.plots.panels import item_name, item_panels, item_rows, shared_labels
 from bayespsych.plots.style import OBSERVED, POSTERIOR, intervals, label, panels, row_axes, styled
 
 if TYPE_CHECKING:
-    from bayespsych.irt.fit.calibration import Calibration
+    from bayespsych.irt.fit.calibration import IRTFit
 
 MOST_DOTS = 5000
 
 
 @styled
-def proportions(fit: "Calibration", *, sort: bool = True, ax: Axes | None = None) -> Axes:
+def proportions(fit: "IRTFit", *, sort: bool = True, ax: Axes | None = None) -> Axes:
     """Each item's proportion correct, or its mean as a share of its range, with Wilson's 95% interval.
 
     With more than two categories the interval is a little wide. ``sort=False`` keeps the test's order.
     """
-    scores = fit._people("a plot of the responses").scores.to_pandas()[list(fit.bank.items)]
+    scores = people_of(fit, "a plot of the responses").scores.to_pandas()[list(fit.bank.items)]
     lowest, highest = fit.layout.score_range
     share, n, z = (scores.mean() - lowest) / (highest - lowest), scores.count(), 1.96
     centre, half = (
@@ -43,13 +44,13 @@ def proportions(fit: "Calibration", *, sort: bool = True, ax: Axes | None = None
 
 
 @styled
-def item_total(fit: "Calibration", items: Sequence[str] | None = None, *, axes: Any = None) -> np.ndarray:
+def item_total(fit: "IRTFit", items: Sequence[str] | None = None, *, axes: Any = None) -> np.ndarray:
     """Each item's mean score at each total score. A dot's area follows the number of people.
 
     The total of someone with gaps is prorated from their share of the points that they could have earned.
     """
     bank = fit.bank.select(fit.bank.items if items is None else items)
-    scores = fit._people("a plot of the responses").scores.to_pandas()[list(fit.bank.items)]
+    scores = people_of(fit, "a plot of the responses").scores.to_pandas()[list(fit.bank.items)]
     total = _totals(fit, scores)
     width = max(1, round((total.max() - total.min()) / 30))
     groups = scores.groupby((total / width).round() * width)
@@ -65,7 +66,7 @@ def item_total(fit: "Calibration", items: Sequence[str] | None = None, *, axes: 
 
 
 @styled
-def distributions(fit: "Calibration", *, axes: Any = None) -> np.ndarray:
+def distributions(fit: "IRTFit", *, axes: Any = None) -> np.ndarray:
     """Histograms of the sum scores and the EAPs, with their skewness and excess kurtosis.
 
     Ticks under the EAPs mark the mean EAP at each sum score. They spread out where the scale is sparse.
@@ -87,7 +88,7 @@ def distributions(fit: "Calibration", *, axes: Any = None) -> np.ndarray:
 
 
 @styled
-def score_comparison(fits: Mapping[str, "Calibration"], *, axes: Any = None) -> np.ndarray:
+def score_comparison(fits: Mapping[str, "IRTFit"], *, axes: Any = None) -> np.ndarray:
     """The EAPs under each model against each other and against the sum score: a panel for each pair.
 
     Correlations use everyone, and the dots are at most 5,000 evenly spaced people.
@@ -112,18 +113,33 @@ def score_comparison(fits: Mapping[str, "Calibration"], *, axes: Any = None) -> 
     return grid
 
 
-def _score_table(fits: Mapping[str, "Calibration"]) -> pd.DataFrame:
+def against_others(
+    fit: "IRTFit", others: Mapping[str, "IRTFit"] | None = None, *, axes: Any = None
+) -> np.ndarray:
+    """A fit's EAPs against the sum score and other fits' EAPs; see `score_comparison`."""
+    return score_comparison(beside(fit, others), axes=axes)
+
+
+def beside(fit: "IRTFit", others: Mapping[str, "IRTFit"] | None) -> dict[str, "IRTFit"]:
+    """The named fits, with this one first unless it is among them."""
+    if fit in (named := dict(others or {})).values():
+        return named
+    model = fit.options.model
+    return {model if isinstance(model, str) and model not in named else "this fit": fit, **named}
+
+
+def _score_table(fits: Mapping[str, "IRTFit"]) -> pd.DataFrame:
     """Sum scores and each fit's EAPs, for the people who have all of them."""
     first, *others = fits.values()
-    scores = first._people("a plot of scores").scores.to_pandas()[list(first.bank.items)]
-    if not all(other._people("a plot of scores").people.equals(first.data.people) for other in others):
+    scores = people_of(first, "a plot of scores").scores.to_pandas()[list(first.bank.items)]
+    if not all(people_of(other, "a plot of scores").people.equals(first.data.people) for other in others):
         raise DataError("These fits are of different people, so their scores cannot be paired.")
     name = "Sum score (prorated)" if scores.dropna(how="all").isna().any(axis=None) else "Sum score"
     eaps = {model: fit.scores()["theta"].to_numpy() for model, fit in fits.items()}
     return pd.DataFrame({name: _totals(first, scores).to_numpy(), **eaps}).dropna()
 
 
-def _totals(fit: "Calibration", scores: pd.DataFrame) -> pd.Series:
+def _totals(fit: "IRTFit", scores: pd.DataFrame) -> pd.Series:
     lowest, highest = fit.layout.score_range
     share = (scores - lowest).sum(axis=1, min_count=1) / (scores.notna() @ (highest - lowest))
     return (lowest.sum() + share * (highest - lowest).sum()).round(6)

@@ -8,8 +8,7 @@ from bayespsych.fits.comparison import Comparison
 from bayespsych.fits.sensitivity import SENSITIVE
 from bayespsych.irt.checks import flags
 from bayespsych.irt.checks.results import Checks
-from bayespsych.irt.fit.calibration import Calibration
-from bayespsych.irt.fit.irt import IRTFit
+from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.irt.plots.scores import score_comparison
 from bayespsych.report.content import Block, Content, Figure, Section, Table, count, number, series
 
@@ -169,7 +168,7 @@ def prior_content(fit: IRTFit) -> Content:
     )
 
 
-def comparison_content(table: Comparison, fits: Mapping[str, Calibration] | None = None) -> Content:
+def comparison_content(table: Comparison, fits: Mapping[str, IRTFit] | None = None) -> Content:
     """The result of `bayespsych.compare`. Given IRT `fits`, their scores are drawn against each other."""
     loo = table[["elpd", "se", "elpd_diff", "se_diff", "p_loo", "high_k", "recommended"]]
     classical = table[["n_parameters", "loglik", "aic", "bic", "against", "lr", "lr_df", "lr_p"]]

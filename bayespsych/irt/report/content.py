@@ -9,7 +9,8 @@ import pandas as pd
 
 from bayespsych.draws import point, summarize
 from bayespsych.fits.comparison import compare as compare_fits
-from bayespsych.irt.fit.irt import IRTFit
+from bayespsych.irt.fit.calibration import IRTFit
+from bayespsych.irt.plots.scores import beside
 from bayespsych.irt.report import checks as irt_checks
 from bayespsych.irt.report import groups as linking_groups
 from bayespsych.irt.report import methods as irt_methods
@@ -43,7 +44,7 @@ def content(
     rp : float
         The response probability of the item map.
     """
-    people = fit.provenance.get("people", True)
+    people = fit.record.people
     found = Content(fit.title) + _precision(fit) + _items(fit, rp, people) + _scores(fit, people)
     found += irt_methods.content(fit)
     if checks and people:
@@ -55,14 +56,14 @@ def content(
             attention=["The fit was saved without people's responses, so its fit is not checked."]
         )
     if compare:
-        fits = fit._beside(compare)
+        fits = beside(fit, compare)
         found += irt_checks.comparison_content(compare_fits(fits), fits)
     found += linking_groups.populations(fit)
     if people:
         found += scale.population_content(fit)
     if dif:
         found += linking_groups.dif(fit)
-    return found + scale.content(fit.scale()) if "scale" in fit.provenance else found
+    return found + scale.content(fit.scale()) if fit.scale_rule else found
 
 
 def _precision(fit: IRTFit) -> Content:
@@ -81,7 +82,9 @@ def _precision(fit: IRTFit) -> Content:
     )
     low, high = point(bank.sem([mean - 2 * sd, mean + 2 * sd])).values
     whole = (
-        " for someone who answers every item" if min(fit._sample["responses"]) < fit._sample["people"] else ""
+        " for someone who answers every item"
+        if min(fit.setup.counts.responses) < fit.setup.counts.people
+        else ""
     )
     reliability = fit.marginal_reliability()
     findings = [
@@ -131,7 +134,7 @@ def _items(fit: IRTFit, rp: float, people: bool) -> Content:
     if a.nunique() > 1:
         finding += f", and slopes from {number(a.min())} ({a.idxmin()}) to {number(a.max())} ({a.idxmax()})"
     return Content(
-        findings=[f"{finding}."], attention=fit._sample["concerns"], sections=[Section("Items", blocks)]
+        findings=[f"{finding}."], attention=fit.setup.counts.concerns, sections=[Section("Items", blocks)]
     )
 
 

@@ -10,7 +10,7 @@ from bayespsych.irt.fit.dif import ASSUMPTION
 from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, series
 
 if TYPE_CHECKING:
-    from bayespsych.irt.fit.population import PopulationMethods
+    from bayespsych.irt.fit.calibration import IRTFit
 
 UNWEIGHTED = "No sampling weights were used, so these figures describe the sample."
 HOLLAND = (
@@ -19,16 +19,16 @@ HOLLAND = (
 )
 
 
-def populations(fit: "PopulationMethods") -> Content:
+def populations(fit: "IRTFit") -> Content:
     """The groups, the latent regression and the clusters; nothing for a fit that has none."""
     posterior = fit.posterior
     groups = posterior.get_index("group")
-    if len(groups) < 2 and not ({"beta", "icc"} & set(posterior) or "bank" in fit.options):
+    if len(groups) < 2 and not ({"beta", "icc"} & set(posterior) or fit.setup.versions):
         return Content()
-    table = pd.DataFrame({"people": fit._sample["groups"]}, groups)
+    table = pd.DataFrame({"people": list(fit.setup.counts.groups)}, groups)
     named = {"mean": "group_mean", "SD": "group_sd", "ICC": "icc"}
     table = table.join(with_intervals({name: posterior[v] for name, v in named.items() if v in posterior}))
-    blocks: list[Block] = [Table("Populations", table, f"{fit.options['identification']} {UNWEIGHTED}", 3)]
+    blocks: list[Block] = [Table("Populations", table, f"{fit.setup.identification} {UNWEIGHTED}", 3)]
     findings, method = [], "Theta was normal" + " in each group, with its own mean and SD" * (len(groups) > 1)
     if len(groups) > 1:
         blocks.append(Figure("Distributions of theta", fit.plot_populations, "Bands are 95% intervals."))
@@ -44,7 +44,7 @@ def populations(fit: "PopulationMethods") -> Content:
         ]
         method += f", given a linear regression on {series(beta.index)}"
     if "icc" in posterior:
-        reference = fit.options["reference"]
+        reference = fit.setup.reference
         beyond = ", beyond the covariates," * ("beta" in posterior)
         where = f" in {reference}" * (len(groups) > 1)
         findings.append(
@@ -61,7 +61,7 @@ def populations(fit: "PopulationMethods") -> Content:
     )
 
 
-def dif(fit: "PopulationMethods") -> Content:
+def dif(fit: "IRTFit") -> Content:
     """Each item's shift between groups, beside Mantel-Haenszel. It samples ``fit.dif_fit`` if need be."""
     table, freed = pd.DataFrame(fit.dif()), fit.dif_fit
     flagged = list(dict.fromkeys(table.index[table["flagged"]]))

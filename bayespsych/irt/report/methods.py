@@ -1,9 +1,10 @@
 """A calibration's methods, written from the model that was fitted."""
 
 from collections import Counter
+from itertools import compress
 
 from bayespsych.irt.families import FAMILIES
-from bayespsych.irt.fit.calibration import Calibration
+from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.report.content import Content, count, series
 
 REFERENCES = [
@@ -14,7 +15,7 @@ REFERENCES = [
 ]
 
 
-def content(fit: Calibration) -> Content:
+def content(fit: IRTFit) -> Content:
     """The model, its priors and the scores, as paragraphs."""
     scores = (
         "Person scores are posterior means (EAP; Bock & Mislevy, 1982) that integrate over the draws of "
@@ -25,32 +26,32 @@ def content(fit: Calibration) -> Content:
     return Content(methods=[f"{_items(fit)} {_people(fit)}", _priors(fit), scores], references=REFERENCES)
 
 
-def _items(fit: Calibration) -> str:
-    options, kinds = fit.options, Counter(fit.layout.families)
+def _items(fit: IRTFit) -> str:
+    choice, kinds = fit.setup.choice, Counter(fit.layout.families)
     models = ", and ".join(
         f"{count(n, 'item')} by the {FAMILIES[name].title} model, {FAMILIES[name].equation}"
         for name, n in kinds.items()
     )
-    people = count(fit._sample["people"], "person", "people")
+    people = count(fit.setup.counts.people, "person", "people")
     text = f"From the responses of {people}, we calibrated {models}."
     text += " Slopes are on the logistic metric (D = 1)."
-    if shared := options["shares_slope"]:
+    if shared := list(compress(fit.layout.items, choice.shares_slope)):
         which = "All items" if len(shared) == len(fit.layout.items) else f"The items {series(shared)}"
         fixed = (fit.bank.a.sel(item=shared[0]) == 1).all()
         text += f" {which} {'had a slope of 1' if fixed else 'shared one slope'}."
     if "c" in fit.layout.extras:
-        text += " One c was common to those that allow guessing." * (options["guessing"] == "common")
-    if sum(fit._sample["responses"]) < fit._sample["people"] * len(fit.layout.items):
+        text += " One c was common to those that allow guessing." * (choice.guessing == "common")
+    if sum(fit.setup.counts.responses) < fit.setup.counts.people * len(fit.layout.items):
         text += " Missing responses were left out of the likelihood, which takes them as missing at random."
     return text
 
 
-def _people(fit: Calibration) -> str:
-    handled = "integrated out by quadrature" if fit.options["marginal"] else "sampled for each person"
-    return f"Theta had a normal distribution and was {handled}. {fit.options['identification']}"
+def _people(fit: IRTFit) -> str:
+    handled = "integrated out by quadrature" if fit.options.marginal else "sampled for each person"
+    return f"Theta had a normal distribution and was {handled}. {fit.setup.identification}"
 
 
-def _priors(fit: Calibration) -> str:
+def _priors(fit: IRTFit) -> str:
     stated = "; ".join(
         prior if "~" in prior else f"{name} ~ {prior}" for name, prior in fit.priors["prior"].items()
     )

@@ -26,13 +26,13 @@ def content(scale: ReportingScale) -> Content:
     )
     section = Section("The reporting scale", [str(rule), *_conversion(scale)], "structure")
     found = Content("The reporting scale", sections=[section], methods=[methods])
-    return found + _decisions(scale) if rule.cuts and scale.fit.provenance.get("people", True) else found
+    return found + _decisions(scale) if rule.cuts and scale.fit.record.people else found
 
 
 def population_content(fit: Any) -> Content:
     """The gap between each group and the reference group, and its pliability; nothing for one population."""
-    reference = fit.options["reference"]
-    others = [name for name in fit.posterior.get_index("group") if name != reference]
+    reference = fit.setup.reference
+    others = [name for name in fit.groups if name != reference]
     studies = [GapStudy.of(fit, name, reference) for name in others]
     if len(studies) < 2:
         return gaps.content(studies[0]) if studies else Content()

@@ -1,0 +1,198 @@
+"""People's scores and plausible values."""
+
+import zlib
+from collections.abc import Iterator
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayespsych.data import Responses, require_responses
+from bayespsych.draws import SAMPLE_DIMS, point
+from bayespsych.errors import ModelError
+from bayespsych.fits.base import generator, people_of
+from bayespsych.irt import posteriors, scoring
+from bayespsych.irt.fit.groups import as_seen, population_draws
+from bayespsych.irt.population import PersonPriors
+from bayespsych.irt.population_model import cell_populations
+
+if TYPE_CHECKING:
+    from bayespsych.irt.fit.calibration import IRTFit
+
+
+PEOPLE_BY_DRAWS = 2**22  # The most that is held at a time
+
+
+def scores(
+    fit: "IRTFit",
+    data: Responses | None = None,
+    method: str = "eap",
+    *,
+    prob: float = 0.95,
+    conditional: bool = False,
+    draws: int | None = None,
+) -> pd.DataFrame:
+    """Score the fit's own people, or new ones.
+
+    Parameters
+    ----------
+    data : Responses, optional
+        Items are matched by name, and take the fit's key and reversals.
+    method : {"eap", "map", "ml", "wle", "tcc", "sum-eap"}
+        "eap" and "sum-eap" integrate over the item draws. The others use the posterior medians.
+    prob : float
+        The probability inside the interval.
+    conditional : bool
+        Whether "eap" and "map" take each person's prior from their group, covariates and cluster.
+        By default everyone has one prior, so that equal answers get equal scores.
+    draws : int, optional
+        How many item draws to integrate over; see `ItemBank.score`.
+
+    Returns
+    -------
+    DataFrame
+        By person: ``theta``, ``sd``, ``lower``, ``upper``, the number of items ``answered``, and the
+        ``reason`` why a score is NaN.
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+    >>> fit.scores(method="wle").shape
+    (1000, 6)
+    """
+    method, (people, codes) = scoring.method_named(method), encoded(fit, data, "scoring them")
+    if conditional:
+        if method not in ("eap", "map"):
+            raise ModelError(f"conditional=True goes with method='eap' or 'map', not with {method!r}.")
+        fit, codes = as_seen(fit, people, codes)
+        if method == "eap":
+            positions = posteriors.chosen_draws(fit.bank, draws)
+            bank = posteriors.representative(fit.bank, positions)
+            population = posteriors.balanced(population_draws(fit), positions, SAMPLE_DIMS)
+        else:
+            bank, population = fit.bank.point(), point(population_draws(fit))
+        chunks = priors_in_chunks(fit, people, population)
+        table = pd.concat([scoring.score_codes(bank, codes[who], method, prob, own) for who, own in chunks])
+    else:
+        table = fit.bank.score_codes(codes, method, prob=prob, draws=draws)
+    table.attrs["conditional"] = conditional
+    return table.set_axis(people.people)
+
+
+def plausible_values(
+    fit: "IRTFit", n: int = 10, data: Responses | None = None, *, seed: int | None = None
+) -> pd.DataFrame:
+    """Draw each person's theta from their posterior, given the population model.
+
+    Each set comes from another draw of the items and the population. Analyse the sets one by one and
+    combine the results with `bayespsych.pool`; never average them by person. They are valid for
+    the variables in the population model, which ``attrs["conditioned_on"]`` lists, and shrink the effect
+    of any other.
+
+    Parameters
+    ----------
+    n : int
+        The number of sets.
+    data : Responses, optional
+        Other people than the fit's own, with the same group and covariates.
+    seed : int, optional
+        By default the values follow the fit's seed. Under any one seed, other people or responses get
+        independent values.
+
+    Returns
+    -------
+    DataFrame
+        By person: ``pv1`` to ``pvN``. NaN for a person with no responses.
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+    >>> fit.plausible_values(n=5).shape
+    (1000, 5)
+    """
+    total = fit.posterior.sizes["chain"] * fit.posterior.sizes["draw"]
+    if not isinstance(n, Integral) or not 1 <= n <= total:
+        raise ModelError(f"n must be a whole number from 1 to the fit's {total:,} draws; it is {n!r}.")
+    from bayespsych.irt.plausible import draw_values
+
+    people, codes = encoded(fit, data, "plausible values")
+    # Under one seed, two tests' values would otherwise share their errors, and correlate too highly.
+    rng = generator(fit, seed, zlib.crc32(codes.tobytes() + "\n".join(people.people).encode()))
+    positions = ((np.arange(n) + rng.random()) * total / n).astype(int)
+    index = dict(
+        zip(
+            SAMPLE_DIMS,
+            (xr.DataArray(k, dims="set") for k in np.divmod(positions, fit.posterior.sizes["draw"])),
+            strict=True,
+        )
+    )
+
+    def chosen(draws: xr.Dataset) -> xr.Dataset:
+        return draws.isel(index).drop_vars(SAMPLE_DIMS, errors="ignore").rename(set="draw")
+
+    seen, codes = as_seen(fit, people, codes)
+    bank, chunks = seen.bank.map(chosen), priors_in_chunks(fit, people, chosen(population_draws(fit)))
+    values = np.concatenate([draw_values(bank, codes[who], priors, rng) for who, priors in chunks])
+    table = pd.DataFrame(values, people.people, [f"pv{k + 1}" for k in range(n)])
+    roles = [fit.data.group, fit.data.cluster, *(column for _, column in fit.data.covariates.items())]
+    variables = [str(column.name) for column in roles if column is not None]
+    table.attrs = {"method": "plausible values", "conditioned_on": variables}
+    return table
+
+
+def person_priors(
+    fit: "IRTFit", data: Responses | None = None, *, draws: xr.Dataset | None = None
+) -> xr.Dataset:
+    """Each person's prior under the population model, given their group, covariates and cluster.
+
+    Parameters
+    ----------
+    data : Responses, optional
+        Other people than the fit's own. A cluster that the fit has not seen adds its variance to the SD.
+    draws : Dataset, optional
+        Part of the posterior, such as ``thin(fit.posterior, 100)``, or its point value.
+
+    Returns
+    -------
+    Dataset
+        ``mean`` and ``sd`` along the draws' dims and ``cell``, and the integer ``person_cell`` along
+        ``person``. People with one prior share a cell: ``found["mean"].isel(cell=found["person_cell"])``.
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "rasch", seed=1, progress=False)
+    >>> fit.person_priors().sizes["cell"]
+    1
+    """
+    data = people_of(fit, "the population's priors") if data is None else data
+    population, cell = cell_populations(fit.posterior if draws is None else draws, data, fit.setup.covariates)
+    return population.parameters.assign(person_cell=xr.DataArray(cell, {"person": data.people.to_numpy()}))
+
+
+def priors_in_chunks(
+    fit: "IRTFit", data: Responses, draws: xr.Dataset
+) -> Iterator[tuple[slice, PersonPriors]]:
+    """People's own priors under some `draws` of the population, some people at a time."""
+    each = max(PEOPLE_BY_DRAWS // draws["group_sd"].isel(group=0).size, 1)
+    for start in range(0, max(len(data.people), 1), each):
+        who = slice(start, start + each)
+        population, cell = cell_populations(draws, data.select(people=who), fit.setup.covariates)
+        yield who, PersonPriors(population.flat("cell"), cell)
+
+
+def encoded(fit: "IRTFit", data: Responses | None, purpose: str) -> tuple[Responses, np.ndarray]:
+    """The fit's own people or new ones, and their responses as category numbers."""
+    if data is None:
+        return people_of(fit, purpose), fit.codes
+    require_responses(data)
+    # New data may hold the items that the calibration set aside, as its notes say.
+    aside = set(fit.data.items) - set(fit.layout.items)
+    kept = (
+        data.select(items=[item for item in data.items if item not in aside] or data.items) if aside else data
+    )
+    return data, fit.bank.encode(kept)

@@ -1,0 +1,114 @@
+"""What a calibration says about itself, in words and in tables."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayespsych.draws import SAMPLE_DIMS, summarize
+from bayespsych.errors import listing, require_known
+from bayespsych.fits.sensitivity import prior_driven
+from bayespsych.irt import ItemBank
+from bayespsych.irt.families import FAMILIES
+
+if TYPE_CHECKING:
+    from bayespsych.irt.fit.calibration import IRTFit
+
+
+def title(fit: "IRTFit") -> str:
+    model, counts = fit.options.model, fit.setup.counts
+    name = (
+        {"rasch": "Rasch", "graded": "Graded"}.get(model, model.upper())
+        if isinstance(model, str)
+        else "Mixed"
+    )
+    groups = f" in {len(counts.groups)} groups" if len(counts.groups) > 1 else ""
+    return f"{name} calibration of {len(fit.layout.items):,} items on {counts.people:,} people{groups}"
+
+
+def item_notes(fit: "IRTFit") -> list[str]:
+    """What a reader should know about the items, in sentences."""
+    found = []
+    if len(kinds := Counter(fit.layout.families)) > 1:
+        counts = ", ".join(f"{count} {FAMILIES[name].title}" for name, count in kinds.items())
+        found.append(f"The items are {counts}.")
+    found += [*fit.setup.choice.notes, *fit.setup.counts.concerns, *_leaning_on_priors(fit.bank, fit.idata)]
+    return list(dict.fromkeys(found))
+
+
+def _leaning_on_priors(bank: ItemBank, idata: xr.DataTree) -> list[str]:
+    """Which items' parameters the priors decide as much as the data do."""
+    layout, parts = bank.layout, []
+    draws = {"slope": xr.ufuncs.log(abs(bank.a)), "difficulty": bank.parameters["intercept"]}
+    for name, array in (draws | {name: bank.parameters[name] for name in layout.extras}).items():
+        marked = np.flatnonzero(prior_driven(idata, array))
+        items = np.array(layout.items)[
+            np.unique(layout.step_item[marked]) if "step" in array.dims else marked
+        ]
+        if len(items):
+            which = "every item" if len(items) == len(layout.items) else listing(items, 5)
+            parts.append(f"the {name.replace('_', ' ')} of {which}")
+    text = (
+        f"The priors do much of the work for {'; '.join(parts)}. They give over half of the precision, or "
+        "move the estimate by more than its SD: see prior_sensitivity()."
+    )
+    return [text] if parts else []
+
+
+def summary(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
+    """The item parameters and the estimated parts of the population, in rows such as ``a[item1]``."""
+    return summarize(headline(fit), prob).rename_axis("quantity")
+
+
+def headline(fit: "IRTFit") -> xr.Dataset:
+    """The draws of the summary. What does not apply, or is held fixed, is left out."""
+    posterior, layout = fit.posterior, fit.layout
+    kept = {name: np.ones(len(layout.items), bool) for name in ("a", "b")}
+    kept["threshold"] = layout.n_categories[layout.step_item] > 2
+    for name in [*layout.extras, "group_mean", "group_sd", "beta", "icc"]:
+        if name in posterior:
+            kept[name] = np.ptp(posterior[name].transpose(*SAMPLE_DIMS, ...).to_numpy(), axis=(0, 1)) > 1e-12
+    chosen = {}
+    for name, mask in kept.items():
+        if mask.any():
+            draws = posterior[name].transpose(*SAMPLE_DIMS, ...).reset_coords(drop=True)[..., mask]
+            chosen[name] = draws.rename({draws.dims[-1]: f"{name}_of"})
+    return xr.Dataset(chosen)
+
+
+def item_table(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
+    """A row for each item: its model, and each parameter's median, SD and interval, with D = 1."""
+    bank, layout, responses = fit.bank, fit.layout, fit.setup.counts.responses
+    table = pd.DataFrame({"model": layout.families, "n": responses}, pd.Index(layout.items, name="item"))
+    if bank.labels:
+        table.insert(0, "label", pd.Series(bank.labels))
+    draws = {"a": bank.a, "b": bank.b, **{name: bank.parameters[name] for name in layout.extras}, "d": bank.d}
+    parts = [_columns(name, array, prob) for name, array in draws.items() if "item" in array.dims]
+    several = layout.n_categories[layout.step_item] > 2
+    by_step = {"b": bank.threshold} | {name: array for name, array in draws.items() if "step" in array.dims}
+    for name, array in by_step.items():
+        for number in np.unique(layout.step_number[several]):
+            steps = array.isel(step=several & (layout.step_number == number))
+            parts.append(_columns(f"{name}{number}", steps, prob).set_axis(steps["step_item"].to_numpy()))
+    return pd.concat([table, *parts], axis=1).rename_axis("item")
+
+
+def _columns(name: str, draws: xr.DataArray, prob: float) -> pd.DataFrame:
+    table = summarize(draws, prob)[["median", "sd", "lower", "upper"]]
+    return table.set_axis([name, f"{name}_sd", f"{name}_lower", f"{name}_upper"], axis=1)
+
+
+def unit_loading(fit: "IRTFit", item: str) -> xr.Dataset:
+    """The same model identified by a slope of 1 on `item`, as factor analysis software reports it.
+
+    Returns
+    -------
+    Dataset
+        Draws of ``a``, ``b``, ``d``, ``threshold``, and the ``mean`` and ``variance`` of theta.
+    """
+    require_known(item, fit.layout.items, "item")
+    bank = fit.bank.rescaled(fit.bank.a.sel(item=item, drop=True), 0.0)
+    items = {name: getattr(bank, name) for name in ("a", "b", "d", "threshold")}
+    return xr.Dataset({**items, "mean": bank.mean, "variance": bank.sd**2})
