@@ -7,6 +7,7 @@ import sys
 from pkgutil import resolve_name
 from typing import Any
 
+from bayespsych.fits.constructs import public
 from bayespsych.keywords import checked
 from bayespsych.startup import collection_paused
 from bayespsych.version import __version__
@@ -34,29 +35,18 @@ _PUBLIC = {
     "read_long": "data:read_long",
     "read_responses": "data:read_responses",
     # Every fit
+    **public("fit", "fitter"),
     "Fit": "fits.base:Fit",
     "compare": "fits.comparison:compare",
     "load": "fits.storage:load",
     "sample": "engine.sampling:sample",
     "summarize": "draws:summarize",
-    # Classical test theory
-    "CTTFit": "ctt.fit.one_scale:CTTFit",
-    "TwoScalesFit": "ctt.fit.two_scales:TwoScalesFit",
-    "fit_two_scales": "ctt.fit.two_scales:fit_two_scales",
-    "fit_ctt": "ctt.fit.one_scale:fit_ctt",
     # Generalizability theory
     "Design": "gtheory:Design",
-    "GStudyFit": "gtheory.fit.study:GStudyFit",
-    "fit_gstudy": "gtheory.fit.study:fit_gstudy",
     # Item response theory
-    "IRTFit": "irt.fit.irt:IRTFit",
     "ItemBank": "irt:ItemBank",
-    "fit_irt": "irt.fit.irt:fit_irt",
     "pool": "irt.plausible:pool",
     "prior_predictive": "irt.fit.prior_checks:prior_predictive",
-    # Linking
-    "LinkFit": "linking.fit.link:LinkFit",
-    "fit_link": "linking.fit.link:fit_link",
     # Scales
     "bend": "scale:bend",
     "gap": "scale:gap",

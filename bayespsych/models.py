@@ -3,17 +3,12 @@
 from pkgutil import resolve_name
 from typing import Any
 
+from bayespsych.fits.constructs import public
 from bayespsych.keywords import checked
 from bayespsych.startup import collection_paused
 
 # Loaded on first use, so that a run imports the kernels of its own construct only.
-_FACTORIES = {
-    "true_score": "ctt.model.one_scale",
-    "two_scales": "ctt.model.two_scales",
-    "gstudy": "gtheory.model.factory",
-    "irt": "irt.model.factory",
-    "linking": "linking.model",
-}
+_FACTORIES = public("factory")
 
 __all__ = sorted(_FACTORIES)
 
@@ -22,7 +17,7 @@ def __getattr__(name: str) -> Any:
     if name not in _FACTORIES:
         raise AttributeError(f"module 'bayespsych.models' has no attribute {name!r}")
     with collection_paused():
-        return checked(resolve_name(f"bayespsych.{_FACTORIES[name]}:{name}"))
+        return checked(resolve_name(f"bayespsych.{_FACTORIES[name]}"))
 
 
 def __dir__() -> list[str]:

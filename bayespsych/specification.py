@@ -1,6 +1,6 @@
 """What a factory attaches to its model, so that draws can be turned into a fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
@@ -37,6 +37,20 @@ class Grid(Protocol):
 
 
 @dataclass(frozen=True)
+class Prior:
+    """One row of a fit's priors. Its `source` is "default", "user" or "fixed"."""
+
+    parameter: str
+    prior: str
+    source: str
+    meaning: str
+
+
+class Inherited(str):
+    """A user's prior as a refit takes it over. The refit's model may have no place for it."""
+
+
+@dataclass(frozen=True)
 class Specification:
     """A model's data and choices. `attach` stores it as ``model.specification``.
 
@@ -45,31 +59,36 @@ class Specification:
     construct : str
         Which kind of fit the draws make, such as "irt".
     data : Data
-    options : mapping
-        The factory's choices as JSON values. They are saved with the fit.
-    priors : list of dict
-        One row for each prior: ``parameter``, ``prior``, ``source`` and ``meaning``.
+    options : frozen dataclass
+        The factory's keywords, but for the priors.
+    setup : frozen dataclass
+        What the factory worked out from them and the data. Both are saved with the fit.
+    priors : list of Prior
     start : mapping
         Starting values of free variables, on their own scale. Others start at their prior's centre.
     sampler : mapping
         Settings of `bayespsych.sample` that suit this model, such as ``target_accept``.
     grid : Grid, optional
+    concerns : list of str
+        What looks wrong in the data, of which the fit warns.
     variables : set of str
         The names that the factory made, and those of the priors' hyperparameters.
     """
 
     construct: str
     data: Any
-    options: Mapping[str, Any]
-    priors: list[dict[str, str]]
+    options: Any
+    setup: Any
+    priors: Sequence[Prior]
     start: Mapping[str, Any] = field(default_factory=dict)
     sampler: Mapping[str, Any] = field(default_factory=dict)
     grid: Grid | None = None
+    concerns: Sequence[str] = ()
     variables: frozenset[str] = frozenset()
 
     def attach(self, model: Any) -> Any:
         """Store this on a finished model, and return it: or, if it was built inside a user's model, that one."""
-        hyperparameters = {row["parameter"] for row in self.priors if row["source"] == "user"}
+        hyperparameters = {row.parameter for row in self.priors if row.source == "user"}
         model.root.specification = replace(self, variables=frozenset({*model.named_vars, *hyperparameters}))
         return model.root
 

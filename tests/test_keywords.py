@@ -89,7 +89,7 @@ SCORES = np.arange(30.0), np.arange(30.0) + 1
         (lambda: bp.fit_gstudy(bp.datasets.load("shrout_fleiss"), "person x rater", seeed=9), "seed"),
         (lambda: bp.classical.icc(RATINGS, mising=[9]), "missing"),
         (lambda: bp.classical.gap(*SCORES, mising=[9]), "missing"),
-        (lambda: rule.define(mean=500, sd=50, cutts={}), "cuts"),
+        (lambda: saved("irt").scale(mean=500, sd=50, cutts={}), "cuts"),
         (lambda: bp.ItemBank.read(LSAT, encodng="utf-8"), "encoding"),
         (lambda: saved("irt").report("never.html", titel="A"), "title"),
         (lambda: saved("irt").report("never.html", check=False), "checks"),

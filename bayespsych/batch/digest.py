@@ -15,7 +15,7 @@ from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from bayespsych.files import checksum
-from bayespsych.fits.provenance import software
+from bayespsych.fits.record import software
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # Installed libraries are known by name. Only the user's own code is read.

@@ -65,10 +65,11 @@ def apart(data: "Responses", columns: Columns) -> "Responses":
         codes = np.where(names.isin(groups)[group], whole.codes, -1)
         answers[column] = pd.Categorical.from_codes(codes, dtype=whole.dtype).remove_unused_categories()
         coding |= data.coding.renamed(item, column)
-    labels, answer_labels = (
-        {column: texts[item] for column, (item, _) in columns.items() if item in texts}
-        for texts in (data.labels, data.answer_labels)
-    )
+
+    def by_column[T](texts: Mapping[str, T]) -> dict[str, T]:
+        return {column: texts[item] for column, (item, _) in columns.items() if item in texts}
+
+    labels, answer_labels = by_column(data.labels), by_column(data.answer_labels)
     return replace(data, answers=answers, coding=coding, labels=labels, answer_labels=answer_labels)
 
 

@@ -17,6 +17,7 @@ from pytensor.tensor import TensorVariable
 from bayespsych.engine.points import PLAIN, constant
 from bayespsych.engine.prior_text import as_text, check_length, described, from_text, names_in
 from bayespsych.errors import ModelError, require_known
+from bayespsych.specification import Inherited, Prior
 
 __all__ = ["PriorChoices", "Priors", "constant"]
 
@@ -48,7 +49,7 @@ class Priors:
                 "and no other construct. Call it after the block; priors= can still use the block's variables."
             )
         self._chosen = dict(chosen or {})
-        self._rows: list[dict[str, str]] = []
+        self._rows: list[Prior] = []
         # The model's variable for each name in a text, and for each of the user's PyMC variables.
         self._hyperparameters: dict[str | TensorVariable, TensorVariable] = {}
         self._pending: set[str] = set()
@@ -111,19 +112,18 @@ class Priors:
 
     def listed(self, name: str, prior: str, meaning: str, *, source: str) -> None:
         """List a prior whose variable the factory made itself."""
-        if any(
-            row["parameter"] == name and HYPERPARAMETER in (meaning, row["meaning"]) for row in self._rows
-        ):
+        if any(row.parameter == name and HYPERPARAMETER in (meaning, row.meaning) for row in self._rows):
             raise _taken(name)
         if meaning == HYPERPARAMETER and name in RESERVED:
             raise _taken(name)
-        self._rows.append({"parameter": name, "prior": prior, "source": source, "meaning": meaning})
+        self._rows.append(Prior(name, str(prior), source, meaning))
 
-    def table(self) -> list[dict[str, str]]:
+    def table(self) -> list[Prior]:
         """The priors that were used. Refuses a user's prior that the model has no place for."""
-        valid = [row["parameter"] for row in self._rows if row["source"] != "fixed"]
-        for name in self._chosen:
-            require_known(name, valid, "prior")
+        valid = [row.parameter for row in self._rows if row.source != "fixed"]
+        for name, prior in self._chosen.items():
+            if not isinstance(prior, Inherited):
+                require_known(name, valid, "prior")
         return self._rows
 
     def _create(

@@ -128,6 +128,7 @@ def sample(
         target_accept=rates[0],
         attempts=attempts,
         thinning=thinning,
+        **{f"asked_{name}": x for name, x in (("tune", tune), ("target_accept", target_accept)) if x},
     )
     return idata
 

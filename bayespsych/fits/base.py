@@ -2,23 +2,47 @@
 
 import html
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.errors import DataError, ModelError, warn
+from bayespsych.errors import DataError, KeywordError, ModelError, listing, warn
 from bayespsych.files import PathLike
-from bayespsych.fits import provenance
+from bayespsych.fits import small_groups, storage
+from bayespsych.fits.constructs import part
 from bayespsych.fits.diagnostics import Diagnostics, diagnose
+from bayespsych.fits.provenance import written
+from bayespsych.fits.record import Record
 from bayespsych.keywords import checked
-from bayespsych.specification import specification_of
+from bayespsych.methods import Plot, remembered
+from bayespsych.specification import Inherited, specification_of
+
+
+class Comparer(NamedTuple):
+    """What `bayespsych.compare` asks of a construct. Each is a function of a fit.
+
+    Attributes
+    ----------
+    log_likelihoods
+        Draws along ``pattern`` with people integrated out, and each pattern's count, in chunks.
+    maximum_likelihood
+        The log-likelihood at its maximum, and the number of parameters.
+    nested_in
+        Whether a second fit's model becomes this one under constraints.
+    by_option
+        The items whose chosen options the model predicts, and not just their scores.
+    """
+
+    log_likelihoods: Callable[[Any], Iterator[tuple[xr.DataArray, np.ndarray]]]
+    maximum_likelihood: Callable[[Any], tuple[float, int]]
+    nested_in: Callable[[Any, Any], bool]
+    by_option: Callable[[Any], set[str]] = lambda fit: set()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,26 +55,23 @@ class Fit(ABC):
         What ArviZ takes.
     data : Responses or Ratings
         It has no rows if the fit was saved with ``people=False``.
-    provenance : mapping
-        ``construct``, ``data``, ``model``, ``priors``, ``sampler``, ``problems`` and ``software``, as
-        JSON values, and the ``additions`` of an extended model.
+    options, setup
+        The construct's choices, and what its factory worked out from them and the data. Each kind of fit
+        declares their types, and that of its data.
+    record : Record
     """
 
     idata: xr.DataTree
     data: Any
-    provenance: Mapping[str, Any]
+    options: Any
+    setup: Any
+    record: Record
 
     construct: ClassVar[str]
+    comparer: ClassVar[Comparer | None] = None
 
     def __init_subclass__(cls) -> None:
         checked(cls)
-
-    def __post_init__(self) -> None:
-        # `az.summary` fails on a dim's second labels, so only `posterior` has them.
-        draws = self.idata["posterior"].to_dataset()
-        if set(draws.coords) - set(draws.indexes):
-            vars(self)["idata"] = self.idata.copy()
-            self.idata["posterior"] = xr.DataTree(draws.reset_coords(drop=True))
 
     @classmethod
     def from_draws(cls, idata: xr.DataTree, model: Any) -> Self:
@@ -78,32 +99,59 @@ class Fit(ABC):
         for dim, labels in model.coords.items():
             if labels is not None and dim in posterior.dims and list(posterior[dim].values) != list(labels):
                 raise ModelError(f"The draws have other {dim!r} labels than this model.")
-        record = provenance.record(idata, specification, specification.additions(model))
-        fit = cls(idata.copy(), specification.data, record)
-        if not fit.diagnostics().ok:
-            warn(repr(fit.diagnostics()))
+        record = Record.of(posterior, specification, specification.additions(model))
+        idata = idata.copy()
+        # `az.summary` fails on a dim's second labels.
+        idata["posterior"] = xr.DataTree(posterior.reset_coords(drop=True))
+        fit = cls(idata, specification.data, specification.options, specification.setup, record).completed()
+        for message in [*record.concerns, *[repr(fit.diagnostics())] * (not fit.diagnostics().ok)]:
+            warn(message)
         return fit
 
-    @classmethod
-    def _labelled(cls, posterior: xr.Dataset, options: Mapping[str, Any]) -> xr.Dataset:
-        """The posterior with any second labels of a dim, such as each step's item."""
-        return posterior
+    def completed(self) -> Self:
+        """The fit with whatever its construct derives once from new draws, and keeps in the saved file."""
+        return self
+
+    def refit(self, data: Any = None, **changes: Any) -> Self:
+        """Fit again, with every choice as it was but those that are given.
+
+        Parameters
+        ----------
+        data : Responses or Ratings, optional
+            Other data than the fit's own.
+        **changes
+            Fields of ``fit.options``, settings of `bayespsych.sample`, or ``priors=`` to add to the fit's own.
+            Give again any prior that ``fit.priors`` can only describe.
+
+        Examples
+        --------
+        >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+        >>> fit.refit(model="rasch", progress=False).options.model
+        'rasch'
+        """
+        settings = self.record.sampler.settings | {"progress": True, "cores": None}
+        options = ["priors", *(each.name for each in fields(self.options))]
+        for name in set(changes).difference(options, settings):
+            raise KeywordError.of("refit", name, [*options, *settings])
+        settings = {name: changes.pop(name, value) for name, value in settings.items()}
+        warn_of_additions(self)
+        model = model_again(self, people_of(self, "a refit") if data is None else data, **changes)
+        return fitted(type(self), model, **settings)
 
     @property
     def posterior(self) -> xr.Dataset:
         """The draws, with dims ``chain`` and ``draw``."""
-        return self._labelled(self.idata["posterior"].to_dataset(), self.options)
+        return self.idata["posterior"].to_dataset()
 
     @property
-    def options(self) -> Mapping[str, Any]:
-        """The choices that the factory was given or made."""
-        return self.provenance["model"]
+    def provenance(self) -> dict[str, Any]:
+        """What made the fit, as the JSON values of its saved file."""
+        return written(self)
 
     @property
     def priors(self) -> pd.DataFrame:
         """Each ``parameter``, its ``prior``, its ``source`` (default, user or fixed) and its ``meaning``."""
-        table = pd.DataFrame(self.provenance["priors"], columns=["parameter", "prior", "source", "meaning"])
-        return table.set_index("parameter", drop=False).rename_axis(None)
+        return pd.DataFrame(self.record.priors).set_index("parameter", drop=False).rename_axis(None)
 
     @property
     @abstractmethod
@@ -122,30 +170,14 @@ class Fit(ABC):
         """What a reader of the summary should know, in sentences."""
         return []
 
+    @remembered
     def diagnostics(self) -> Diagnostics:
         """R-hat, effective sample sizes and divergences, with ``.ok`` and advice in words."""
-        return self._diagnostics
+        return diagnose(self.idata, self.record.problems)
 
-    @cached_property
-    def _diagnostics(self) -> Diagnostics:
-        return diagnose(self.idata, [*self.provenance.get("problems", ()), *self._problems()])
-
-    def _problems(self) -> list[str]:
-        """The construct's own failed checks, which fail the diagnostics."""
-        return []
-
-    def _generator(self, seed: int | None = None, stream: int = 1) -> np.random.Generator:
-        """Random numbers for derived draws. They follow the fit's seed unless given another."""
-        seed = self.provenance["sampler"].get("seed", 0) if seed is None else seed
-        if not isinstance(seed, Integral) or seed < 0:
-            raise ModelError(f"seed must be a whole number of at least 0; it is {seed!r}.")
-        return np.random.default_rng([int(seed), stream])
-
-    def _people(self, purpose: str) -> Any:
-        """The data, for work that needs each person's rows."""
-        if not self.provenance.get("people", True):
-            raise DataError(f"This fit was saved with people=False, and {purpose} needs people's responses.")
-        return self.data
+    def without_small_groups(self) -> Self:
+        """The fit without the names, draws and rows of groups so small that their figures are people's."""
+        return small_groups.without_labels(self)
 
     def save(self, path: PathLike, *, people: bool = True) -> Path:
         """Save the fit as one netCDF file, which `bayespsych.load` opens.
@@ -157,9 +189,7 @@ class Fit(ABC):
         people : bool
             False leaves out every ID, response and person-level draw, and groups and clusters of fewer than five.
         """
-        from bayespsych.fits.storage import save
-
-        return save(self, path, people=people)
+        return storage.save(self, path, people=people)
 
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one self-contained HTML report; see `bayespsych.report.write_report`."""
@@ -167,17 +197,8 @@ class Fit(ABC):
 
         return write_report(self, path, **options)
 
-    def plot_trace(self, names: list[str] | None = None, **options: Any) -> Any:
-        """ArviZ's trace plot; see `bayespsych.plots.sampler.trace`."""
-        from bayespsych.plots.sampler import trace
-
-        return trace(self, names, **options)
-
-    def plot_forest(self, names: list[str] | None = None, **options: Any) -> Any:
-        """ArviZ's forest plot; see `bayespsych.plots.sampler.forest`."""
-        from bayespsych.plots.sampler import forest
-
-        return forest(self, names, **options)
+    plot_trace = Plot("plots.sampler:trace")
+    plot_forest = Plot("plots.sampler:forest")
 
     def __repr__(self) -> str:
         table = self.summary().to_string(float_format="{:.3f}".format, max_rows=130)
@@ -188,6 +209,48 @@ class Fit(ABC):
         lines = [*self.notes(), *repr(self.diagnostics()).splitlines()]
         below = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
         return f'<div class="tex2jax_ignore"><p><b>{html.escape(self.title)}</b></p>{table}{below}</div>'
+
+
+def fitted[F: Fit](kind: type[F], model: Any, **sampler: Any) -> F:
+    """Sample a factory's model, and make its fit."""
+    from bayespsych.engine.sampling import sample
+
+    return kind.from_draws(sample(model, **sampler), model)
+
+
+def model_again(fit: Fit, data: Any, priors: Mapping[str, Any] | None = None, **changes: Any) -> Any:
+    """The unsampled model of a fit for some `data`, with some options changed and some `priors` added."""
+    options = {each.name: getattr(fit.options, each.name) for each in fields(fit.options)}
+    factory = part(fit.construct, "factory")
+    return factory(data, **options | changes, priors={**inherited_priors(fit), **(priors or {})})
+
+
+def inherited_priors(fit: Fit) -> dict[str, Inherited]:
+    """The user's own priors, as text."""
+    return {row.parameter: Inherited(row.prior) for row in fit.record.priors if row.source == "user"}
+
+
+def warn_of_additions(fit: Fit) -> None:
+    """Say so if a refit lacks what a user added to the model."""
+    if fit.record.additions:
+        warn(
+            f"This refits the factory's model, without the {listing(fit.record.additions)} that you added to it."
+        )
+
+
+def people_of(fit: Fit, purpose: str) -> Any:
+    """The data, for work that needs each person's rows."""
+    if not fit.record.people:
+        raise DataError(f"This fit was saved with people=False, and {purpose} needs people's responses.")
+    return fit.data
+
+
+def generator(fit: Fit, seed: int | None = None, stream: int = 1) -> np.random.Generator:
+    """Random numbers for derived draws. They follow the fit's seed unless given another."""
+    seed = fit.record.sampler.seed or 0 if seed is None else seed
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ModelError(f"seed must be a whole number of at least 0; it is {seed!r}.")
+    return np.random.default_rng([int(seed), stream])
 
 
 def crosscheck_table(classical: pd.Series, posterior: pd.DataFrame) -> pd.DataFrame:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayespsych.data.patterns import distinct
 from bayespsych.errors import DataError, ModelError, listing, warn
-from bayespsych.irt.encoding import distinct
-from bayespsych.irt.families import FAMILIES
-from bayespsych.irt.fit.calibration import Calibration
+from bayespsych.fits.base import people_of
 
 # Importance ratios that span less than this, on the log scale, have no tail for PSIS to smooth.
 NARROW = 0.5
@@ -132,7 +131,7 @@ def compare(fits: Mapping[Any, Any]) -> Comparison:
 def _require_comparable(fits: Mapping[Any, Any]) -> None:
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise ModelError("compare takes two or more fits by name, such as {'1pl': fit1, '2pl': fit2}.")
-    if others := [name for name, fit in fits.items() if not hasattr(fit, "_log_likelihoods")]:
+    if others := [name for name, fit in fits.items() if not getattr(fit, "comparer", None)]:
         raise ModelError(f"compare takes IRT fits or CTT fits, which {listing(others)} is not.")
     (first_name, first), *rest = fits.items()
     for name, fit in rest:
@@ -150,7 +149,7 @@ def _require_comparable(fits: Mapping[Any, Any]) -> None:
 
 def _difference(first: Any, second: Any) -> str:
     """How the responses that two fits predict differ, if they do."""
-    one, other = (fit._people("a comparison") for fit in (first, second))
+    one, other = (people_of(fit, "a comparison") for fit in (first, second))
     if unshared := set(one.items) ^ set(other.items):
         return f"only one has {listing(sorted(unshared), 5)}"
     if len(one.people) != len(other.people):
@@ -160,26 +159,16 @@ def _difference(first: Any, second: Any) -> str:
     alike = ((one.scores == other.scores) | (one.scores.isnull() & other.scores.isnull())).all("person")
     if not alike.all():
         return f"the scores differ on {listing(alike['item'][~alike].values, 5)}"
-    if by_option := _by_option(first) ^ _by_option(second):
+    if by_option := first.comparer.by_option(first) ^ second.comparer.by_option(second):
         return (
             f"one predicts the options chosen on {listing(sorted(by_option), 5)}, and the other only scores"
         )
     return ""
 
 
-def _by_option(fit: Any) -> set[str]:
-    if not isinstance(fit, Calibration):
-        return set()
-    return {
-        item
-        for item, name in zip(fit.layout.items, fit.layout.families, strict=True)
-        if FAMILIES[name].options
-    }
-
-
 def _leave_one_out(fit: Any) -> _Pointwise:
     parts = []
-    for chunk, counts in fit._log_likelihoods():
+    for chunk, counts in fit.comparer.log_likelihoods(fit):
         loglik = chunk.transpose("pattern", ...).to_numpy().reshape(len(counts), -1)
         patterns, pattern, _ = distinct(loglik)
         parts.append(np.vstack([_importance_sampling(patterns)[:, pattern], counts]))
@@ -206,12 +195,12 @@ def _importance_sampling(loglik: np.ndarray) -> np.ndarray:
 def _classical(fits: Mapping[Any, Any], names: pd.Index, people: float) -> pd.DataFrame:
     from scipy.special import chdtrc
 
-    maxima = {name: fit._maximum_likelihood() for name, fit in fits.items()}
+    maxima = {name: fit.comparer.maximum_likelihood(fit) for name, fit in fits.items()}
     rows = []
     for name, (loglik, size) in maxima.items():
         row = {"n_parameters": size, "loglik": loglik}
         row |= {"aic": 2 * size - 2 * loglik, "bic": np.log(people) * size - 2 * loglik}
-        nested = [n for n in fits if maxima[n][1] < size and fits[n]._nested_in(fits[name])]
+        nested = [n for n in fits if maxima[n][1] < size and fits[n].comparer.nested_in(fits[n], fits[name])]
         if nested:
             against = max(nested, key=lambda n: maxima[n][1])
             ratio, df = max(2 * (loglik - maxima[against][0]), 0.0), size - maxima[against][1]

@@ -1,35 +1,49 @@
-"""The record of what made a result."""
+"""A fit's typed values as JSON values, for its saved file and for readers, and back again."""
 
-import platform
-from importlib.metadata import version
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, get_type_hints
 
-import xarray as xr
+import msgspec
+import numpy as np
 
-from bayespsych.specification import Specification
-from bayespsych.version import __version__
+if TYPE_CHECKING:
+    from bayespsych.fits.base import Fit
 
-LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "arviz", "numpy", "scipy", "pandas", "xarray")
-SAMPLER_SETTINGS = ("inference_library", "seed", "tuning_steps", "target_accept", "attempts", "thinning")
-
-
-def software() -> dict[str, str]:
-    """The versions that the numbers depend on."""
-    ours = {"bayespsych": __version__, "python": platform.python_version()}
-    return ours | {name: version(name) for name in LIBRARIES}
+# The record's entries lie at the top, and beside them the other fields of a fit under these names.
+KEYS = {"options": "model", "setup": "setup", "scale_rule": "scale"}
 
 
-def record(idata: xr.DataTree, specification: Specification, additions: list[str]) -> dict[str, Any]:
-    """Enough to make a fit's numbers again, as JSON values."""
-    posterior = idata["posterior"]
-    settings = {key: posterior.attrs[key] for key in SAMPLER_SETTINGS if key in posterior.attrs}
+def plain(value: Any) -> Any:
+    """JSON values, also from dataclasses and from NumPy's numbers and arrays."""
+
+    def simpler(other: Any) -> Any:
+        if isinstance(other, Mapping):
+            return dict(other)
+        return other.tolist() if isinstance(other, np.generic | np.ndarray) else str(other)
+
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=simpler))
+
+
+def written(fit: "Fit") -> dict[str, Any]:
+    """See `Fit.provenance`. What is absent, such as a seed or a scale, is left out."""
+    record = plain(fit.record)
+    record["sampler"] = {key: value for key, value in record["sampler"].items() if value is not None}
+    record = {
+        key: value
+        for key, value in record.items()
+        if (key, value) not in (("additions", []), ("people", True))
+    }
+    own = {key: plain(value) for name, key in KEYS.items() if (value := getattr(fit, name, None)) is not None}
+    return {"construct": fit.construct, "data": record["data"]} | own | record
+
+
+def read(kind: type["Fit"], provenance: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a fit of this `kind`, apart from its draws and its data."""
+    types = get_type_hints(kind)
+    saved = {"record": provenance} | {
+        name: provenance[key] for name, key in KEYS.items() if key in provenance
+    }
     return {
-        "construct": specification.construct,
-        "data": specification.data.provenance(),
-        "model": dict(specification.options),
-        "priors": specification.priors,
-        **({"additions": additions} if additions else {}),
-        "sampler": {"chains": posterior.sizes["chain"], "draws": posterior.sizes["draw"], **settings},
-        "problems": specification.grid.problems(posterior.to_dataset()) if specification.grid else [],
-        "software": software(),
+        name: msgspec.convert(value, types[name], dec_hook=lambda _, x: np.array(x))
+        for name, value in saved.items()
     }

@@ -1,6 +1,7 @@
 """How much the priors matter, by power-scaling (Kallioinen, Paananen, Bürkner & Vehtari, 2024)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,7 @@ def prior_driven(idata: xr.DataTree, draws: xr.DataArray) -> xr.DataArray:
     Both are derivatives with respect to the priors' power, and must pass their bounds by two Monte Carlo
     errors. `draws` should be roughly normal. Nothing is marked if the log prior was not recorded.
     """
-    stats = idata["sample_stats"] if "sample_stats" in idata.children else {}
+    stats: Any = idata["sample_stats"] if "sample_stats" in idata.children else {}
     log_prior = stats["log_prior"] - stats["log_prior"].mean() if "log_prior" in stats else xr.DataArray(0.0)
     spread = draws.std(SAMPLE_DIMS)
     z = (draws - draws.mean(SAMPLE_DIMS)) / spread.where(spread > 1e-12)
@@ -92,6 +93,6 @@ def _log_densities(idata: xr.DataTree, structural: Sequence[str]) -> dict[str, x
             "Prior sensitivity needs each draw's log prior and log-likelihood, which these draws lack. "
             "Sample the model with bayespsych.sample, which records them."
         )
-    terms = idata["log_prior"] if "log_prior" in idata.children else {}
+    terms: Any = idata["log_prior"] if "log_prior" in idata.children else {}
     moved = sum(terms[name] for name in structural if name in terms)
     return {"log_prior": stats["log_prior"] - moved, "log_likelihood": stats[TOTAL_LOG_LIKELIHOOD] + moved}

@@ -2,26 +2,25 @@
 
 import io
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 import h5netcdf
 import numpy as np
 import xarray as xr
 
 from bayespsych.data.limits import require_within
-from bayespsych.draws import TOTAL_LOG_LIKELIHOOD
 from bayespsych.errors import DataError
 from bayespsych.files import PathLike, atomic
 from bayespsych.fits.small_groups import for_sharing
+from bayespsych.fits.constructs import CONSTRUCTS, part
+from bayespsych.fits.provenance import plain, read
+from bayespsych.fits.upgrades import FORMAT, upgrade
 from bayespsych.version import __version__
 
 if TYPE_CHECKING:
     from bayespsych.fits.base import Fit
 
-FORMAT = 2
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 DATA_GROUP = "bayespsych_data"
 DATA_SUFFIXES = {
@@ -45,25 +44,6 @@ RAW_GROUPS = {
     "/posterior_predictive",
     "/prior_predictive",
 }
-# A file names its construct, never a class, so it cannot choose what is imported.
-CONSTRUCTS = {
-    "ctt": ("ctt.fit.one_scale:CTTFit", "data:Responses"),
-    "two-scales": ("ctt.fit.two_scales:TwoScalesFit", "data:Responses"),
-    "gstudy": ("gtheory.fit.study:GStudyFit", "data.ratings:Ratings"),
-    "irt": ("irt.fit.irt:IRTFit", "data:Responses"),
-    "link": ("linking.fit.link:LinkFit", "data:Responses"),
-}
-
-
-def to_json(value: Any) -> str:
-    """JSON, also of NumPy's numbers and arrays."""
-
-    def plain(other: Any) -> Any:
-        if isinstance(other, Mapping):
-            return dict(other)
-        return other.tolist() if isinstance(other, np.generic | np.ndarray) else str(other)
-
-    return json.dumps(value, default=plain)
 
 
 def save(fit: "Fit", path: PathLike, *, people: bool = True) -> Path:
@@ -88,7 +68,7 @@ def save(fit: "Fit", path: PathLike, *, people: bool = True) -> Path:
     tree.attrs |= {
         "bayespsych_format": FORMAT,
         "bayespsych_version": __version__,
-        "provenance": to_json(provenance),
+        "provenance": json.dumps(provenance),
     }
     # HDF5 does not recover from a failed write, so a full disk is left for Python's own write to meet.
     content = io.BytesIO()
@@ -105,7 +85,7 @@ def save(fit: "Fit", path: PathLike, *, people: bool = True) -> Path:
 def _storable(group: xr.Dataset) -> xr.Dataset:
     """The group with its attributes as JSON, and its numbers compressed and checksummed."""
     group = group.drop_encoding()
-    group.attrs = {"attributes": to_json(group.attrs)}
+    group.attrs = {"attributes": json.dumps(plain(group.attrs))}
     for name in list(group.variables):
         if group[name].dtype.kind not in "biufMm":
             group[name] = (
@@ -150,26 +130,17 @@ def load(path: PathLike) -> Any:
                 )
             require_within("bytes in a saved fit", tree.nbytes, name)
             groups = {node.path: _restored(node.to_dataset(inherit=False)) for node in tree.subtree}
-            for older in range(tree.attrs["bayespsych_format"], FORMAT):
-                UPGRADES[older](groups)
-        fit_class, data_class = (resolve_name(f"bayespsych.{c}") for c in CONSTRUCTS[provenance["construct"]])
-        data = data_class.from_dataset(groups.pop(f"/{DATA_GROUP}"))
+            upgrade(tree.attrs["bayespsych_format"], provenance, groups)
+        kind = part(provenance["construct"], "fit")
+        data = get_type_hints(kind)["data"].from_dataset(groups.pop(f"/{DATA_GROUP}"))
         if "/posterior" not in groups:
             raise KeyError("it has no draws")
+        values = read(kind, provenance)
     except DataError:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError) as error:
         raise DataError(f"{name} is damaged or cut short ({error}). Copy it again, or refit.") from error
-    return fit_class(xr.DataTree.from_dict(groups), data, provenance)
-
-
-def _from_format_1(groups: dict[str, xr.Dataset]) -> None:
-    if "log_likelihood" in groups.get("/sample_stats", ()):
-        groups["/sample_stats"] = groups["/sample_stats"].rename(log_likelihood=TOTAL_LOG_LIKELIHOOD)
-
-
-# Each changes the groups of one format into those of the next.
-UPGRADES = {1: _from_format_1}
+    return kind(xr.DataTree.from_dict(groups), data, **values)
 
 
 def _restored(group: xr.Dataset) -> xr.Dataset:

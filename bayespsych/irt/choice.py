@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class ItemChoice:
 
     def take(self, positions: Sequence[int] | np.ndarray, layout: Layout) -> Self:
         """The choice for some of the items, which have this `layout`."""
-        taken = {
+        taken: dict[str, Any] = {
             name: tuple(getattr(self, name)[k] for k in positions)
             for name in ("shares_slope", "copied", "n_options")
         }

@@ -65,7 +65,6 @@ def from_values(
     declared = {name: p for family in FAMILIES.values() for name, p in family.extras.items()}
     values = {}
     for name, value in extras.items():
-        require_known(name, declared, "item parameter")
         if value is not None:
             values[name] = [_steps(row) for row in _each(value, names, name)]
     families = []

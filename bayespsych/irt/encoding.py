@@ -63,10 +63,3 @@ def padded_points(layout: Layout, fill: float) -> np.ndarray:
     points = np.full((len(layout.items), layout.n_categories.max()), fill, dtype=float)
     points[np.arange(points.shape[1]) < layout.n_categories[:, None]] = np.concatenate(layout.points)
     return points
-
-
-def distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct rows of `codes` in sorted order, each person's row among them, and their counts."""
-    rows = np.ascontiguousarray(codes).view(np.dtype((np.void, codes.shape[1] * codes.itemsize))).ravel()
-    _, first, inverse, counts = np.unique(rows, return_index=True, return_inverse=True, return_counts=True)
-    return codes[first], inverse, counts

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bayespsych.data.patterns import distinct
 from bayespsych.irt import curves
-from bayespsych.irt.encoding import distinct
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.population import Population
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from bayespsych.data.grouping import Regressors
 from bayespsych.irt.choice import ItemChoice
 from bayespsych.irt.versions import Versions
-from bayespsych.specification import Options
 
 
 @dataclass(frozen=True, kw_only=True)
-class IRTOptions(Options):
+class IRTOptions:
     """The keywords of `bayespsych.models.irt`."""
 
     model: str | Mapping[str, str] = "2pl"
@@ -24,12 +23,11 @@ class IRTOptions(Options):
 
 @dataclass(frozen=True)
 class Counts:
-    """Who was fitted, in figures that name nobody: the people, by group and by item, and any concerns."""
+    """Who was fitted, in figures that name nobody: the people in all, by group and by item."""
 
     people: int
     groups: tuple[int, ...]
     responses: tuple[int, ...]
-    concerns: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from bayespsych.data.patterns import distinct
 from bayespsych.draws import tails
 from bayespsych.errors import ModelError, require_known
 from bayespsych.irt import posteriors
 from bayespsych.irt.curves import first_row
-from bayespsych.irt.encoding import distinct
 from bayespsych.irt.estimates import estimate
 from bayespsych.irt.likelihood import incidence, indicators, sum_score_likelihood
 from bayespsych.irt.nodes import spaced

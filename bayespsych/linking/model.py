@@ -69,4 +69,4 @@ def linking(
         anchors=common_items(joined, names, bank.items if bank else ()),
         bank=stored,
     )
-    return calibration("link", joined, chosen, priors, stored and stored.anchors)
+    return calibration("link", joined, chosen, priors, stored.anchors if stored else None)

@@ -11,7 +11,6 @@ from bayespsych.data import Responses
 from bayespsych.errors import ModelError
 from bayespsych.irt import ItemBank
 from bayespsych.irt.simulate import irt, item_bank
-from bayespsych.irt.versions import harder
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,7 +88,7 @@ def linked_forms(
     own = {name: [f"{name}_{k + 1:02d}" for k in range(unique)] for name in means}
     bank = item_bank([*common, *(item for items in own.values() for item in items)], model, seed=generator)
     lift = np.r_[np.zeros(len(common)), np.repeat([4.0 * mean for mean in means.values()], unique)]
-    bank = harder(bank, xr.DataArray(np.clip(lift, -1.5, 1.5), dims="item"))
+    bank = bank.harder(xr.DataArray(np.clip(lift, -1.5, 1.5), dims="item"))
 
     shifts = pd.DataFrame(0.0, pd.Index(list(means), name="group"), pd.Index(bank.items, name="item"))
     shifts[common] = generator.normal(0, drift / np.sqrt(2), (len(means), len(common)))
@@ -101,7 +100,7 @@ def linked_forms(
         sd, school = (sds or {}).get(name, 1.0), np.arange(people) // school_size
         between = generator.normal(0, np.sqrt(icc), school[-1] + 1)[school]
         theta = mean + sd * (between + generator.normal(0, np.sqrt(1 - icc), people))
-        seen = harder(bank, xr.DataArray(shifts.loc[name])).select(items).replace(mean=mean, sd=sd)
+        seen = bank.harder(xr.DataArray(shifts.loc[name])).select(items).replace(mean=mean, sd=sd)
         cluster = pd.Series([f"{name}-{j + 1}" for j in school], name="school") if icc else None
         form = irt(bank=seen, theta=theta, seed=generator, cluster=cluster)
         ids = pd.Index(f"{name}-" + form.people, name="person")

@@ -12,7 +12,7 @@ from bayespsych.errors import DataError, ModelError
 from bayespsych.files import atomic, without_folders, write_csv
 from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
-from bayespsych.fits.storage import to_json
+from bayespsych.fits.provenance import plain
 
 
 @dataclass
@@ -74,7 +74,7 @@ class Output:
 
     def fit(self, fit: Any, stem: str = "fit", scale: Mapping[str, Any] | None = None) -> Any:
         """Save a fit, and return it as this output may show it: on its `scale`, and without small groups."""
-        fit = fit if self.people else small_groups.withhold(fit)
+        fit = fit if self.people else fit.without_small_groups()
         fit.save(self.path / f"{stem}.nc", people=self.people)
         self.fits[stem] = fit
         if scale and (scaled := self.attempt("the reporting scale", lambda: fit.scale(**scale).fit)):
@@ -103,7 +103,7 @@ class Output:
         def write() -> None:
             if (table := make()) is not None:
                 write_csv(table, self.path / names[0])
-                record = json.dumps(json.loads(to_json(provenance)), indent=1, ensure_ascii=False)
+                record = json.dumps(plain(provenance), indent=1, ensure_ascii=False)
                 (self.path / names[1]).write_text(record + "\n", "utf-8")
 
         if self.people:
@@ -154,7 +154,7 @@ class Output:
     def _shown(self, fit: Any) -> Any:
         """The fit for a report that names nobody."""
         try:
-            return small_groups.withhold(fit)
+            return fit.without_small_groups()
         except DataError:
             # Only output with people gets here, and its folder holds every person's score in any case.
             return small_groups.unwithheld(fit)
@@ -176,7 +176,7 @@ def score_files(stem: str) -> list[str]:
 
 def scores_of(fit: Any, data: Any = None, **options: Any) -> pd.DataFrame:
     """A calibration's scores, on its reporting scale if it has one, with columns that say how they were made."""
-    table = (fit.scale() if "scale" in fit.provenance else fit).scores(data, **options)
+    table = (fit.scale() if getattr(fit, "scale_rule", None) else fit).scores(data, **options)
     table = table.assign(method=table.attrs["method"], conditional=bool(options.get("conditional")))
     return table if data is not None else with_groups(fit, table)
 

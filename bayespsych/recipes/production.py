@@ -1,6 +1,5 @@
 """From a recipe and its tables to the files of one report."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,8 +10,8 @@ import pandas as pd
 
 from bayespsych.errors import DataError, ModelError, silenced
 from bayespsych.files import without_folders
-from bayespsych.fits.provenance import software
-from bayespsych.fits.storage import to_json
+from bayespsych.fits.provenance import plain
+from bayespsych.fits.record import software
 from bayespsych.publishing.folder import Folder
 from bayespsych.publishing.output import Output, score_files
 from bayespsych.recipes.inputs import Inputs, Tables
@@ -70,7 +69,7 @@ def produce(recipe: Recipe, work: list[Work], output: Output) -> list[dict[str, 
                 "findings": list(done.analysis.content.findings),
                 "attention": list(done.analysis.content.attention),
                 "failed": list(done.analysis.failed),
-                "summary": json.loads(to_json(done.summary.reset_index(names="quantity").to_dict("records"))),
+                "summary": plain(done.summary.reset_index(names="quantity").to_dict("records")),
             }
         )
     output.part, output.record = "", {"headlines": headlines}

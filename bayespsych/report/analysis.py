@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from typing import Any, Self
 
 import pandas as pd
@@ -11,16 +10,9 @@ from bayespsych.draws import MAX_RHAT
 from bayespsych.errors import DataError, ModelError
 from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
+from bayespsych.fits.constructs import part
 from bayespsych.fits.diagnostics import MIN_ESS
 from bayespsych.report.content import Block, Content, Section, Source, Table, count, number, series
-
-MODULES = {
-    "ctt": "ctt.report.content",
-    "two-scales": "ctt.report.content",
-    "gstudy": "gtheory.report",
-    "irt": "irt.report.content",
-    "link": "linking.report",
-}
 
 REFERENCES = [
     "Abril-Pla, O., Andreani, V., Carroll, C., Dong, L., Fonnesbeck, C. J., Kochurov, M., Kumar, R., "
@@ -71,9 +63,9 @@ class Analysis:
         """
         others = options.get("compare") or {}
         if not people:
-            fit = small_groups.withhold(fit)
+            fit = fit.without_small_groups()
             if isinstance(others, Mapping) and others:
-                options["compare"] = {key: small_groups.withhold(other) for key, other in others.items()}
+                options["compare"] = {key: other.without_small_groups() for key, other in others.items()}
         content = _content(fit, options) + (extra or Content())
         withheld = [note for note in small_groups.notes(fit) if note not in content.attention]
         crosschecks, disagreements = _crosschecks(fit)
@@ -136,8 +128,8 @@ def failed_diagnostics(fit: Fit, others: Mapping[str, Fit] | None = None) -> lis
 
 
 def _content(fit: Fit, options: Mapping[str, Any]) -> Content:
-    describe = import_module(f"bayespsych.{MODULES[fit.construct]}").content
-    if fit.provenance.get("people", True):
+    describe = part(fit.construct, "report")
+    if fit.record.people:
         content = describe(fit, **options)
     else:
         try:
@@ -149,10 +141,10 @@ def _content(fit: Fit, options: Mapping[str, Any]) -> Content:
 
 
 def _additions(fit: Fit) -> list[str]:
-    if "additions" not in fit.provenance:
+    if not fit.record.additions:
         return []
     return [
-        f"The model was extended with {series(fit.provenance['additions'], 12)}, which the methods, the "
+        f"The model was extended with {series(fit.record.additions, 12)}, which the methods, the "
         "priors and the classical estimates in this report leave out."
     ]
 
@@ -210,17 +202,17 @@ def _by_nuts(fit: Fit) -> bool:
 
 
 def _sampling(fit: Fit) -> str:
-    sampler, software, found = fit.provenance["sampler"], fit.provenance["software"], fit.diagnostics()
+    sampler, software, found = fit.record.sampler, fit.record.software, fit.diagnostics()
     how = " with the No-U-Turn sampler (Hoffman & Gelman, 2014)" if _by_nuts(fit) else ""
-    tuning = f" after {sampler['tuning_steps']:,} warm-up iterations" if "tuning_steps" in sampler else ""
-    tuning += f", keeping one draw in {sampler['thinning']}" if sampler.get("thinning", 1) > 1 else ""
-    seed = f" (seed {sampler['seed']})" if "seed" in sampler else ""
+    tuning = f" after {sampler.tuning_steps:,} warm-up iterations" if sampler.tuning_steps else ""
+    tuning += f", keeping one draw in {sampler.thinning}" if (sampler.thinning or 1) > 1 else ""
+    seed = f" (seed {sampler.seed})" if sampler.seed is not None else ""
     diverged = count(found.divergences, "transition") if found.divergences else "no transition"
     verdict = "" if found.ok else " The fit did not pass its diagnostics, so its estimates are provisional."
     return (
         f"The posterior was sampled{how} in bayespsych {software['bayespsych']} and PyMC {software['pymc']} "
-        f"(Abril-Pla et al., 2023), in {count(sampler['chains'], 'chain')} of "
-        f"{count(sampler['draws'], 'draw')}{tuning}{seed}. The largest R-hat was {number(found.rhat, 3)}, "
+        f"(Abril-Pla et al., 2023), in {count(sampler.chains, 'chain')} of "
+        f"{count(sampler.draws, 'draw')}{tuning}{seed}. The largest R-hat was {number(found.rhat, 3)}, "
         f"the smallest bulk effective sample size was {number(found.ess_bulk, 0)} (Vehtari et al., 2021), "
         f"and {diverged} diverged.{verdict} Estimates are posterior medians "
         "with equal-tailed intervals."

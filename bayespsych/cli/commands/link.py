@@ -109,14 +109,14 @@ def _names(args: argparse.Namespace) -> list[str]:
 def _bank(args: argparse.Namespace) -> "ItemBank | None":
     from bayespsych.fits.storage import load
     from bayespsych.irt import ItemBank
-    from bayespsych.irt.fit.calibration import Calibration
+    from bayespsych.irt.fit.calibration import IRTFit
 
     if args.bank and not args.bank.lower().endswith(".nc"):
         return ItemBank.read(args.bank, D=args.D, **population_options(args))
     if args.D or population_options(args):
         raise ModelError("--D, --population-mean and --population-sd describe a table given as --bank.")
     stored = args.bank and load(args.bank)
-    if stored and not isinstance(stored, Calibration):
+    if stored and not isinstance(stored, IRTFit):
         raise ModelError(f"{args.bank!r} is a {stored.construct} fit. A bank comes from `irt` or `link`.")
     return stored.bank if stored else None
 

@@ -34,23 +34,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from bayespsych.files import checksum
-    from bayespsych.fits.provenance import software
+    from bayespsych.fits.record import software
     from bayespsych.fits.storage import load
     from bayespsych.irt import ItemBank
-    from bayespsych.irt.fit.calibration import Calibration
+    from bayespsych.irt.fit.calibration import IRTFit
     from bayespsych.publishing.output import score_files, scores_of
 
     options, population = score_options(args), population_options(args)
     folder = folder_for(args, score_files("scores"))
     if args.fit.lower().endswith(".nc"):
         fit = load(args.fit)
-        if not isinstance(fit, Calibration):
+        if not isinstance(fit, IRTFit):
             raise ModelError(
                 f"{args.fit!r} is a {fit.construct} fit. Scoring needs one from `irt` or `link`."
             )
         if args.D or args.model or population:
             raise ModelError("--D, --model and --population-* describe a table of items, not a saved fit.")
-        require_one_prior(options, "scale" in fit.provenance)
+        require_one_prior(options, fit.scale_rule is not None)
         data = read_data(args, args.file, coding=fit.data.coding)
         table, record = scores_of(fit, data, **options), dict(fit.provenance)
         advice = fit.diagnostics().advice

@@ -15,7 +15,7 @@ from bayespsych.errors import ModelError
 from bayespsych.fits.base import Comparer, Fit, fitted, people_of
 from bayespsych.irt import ItemBank, Layout
 from bayespsych.irt.encoding import encode
-from bayespsych.irt.fit import checks, dif, gaps, likelihoods, scale, scores, summaries
+from bayespsych.irt.fit import checks, dif, gaps, likelihoods, scale, scores, small_groups, summaries
 from bayespsych.irt.fit import groups as by_group
 from bayespsych.irt.options import IRTOptions, IRTSetup
 from bayespsych.irt.population import Population
@@ -32,6 +32,7 @@ class IRTFit(Fit):
     ``group_sd`` by group, with D = 1 and ``d = -a * b``. Make one with `fit_irt`, or with `from_draws`.
     """
 
+    data: Responses
     options: IRTOptions
     setup: IRTSetup
     scale_rule: Scale | None = None
@@ -44,7 +45,7 @@ class IRTFit(Fit):
         likelihoods.by_option,
     )
 
-    @cached_property
+    @property
     def posterior(self) -> xr.Dataset:
         """The draws, with dims ``chain`` and ``draw``, and each step's item and number."""
         return self.idata["posterior"].to_dataset().assign_coords(self.layout.step_coords)
@@ -89,9 +90,6 @@ class IRTFit(Fit):
     def title(self) -> str:
         return summaries.title(self)
 
-    def concerns(self) -> list[str]:
-        return list(self.setup.counts.concerns)
-
     def notes(self) -> list[str]:
         return [self.setup.identification, *summaries.item_notes(self)]
 
@@ -116,6 +114,7 @@ class IRTFit(Fit):
         return self.bank.item_map(rp)
 
     summary = summaries.summary
+    without_small_groups = small_groups.without_populations
     item_table = summaries.item_table
     unit_loading = summaries.unit_loading
     crosscheck = likelihoods.crosscheck

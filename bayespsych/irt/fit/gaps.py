@@ -68,7 +68,7 @@ def pliability(fit: "IRTFit", *groups: str, limit: float = PLAUSIBLE) -> Pliabil
     if len(groups) not in (2, 4):
         raise ModelError(f"Name two groups for a gap, or four for a change in one; {len(groups)} were named.")
     given = _populations(fit, groups)
-    unit = np.sqrt((given.sd**2).mean("group"))
+    unit = (given.sd**2).mean("group") ** 0.5
     standard = given.rescaled(1 / unit, -given.mean.mean("group") / unit)
     standard = standard.map(lambda draws: draws.transpose("group", *SAMPLE_DIMS, ...))
 

@@ -10,7 +10,7 @@ from bayespsych.data import Responses
 from bayespsych.data.grouping import apart, group_positions
 from bayespsych.errors import ModelError, require_known
 from bayespsych.fits.base import people_of
-from bayespsych.fits.constructs import CONSTRUCTS
+from bayespsych.fits.constructs import part
 from bayespsych.irt import ItemBank
 from bayespsych.irt.population_model import VARIABLES
 from bayespsych.methods import remembered
@@ -91,9 +91,7 @@ def by_version(fit: "IRTFit") -> "IRTFit":
     )
     counts = replace(fit.setup.counts, responses=tuple(versions.counts[group, item].tolist()))
     setup = replace(fit.setup, choice=fit.setup.choice.take(item, layout), versions=None, counts=counts)
-    return CONSTRUCTS["irt"].fit_class(
-        idata, apart(people_of(fit, "this"), columns), fit.options, setup, fit.record
-    )
+    return part("irt", "fit")(idata, apart(people_of(fit, "this"), columns), fit.options, setup, fit.record)
 
 
 def as_seen(fit: "IRTFit", data: Responses, codes: np.ndarray) -> tuple["IRTFit", np.ndarray]:

@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data.grouping import group_positions
+from bayespsych.data.patterns import distinct
 from bayespsych.draws import SAMPLE_DIMS, thin
 from bayespsych.fits.base import crosscheck_table, people_of
 from bayespsych.irt import posteriors
-from bayespsych.irt.encoding import distinct
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.fit.groups import by_version, population_draws
 from bayespsych.irt.fit.scores import priors_in_chunks

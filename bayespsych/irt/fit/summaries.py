@@ -34,7 +34,7 @@ def item_notes(fit: "IRTFit") -> list[str]:
     if len(kinds := Counter(fit.layout.families)) > 1:
         counts = ", ".join(f"{count} {FAMILIES[name].title}" for name, count in kinds.items())
         found.append(f"The items are {counts}.")
-    found += [*fit.setup.choice.notes, *fit.setup.counts.concerns, *_leaning_on_priors(fit.bank, fit.idata)]
+    found += [*fit.setup.choice.notes, *fit.record.concerns, *_leaning_on_priors(fit.bank, fit.idata)]
     return list(dict.fromkeys(found))
 
 

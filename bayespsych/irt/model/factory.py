@@ -122,7 +122,7 @@ def calibration(
         groups = built.coords["group"]
         group = group_positions(data, groups)
         if options.drift or construct != "irt":
-            versions = Versions.of(data, groups, people.reference, layout.items, held and held.items)
+            versions = Versions.of(data, groups, people.reference, layout.items, held.items if held else None)
         if versions and options.drift:
             if not versions.labels:
                 raise ModelError("DIF compares groups, and this fit has one. Read the data with group=.")
@@ -136,7 +136,7 @@ def calibration(
             joint_likelihood(items.layout, codes, items.tensors, person_thetas(people))
 
     sizes = np.bincount(group[given.any(axis=1)], minlength=len(groups)).tolist()
-    counts = Counts(sum(sizes), tuple(sizes), tuple(given.sum(axis=0).tolist()), tuple(data.concerns()))
+    counts = Counts(sum(sizes), tuple(sizes), tuple(given.sum(axis=0).tolist()))
     setup = IRTSetup(choice, people.reference, people.identification, people.covariates, versions, counts)
     # With a theta for each person the mode has huge slopes and tiny thetas, and is no place to start.
     hints = sampler_hints(items.layout, codes) if options.marginal else {"whiten": False}
@@ -147,7 +147,9 @@ def calibration(
         else model.lower()
     )
     options = replace(options, model=model, reference=None if options.reference is None else people.reference)
-    return Specification(construct, data, options, setup, priors.table(), start, hints, grid).attach(built)
+    return Specification(
+        construct, data, options, setup, priors.table(), start, hints, grid, data.concerns()
+    ).attach(built)
 
 
 def _kinds(layout: Layout) -> Any:

@@ -24,7 +24,8 @@ def item_tensors(
     terms = _OwnTerms(choice, codes, ItemVariables(choice.layout, priors, start), held)
     # Each kind of term is sampled in coordinates that follow those before it.
     for kind in (terms.extras, terms.slopes, terms.intercepts, terms.steps):
-        terms.items = sum(kind(), terms.items)
+        for term in kind():
+            terms.items += term
     return terms.items
 
 

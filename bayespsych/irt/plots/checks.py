@@ -94,7 +94,7 @@ def dependence(checks: "Checks", *, ax: Axes | None = None) -> Axes:
     ratios = np.full((len(items), len(items)), np.nan)
     ratios[first, second] = ratios[second, first] = checks.pairs["ratio"]
     side = float(np.clip(2.4 + 0.125 * len(items), 3.4, 11))
-    ax = one_axes(ax, (side + (2.6 if labels else 1.0), side))
+    ax = one_axes(ax, (side + (2.6 if checks.labels else 1.0), side))
     image = ax.imshow(
         ratios, colormaps["RdBu_r"].with_extremes(bad="#cccccc"), LogNorm(1 / 4, 4), interpolation="nearest"
     )

@@ -34,8 +34,8 @@ def populations(fit: "IRTFit", *, prob: float = 0.95, ax: Axes | None = None) ->
     groups, names, mean = fit.populations, fit.groups, fit.populations.mean
     if len(names) > 6:
         table, ax = summarize(mean, prob).sort_values("median", ascending=False), row_axes(ax, len(names))
-        middle = groups.point().sel(group=table.index.tolist()).quantile([0.1, 0.9])
-        ax.hlines(range(len(table)), *middle.T, GUIDE, linewidth=6, alpha=0.3)
+        low, high = groups.point().sel(group=table.index.tolist()).quantile([0.1, 0.9]).T
+        ax.hlines(range(len(table)), low, high, GUIDE, linewidth=6, alpha=0.3)
         intervals(ax, table)
         ax.set(xlabel="Theta", title=f"Means with {100 * prob:g}% intervals; grey holds 80% of a group")
         return ax

@@ -134,7 +134,7 @@ def _items(fit: IRTFit, rp: float, people: bool) -> Content:
     if a.nunique() > 1:
         finding += f", and slopes from {number(a.min())} ({a.idxmin()}) to {number(a.max())} ({a.idxmax()})"
     return Content(
-        findings=[f"{finding}."], attention=fit.setup.counts.concerns, sections=[Section("Items", blocks)]
+        findings=[f"{finding}."], attention=fit.record.concerns, sections=[Section("Items", blocks)]
     )
 
 

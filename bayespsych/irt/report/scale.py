@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayespsych.draws import summarize
@@ -108,7 +109,7 @@ def _decisions(scale: ReportingScale) -> Content:
         attention.append(f"Nobody's reported score is in the level {series(unused)}.")
 
     def levels(group: str | None) -> pd.DataFrame:
-        own = reported if group is None else reported[scale.fit.data.group.to_numpy() == group]
+        own = reported if group is None else reported[np.asarray(scale.fit.data.group) == group]
         table = summarize(scale.percent_in_levels(group))[["median", "lower", "upper"]]
         table.columns = pd.Index(["true_percent", "true_percent_lower", "true_percent_upper"])
         return table.assign(

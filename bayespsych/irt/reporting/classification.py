@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayespsych.data.patterns import distinct
 from bayespsych.irt import ItemBank, curves
-from bayespsych.irt.encoding import MISSING, distinct
+from bayespsych.irt.encoding import MISSING
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.population import Population, normalised
 from bayespsych.irt.reporting.rule import Scale

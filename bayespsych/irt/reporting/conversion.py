@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from bayespsych.data.patterns import distinct
 from bayespsych.errors import ModelError
 from bayespsych.irt import ItemBank, posteriors
-from bayespsych.irt.encoding import distinct
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.reporting.classification import signed_theta

@@ -184,6 +184,6 @@ def fit_link(
     """
     from bayespsych.linking.model import linking
 
-    link = {"reference": reference, "anchors": anchors, "drift": drift, "bank": bank}
+    link: dict[str, Any] = {"reference": reference, "anchors": anchors, "drift": drift, "bank": bank}
     built = linking(data, model, **link, guessing=guessing, options=options, priors=priors)
     return fitted(LinkFit, built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)

@@ -30,7 +30,10 @@ def separate_fits(fit: "LinkFit") -> dict[str, IRTFit]:
     fits, sampler = {}, fit.record.sampler
     warn_of_additions(fit)
     for number, (name, data) in enumerate(_forms(fit).items(), 1):
-        settings = sampler.settings | {"seed": (sampler.seed or 0) + number, "progress": False}
+        settings: dict[str, Any] = sampler.settings | {
+            "seed": (sampler.seed or 0) + number,
+            "progress": False,
+        }
         # The data's own concerns were raised by this fit.
         with silenced():
             fits[name] = fit_irt(data, **_narrowed(fit, data.items), priors=inherited_priors(fit), **settings)

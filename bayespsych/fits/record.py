@@ -1,0 +1,82 @@
+"""The record of what made a fit, apart from its construct's own options."""
+
+import platform
+from dataclasses import dataclass, fields
+from importlib.metadata import version
+from typing import Any, Self
+
+import xarray as xr
+
+from bayespsych.specification import Prior, Specification
+from bayespsych.version import __version__
+
+LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "arviz", "numpy", "scipy", "pandas", "xarray")
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """How the draws were made. Of those from another sampler than ours, little may be known."""
+
+    chains: int
+    draws: int
+    inference_library: str | None = None
+    seed: int | None = None
+    tuning_steps: int | None = None
+    target_accept: float | None = None
+    attempts: int | None = None
+    thinning: int | None = None
+    asked_tune: int | None = None
+    asked_target_accept: float | None = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords of `bayespsych.sample` that run it again."""
+        asked = {"tune": self.asked_tune, "target_accept": self.asked_target_accept}
+        return {"seed": self.seed or 0, "draws": self.draws, "chains": self.chains, **asked}
+
+
+@dataclass(frozen=True)
+class Record:
+    """With the options, enough to make a fit's numbers again.
+
+    Attributes
+    ----------
+    data : dict
+        The source, checksum and shape, and in ``recodes`` each recode and exclusion with its count.
+    priors, sampler, software
+    concerns, problems : tuple of str
+        What looks wrong in the data, and what fails the diagnostics apart from the draws.
+    additions : tuple of str
+        The variables that a user added to the factory's model.
+    people : bool
+        False once the fit has been saved without them.
+    """
+
+    data: dict[str, Any]
+    priors: tuple[Prior, ...]
+    sampler: Sampler
+    software: dict[str, str]
+    concerns: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    additions: tuple[str, ...] = ()
+    people: bool = True
+
+    @classmethod
+    def of(cls, posterior: xr.Dataset, specification: Specification, additions: list[str]) -> Self:
+        known = {each.name for each in fields(Sampler)}
+        settings: dict[Any, Any] = {key: value for key, value in posterior.attrs.items() if key in known}
+        return cls(
+            specification.data.provenance(),
+            tuple(specification.priors),
+            Sampler(**settings | {"chains": posterior.sizes["chain"], "draws": posterior.sizes["draw"]}),
+            software(),
+            tuple(specification.concerns),
+            tuple(specification.grid.problems(posterior) if specification.grid else ()),
+            tuple(additions),
+        )
+
+
+def software() -> dict[str, str]:
+    """The versions that the numbers depend on."""
+    ours = {"bayespsych": __version__, "python": platform.python_version()}
+    return ours | {name: version(name) for name in LIBRARIES}
