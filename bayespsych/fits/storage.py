@@ -12,9 +12,9 @@ import xarray as xr
 from bayespsych.data.limits import require_within
 from bayespsych.errors import DataError
 from bayespsych.files import PathLike, atomic
-from bayespsych.fits.small_groups import for_sharing
 from bayespsych.fits.constructs import CONSTRUCTS, part
 from bayespsych.fits.provenance import plain, read
+from bayespsych.fits.small_groups import for_sharing
 from bayespsych.fits.upgrades import FORMAT, upgrade
 from bayespsych.version import __version__
 

@@ -52,6 +52,7 @@ REQUIRED = {
     "codes": lambda case: case.fit.bank.encode(case.newcomers),
     "data": lambda case: case.newcomers,
     "effect": lambda case: case.fit.target,
+    "function": lambda case: lambda draws: draws.isel(draw=slice(2), missing_dims="ignore"),
     "goal": lambda case: 0.7,
     "group": lambda case: case.groups[0],
     "groups": lambda case: case.groups,
@@ -61,6 +62,11 @@ REQUIRED = {
     "most": lambda case: 10,
     "n": lambda case: case.sizes,
     "pattern": lambda case: case.pattern,
+<<<<<<< HEAD
+=======
+    "responses": lambda case: case.pattern,
+    "shift": lambda case: case.fit.bank.b,
+>>>>>>> d9318a9 (Walk over plot methods and a bank's new methods)
     "slope": lambda case: 2.0,
     "theta": lambda case: np.array([-1.0, 0.0, 1.5]),
 }

@@ -6,17 +6,20 @@ import warnings
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import FunctionType
 from unittest.mock import patch
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
 import bayespsych as bp
+from bayespsych.methods import Plot
 from tests.kinds import soundness
 from tests.kinds.arguments import FUNCTIONS, OPTIONS, REQUIRED, Case
 
 # Inputs and bookkeeping that a fit carries. Their own methods are not results of the fit.
-NOT_RESULTS = {"Responses", "Ratings", "Design", "Layout", "Versions", "Coding"}
+NOT_RESULTS = {"Responses", "Ratings", "Design", "Layout", "Versions", "Coding", "Population"}
+BOOKKEEPING = {"options", "setup", "record", "comparer"}
 
 
 def is_ours(kind):
@@ -30,12 +33,17 @@ def members(thing):
         for name, member in vars(kind).items():
             if not isinstance(member, classmethod | staticmethod):
                 found[name] = f"{kind.__name__}.{name}"
-    return {name: found[name] for name in sorted(found) if name[0] != "_" or name == "_repr_html_"}
+    return {
+        name: found[name]
+        for name in sorted(found)
+        if name[0] != "_" or name == "_repr_html_"
+        if not (isinstance(thing, bp.Fit) and name in BOOKKEEPING)
+    }
 
 
 def calls(thing, name, case):
     """Each call of one member: how it is written, and a function that makes it."""
-    if not inspect.isfunction(inspect.getattr_static(thing, name)):
+    if not isinstance(inspect.getattr_static(thing, name), FunctionType | Plot):
         yield name, lambda: getattr(thing, name)
         return
     method = getattr(thing, name)
