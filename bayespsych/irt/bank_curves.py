@@ -31,7 +31,7 @@ class ItemCurves(ItemParameters):
         spacing = min(
             node_spacing(bank.layout, bank.arrays, bank.population), bank.population.narrowest() / 4
         )
-        return spaced(self.population, reach, spacing)
+        return spaced(bank.population, reach, spacing)
 
     def probabilities(self, theta: Any = None) -> xr.DataArray:
         """Category probabilities ``(..., item, category, theta)``, zero beyond an item's last category."""
@@ -60,7 +60,7 @@ class ItemCurves(ItemParameters):
 
     def marginal_reliability(self) -> xr.DataArray:
         """The population's mean of ``I / (I + 1 / sd^2)``, I being test information."""
-        nodes = self.grid(reach=4.8)
+        nodes = spaced(self.population, 4.8, np.ptp(self.grid()[:2]))
         information = self.test_information(nodes)
         weighted = information / (information + self.prior.sd**-2) * self.prior.weights(nodes)
         return weighted.sum("theta", skipna=False).rename("marginal_reliability")

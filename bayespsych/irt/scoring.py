@@ -12,7 +12,7 @@ from bayespsych.irt import posteriors
 from bayespsych.irt.curves import first_row
 from bayespsych.irt.estimates import estimate
 from bayespsych.irt.likelihood import incidence, indicators, sum_score_likelihood
-from bayespsych.irt.nodes import spaced
+from bayespsych.irt.nodes import node_spacing, spaced
 from bayespsych.irt.parameters import ItemParameters
 from bayespsych.irt.population import PersonPriors
 from bayespsych.irt.posteriors import Posteriors
@@ -92,7 +92,7 @@ def score_table(bank: ItemParameters, prob: float) -> pd.DataFrame:
     table = pd.DataFrame(
         _columns(found), pd.Index(scores.astype(int) if whole else scores, name="sum_score"), COLUMNS
     )
-    nodes = spaced(bank.prior, 7, min(found.sd.min(), bank.prior.narrowest()))
+    nodes = spaced(bank.prior, 7, node_spacing(bank.layout, bank.arrays, bank.prior))
     shares = [
         sum_score_likelihood(bank.layout, posteriors.table_of(bank, slice(draw, draw + 1))(nodes))[1][0]
         @ weights

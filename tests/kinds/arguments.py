@@ -62,11 +62,7 @@ REQUIRED = {
     "most": lambda case: 10,
     "n": lambda case: case.sizes,
     "pattern": lambda case: case.pattern,
-<<<<<<< HEAD
-=======
-    "responses": lambda case: case.pattern,
     "shift": lambda case: case.fit.bank.b,
->>>>>>> d9318a9 (Walk over plot methods and a bank's new methods)
     "slope": lambda case: 2.0,
     "theta": lambda case: np.array([-1.0, 0.0, 1.5]),
 }
