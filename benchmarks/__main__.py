@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayespsych.fits.provenance import software
+from bayespsych.fits.record import software
 from benchmarks import peers
 from benchmarks.pages import ROOT, fill
 

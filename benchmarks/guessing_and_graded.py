@@ -8,24 +8,24 @@ import pytensor.tensor as pt
 
 import bayespsych as bp
 from bayespsych.engine.priors import Priors, constant
-from bayespsych.irt.choice import design_for
+from bayespsych.irt.choice import choose_items
 from bayespsych.irt.encoding import encode
-from bayespsych.irt.model.items import item_parameters, record_items
+from bayespsych.irt.model.items import item_tensors
 from benchmarks.efficiency import against_joint
 
 
 def joint_graded(data: bp.Responses) -> pm.Model:
     """The same priors, computing only the two curves around each answer. ``marginal=False`` computes all."""
-    design = design_for(data, "graded")
-    codes, n_items = encode(data, design.layout), len(data.items)
+    choice = choose_items(data, "graded")
+    codes, n_items = encode(data, choice.layout), len(data.items)
     with pm.Model() as model:
-        items = item_parameters(design, codes, Priors(None))
-        record_items(design.layout, items.tensors)
+        items = item_tensors(choice, codes, Priors(None), {})
+        items.record()
         edge = constant(np.full((n_items, 1), 40.0))
         cuts = pt.concatenate(
             [edge, items.tensors["intercept"].reshape((n_items, -1)), -edge], axis=1
         ).ravel()
-        at = codes + (design.layout.n_categories[0] + 1) * np.arange(n_items)
+        at = codes + (choice.layout.n_categories[0] + 1) * np.arange(n_items)
         location = pm.Normal("theta", shape=(len(codes), 1)) * items.tensors["a"]
         passed, failed = (pt.sigmoid(location + cuts[constant(at + step, int)]) for step in (0, 1))
         pm.Potential("responses", pt.log(passed - failed).sum())

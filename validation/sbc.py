@@ -16,7 +16,6 @@ import xarray as xr
 import bayespsych as bp
 from bayespsych.draws import thin
 from bayespsych.engine.prior_draws import prior_draws
-from bayespsych.irt import Layout
 
 REPLICATIONS = 300
 RANKS = 100
@@ -81,7 +80,7 @@ def _from_prior(model: Any, names: list[str], rng: np.random.Generator) -> tuple
     truth = prior_draws(model, [name for name in names if name in model.named_vars], 2, rng).isel(
         chain=0, draw=0, drop=True
     )
-    layout = Layout.from_json(model.specification.options["layout"])
+    layout = model.specification.setup.choice.layout
     return truth, bp.ItemBank.from_parameters(layout, truth[["a", "intercept", *layout.extras]])
 
 

@@ -7,7 +7,6 @@ import xarray as xr
 
 import bayespsych as bp
 from bayespsych.fits.comparison import NARROW, _importance_sampling
-from bayespsych.irt.choice import design_for
 from tests import irt_fits, reference
 
 
@@ -67,14 +66,15 @@ def test_a_clearly_better_model_wins_although_it_is_larger():
 def test_which_models_are_nested():
     def unsampled(model, guessing="item", group=None):
         data = bp.simulate.irt(100, 4, ["2pl", "2pl", "gpcm", "gpcm"], seed=1, group=group)
-        options = design_for(data, model, guessing=guessing, options=None).to_json()
-        return bp.IRTFit(None, data, {"model": options})
+        made = bp.models.irt(data, model, guessing=guessing).specification
+        return bp.IRTFit(None, data, made.options, made.setup, None)
 
+    nested = bp.IRTFit.comparer.nested_in
     chain = [unsampled("rasch"), unsampled("2pl"), unsampled("3pl", "common"), unsampled("3pl")]
     chain.append(unsampled("3pl", group=["a", "b"] * 50))
     for smaller, larger in combinations(chain, 2):
-        assert smaller._nested_in(larger) and not larger._nested_in(smaller)
-    assert not chain[0]._nested_in(unsampled("graded"))
+        assert nested(smaller, larger) and not nested(larger, smaller)
+    assert not nested(chain[0], unsampled("graded"))
 
 
 def test_ctt_fits_are_compared_with_each_other_but_not_with_irt_fits():

@@ -5,28 +5,29 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy.special import expit
 
 import bayespsych as bp
-from bayespsych.irt import likelihood
 from bayespsych.irt.checks.item_fit import rest_predictions
 from bayespsych.irt.checks.person_fit import lz_star
-from bayespsych.irt.checks.replication import Sample, replicates
+from bayespsych.irt.checks.replication import Respondents, replicates
 from bayespsych.irt.checks.residuals import Residuals
 from bayespsych.irt.checks.statistics import Statistics
 from bayespsych.irt.encoding import padded_points
+from bayespsych.irt.population import Population, normalised
 
 MIXED = bp.simulate.item_bank(5, ["3pl", "2pl", "graded", "gpcm", "2pl"], categories=4, seed=1)
 THETA = np.linspace(-6, 6, 121)
 
 
 def standard(codes):
-    return Sample(codes, np.zeros(len(codes), int), np.zeros((1, 1)), np.ones((1, 1)))
+    return Respondents(codes, np.zeros(len(codes), int), Population.of().flat("group"))
 
 
 def test_rest_predictions_are_ratios_of_pattern_probabilities():
     codes = np.array([[1, 0, 2, 3, -1]], dtype=np.int8)
-    posterior = likelihood.normalised(MIXED.log_likelihood(codes, THETA) - THETA**2 / 2)
+    posterior = normalised(MIXED.log_likelihood(codes, THETA) - THETA**2 / 2)
     curves, points = MIXED.probabilities(THETA).to_numpy(), padded_points(MIXED.layout, 0.0)
     theta, mean, variance = rest_predictions(curves, points, codes, posterior, THETA)[:, 0]
 
@@ -75,11 +76,12 @@ def test_statistics_match_pandas_under_missing_data():
 def test_replicates_keep_the_gaps_and_follow_each_group():
     rng = np.random.default_rng(3)
     codes = np.where(rng.random((40_000, 5)) < 0.3, -1, 0).astype(np.int8)
-    sample = Sample(codes, np.arange(len(codes)) % 2, np.array([[0.0, 1.0]]), np.array([[1.0, 0.5]]))
+    groups = Population.of(xr.DataArray([0.0, 1.0], dims="group"), xr.DataArray([1.0, 0.5], dims="group"))
+    sample = Respondents(codes, np.arange(len(codes)) % 2, groups.flat("group"))
     (found,) = replicates(MIXED, sample, rng)
     assert ((found < 0) == (codes < 0)).all()
     for group, (mean, sd) in enumerate([(0, 1), (1, 0.5)]):
-        expected = MIXED.expected_score(THETA).to_numpy() @ likelihood.normal_weights(THETA, mean, sd)
+        expected = MIXED.expected_score(THETA).to_numpy() @ normalised(-(((THETA - mean) / sd) ** 2) / 2)
         own = np.ma.masked_less(found[group::2], 0)
         assert (abs(own.mean(axis=0) - expected) < 4 * own.std(axis=0) / np.sqrt(own.count(axis=0))).all()
 

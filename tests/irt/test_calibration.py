@@ -62,7 +62,7 @@ def test_the_crosscheck_lays_ml_beside_the_posterior():
     assert_allclose(table["classical"], expected["items"]["a"] + expected["items"]["b"], atol=2e-3)
     assert_allclose(table["posterior"], fit.summary()["median"])
     assert table["agrees"].all()
-    assert fit._maximum_likelihood() == (pytest.approx(expected["loglik"], abs=1e-3), 10)
+    assert fit.comparer.maximum_likelihood(fit) == (pytest.approx(expected["loglik"], abs=1e-3), 10)
     assert pickle.loads(pickle.dumps(fit)).crosscheck().equals(table)
 
 
@@ -97,7 +97,7 @@ def test_scores_integrate_over_all_the_item_draws():
 
 def test_peoples_log_likelihoods_are_marginal():
     fit = irt_fits.fit("lsat7")
-    ((found, counts),) = fit._log_likelihoods()
+    ((found, counts),) = fit.comparer.log_likelihoods(fit)
     assert counts.sum() == 1000
     plain = np.log(0.1 * plain_joint(fit, fit.data.scores.to_numpy()[400], 0, 1)[1].sum(axis=1)).reshape(
         4, -1

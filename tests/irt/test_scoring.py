@@ -45,7 +45,7 @@ def with_draws(bank, spread, draws=1000, seed=0):
 def plain_posteriors(bank, codes, nodes):
     """Weights (person, node) pooled over every draw, and each draw's log marginal likelihood."""
     logs = np.log(np.maximum(bank.probabilities(nodes).to_numpy(), 1e-300))
-    mean, sd = bank.population
+    mean, sd = np.asarray(bank.mean), np.asarray(bank.sd)
     prior = stats.norm.logpdf(nodes, mean[..., None], sd[..., None])
     pooled, marginal = [], []
     for row in codes:

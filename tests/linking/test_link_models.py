@@ -13,11 +13,11 @@ import bayespsych as bp
 from bayespsych.engine.points import PLAIN
 from bayespsych.engine.priors import Priors
 from bayespsych.engine.sampling import _Target
-from bayespsych.irt import Layout
 from bayespsych.irt.encoding import encode
-from bayespsych.irt.model.population import population
-from bayespsych.irt.population_model import person_priors
-from bayespsych.irt.versions import Versions
+from bayespsych.irt.model.population import population_tensors
+from bayespsych.irt.population_model import cell_populations
+from bayespsych.linking.fit.anchors import standardised_by
+from tests.kinds.cheap_draws import cheap_draws
 
 
 def at_a_point(model, start, extra=None):
@@ -41,8 +41,8 @@ def at_a_point(model, start, extra=None):
 def brute_force(model, found):
     """The log-likelihood with each group's curves read at theta less their drift."""
     spec = model.specification
-    bank = bp.ItemBank.from_parameters(Layout.from_json(spec.options["layout"]), found)
-    shifts, z, total = Versions.from_json(spec.options["versions"]).shifts(found), np.linspace(-7, 7, 141), 0
+    bank = bp.ItemBank.from_parameters(spec.setup.choice.layout, found)
+    shifts, z, total = spec.setup.versions.shifts(found), np.linspace(-7, 7, 141), 0
     for group in found["group"].values:
         theta = float(found["group_mean"].sel(group=group)) + float(found["group_sd"].sel(group=group)) * z
         scores = spec.data.scores[(spec.data.group == group).to_numpy()]
@@ -77,7 +77,7 @@ def test_a_nominal_items_curves_keep_their_shape_under_drift_and_a_change_of_sca
     data = bp.read_responses(table, group="year", key=dict.fromkeys("uvw", "D"))
     model = bp.models.linking(data, "nominal", reference="old")
     found = at_a_point(model, model.specification.start | {"drift_raw": np.array([-2.0, 1.0, 2.0])})
-    layout, z = Layout.from_json(model.specification.options["layout"]), np.linspace(-7, 7, 141)
+    layout, z = model.specification.setup.choice.layout, np.linspace(-7, 7, 141)
     bank = bp.ItemBank.from_parameters(layout, found)
     assert bank.rescaled(2, 1).probabilities(2 * z + 1).values == pytest.approx(bank.probabilities(z).values)
     total = 0
@@ -141,8 +141,8 @@ def pupils(**changes):
 
 def population_at_a_point(data, **options):
     with pm.Model() as model:
-        people = population(data, Priors(None), **options)
-    return people, at_a_point(model, people.start, {"mean": people.mean, "sd": people.sd})
+        people = population_tensors(data, Priors(None), start := {}, **options)
+    return people, at_a_point(model, start, {"mean": people.mean, "sd": people.sd})
 
 
 @pytest.mark.parametrize("cluster", [None, np.repeat(list("pqrstu"), 20), np.arange(120) % 12])
@@ -156,18 +156,17 @@ def test_group_moments_describe_whole_groups_and_the_fit_recovers_each_prior(clu
     rest = found["sd"].values ** 2 / (1 - np.asarray(found.get("icc", 0)))
     assert explained.to_numpy() + rest == pytest.approx(found["group_sd"].values ** 2)
 
-    priors = person_priors(found, data, people.options["covariates"])
-    cell = priors["person_cell"].values
-    assert priors["mean"].values[cell] == pytest.approx(found["mean"].values[people.cell])
-    assert priors["sd"].values[cell] == pytest.approx(found["sd"].values[people.group[people.cell]])
-    strangers = person_priors(found, replace(data, cluster=None), people.options["covariates"])
-    assert np.unique(strangers["sd"]) == pytest.approx(np.sort(np.sqrt(rest)))
+    priors, cell = cell_populations(found, data, people.covariates)
+    assert priors.mean.values[cell] == pytest.approx(found["mean"].values[people.cell])
+    assert priors.sd.values[cell] == pytest.approx(found["sd"].values[people.group[people.cell]])
+    strangers, _ = cell_populations(found, replace(data, cluster=None), people.covariates)
+    assert np.unique(strangers.sd) == pytest.approx(np.sort(np.sqrt(rest)))
 
 
 def test_a_covariates_sampling_error_is_clustered_and_shared_by_groups_in_the_same_schools():
     means = np.array([-2.0, -1, 0, 0, 1, 2])
     with pm.Model() as model:
-        population(pupils(covariates={"wealth": np.repeat(means, 20)}), Priors(None))
+        population_tensors(pupils(covariates={"wealth": np.repeat(means, 20)}), Priors(None), {})
     offset = pytensor.function(
         [model["beta"], model["covariate_error"]], model["covariate_offset"], mode=PLAIN
     )
@@ -232,10 +231,10 @@ def unsampled_fit(model):
 def test_rasch_items_beside_others_set_the_unit_and_cost_no_degree_of_freedom():
     data = bp.linking.join(bp.simulate.linked_forms(200, anchors=5, unique=0, seed=1).forms, "all")
     mixed = dict(zip(data.items, ["rasch", "rasch", "2pl", "2pl", "2pl"], strict=True))
-    assert unsampled_fit(bp.models.linking(data, "2pl"))._standardised_by == "2012"
+    assert standardised_by(unsampled_fit(bp.models.linking(data, "2pl"))) == "2012"
     fit = unsampled_fit(bp.models.linking(data, mixed, drift=False))
-    assert fit._standardised_by is None
-    found = bp.IRTFit(fit.idata, data, fit.provenance).check(replicates=100).items["s_x2_df"]
+    assert standardised_by(fit) is None
+    found = replace(fit, setup=replace(fit.setup, versions=None)).check(replicates=100).items["s_x2_df"]
     assert (found - bp.classical.s_x2(data, fit.bank)["df"]).tolist() == [1, 1, 0, 0, 0]
 
 
@@ -243,5 +242,9 @@ def test_a_form_alone_gets_only_the_priors_that_its_items_use():
     forms = bp.simulate.linked_forms(60, anchors=3, unique=1, seed=1).forms
     model = dict.fromkeys(bp.linking.join(forms).items, "2pl") | {forms["2013"].items[-1]: "3pl"}
     fit = unsampled_fit(bp.models.linking(forms, model, priors={"c": "Beta(5, 17)", "d": "Normal(0, 2)"}))
-    assert set(fit._settings(forms["2012"].items)["priors"]) == {"d"}
-    assert set(fit._settings(forms["2013"].items)["priors"]) == {"c", "d"}
+    with cheap_draws(), pytest.warns(bp.MeasurementWarning):
+        own = {
+            name: set(alone.priors.query("source == 'user'").index)
+            for name, alone in fit.separate_fits.items()
+        }
+    assert own == {"2012": {"d"}, "2013": {"c", "d"}}

@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayespsych as bp
 from bayespsych.irt.plausible import draw_values
-from bayespsych.irt.posteriors import Priors
+from bayespsych.irt.population import PersonPriors, Population
 from tests import irt_fits
 
 
@@ -18,7 +18,7 @@ def test_values_follow_the_posterior(right, items, eap, sd):
     people = 40_000 if items < 10 else 1000
     codes = np.tile(np.arange(items) < right, (people, 1)).astype(np.int8)
     codes[0] = -1
-    priors = Priors(np.zeros((1, 1)), np.ones((1, 1)), np.zeros(people, int))
+    priors = PersonPriors.shared(Population.of(), people)
     values = draw_values(bp.ItemBank(a=1, b=[0] * items, D=1), codes, priors, np.random.default_rng(1))[:, 0]
     assert np.isnan(values[0])
     assert values[1:].mean() == pytest.approx(eap, abs=3 * sd / people**0.5)

@@ -48,7 +48,7 @@ def from_its_own_table():
 
 
 def given(model):
-    return {row["parameter"]: row["prior"] for row in model.specification.priors if row["source"] == "user"}
+    return {row.parameter: row.prior for row in model.specification.priors if row.source == "user"}
 
 
 def log_prior(model, values):
@@ -111,7 +111,7 @@ def factories():
 @pytest.mark.parametrize("construct", factories())
 def test_every_prior_of_every_construct_can_have_a_hyperparameter(construct):
     build = factories()[construct]
-    names = [row["parameter"] for row in build({}).specification.priors if row["source"] != "fixed"]
+    names = [row.parameter for row in build({}).specification.priors if row.source != "fixed"]
     for name in names:
         with pm.Model():
             shape = pm.Gamma("shape", 4, 2)

@@ -11,7 +11,7 @@ from scipy import stats
 
 import bayespsych as bp
 from bayespsych.engine.points import PLAIN
-from bayespsych.irt.choice import design_for
+from bayespsych.irt.choice import choose_items
 from bayespsych.irt.model import grid
 
 MIXED = ["3pl", "3pl", "3pl", "2pl", "graded", "gpcm"]
@@ -61,7 +61,7 @@ def test_a_users_priors_replace_the_pooling_and_are_listed():
     draws = prior(model, ["a", "b"], 20)
     assert ((draws["a"] > 2) & (draws["a"] < 3)).all()
     assert draws["b"] == pytest.approx(5, abs=0.05)
-    assert [(row["parameter"], row["source"]) for row in model.specification.priors] == [
+    assert [(row.parameter, row.source) for row in model.specification.priors] == [
         ("a", "user"),
         ("b", "user"),
     ]
@@ -79,7 +79,7 @@ def test_a_users_priors_replace_the_pooling_and_are_listed():
     ],
 )
 def test_a_models_name_gives_each_item_the_matching_family(mixed, model, binary, polytomous, shared, unit):
-    design = design_for(mixed, model)
+    design = choose_items(mixed, model)
     assert design.layout.families == (binary,) * 4 + (polytomous,) * 2
     assert (all(design.shares_slope), design.unit_slope) == (shared, unit)
 

@@ -10,7 +10,8 @@ from scipy.special import expit, logsumexp, softmax
 from bayespsych.engine.points import PLAIN
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.marginal import marginal_likelihood
-from bayespsych.irt.model.population import Population
+from bayespsych.irt.model.population import PopulationTensors
+from bayespsych.irt.model.terms import ItemTensors
 
 THETA = np.linspace(-12, 12, 1201)
 
@@ -88,8 +89,8 @@ def test_value_and_gradient_match_a_plain_likelihood(name):
     layout, codes, cell, group, values, equal = case(**arguments)
     tensors = {key: pt.dvector(key) for key in values}
     with pm.Model() as model:
-        people = Population(tensors["mean"], tensors["sd"], cell, group, {}, {})
-        marginal_likelihood(layout, codes, tensors, people, values, equal_slopes=equal)
+        people = PopulationTensors(tensors["mean"], tensors["sd"], cell, group, "", "", None)
+        marginal_likelihood(ItemTensors(layout, tensors, values), codes, people, equal_slopes=equal)
     value = model["responses"]
     assert str(value.owner.op) == kernel
     inputs = list(tensors.values())

@@ -101,7 +101,7 @@ def test_a_report_names_small_groups_only_if_it_names_people(fit, tmp_path, no_f
 
 
 def test_a_fit_that_rests_on_a_small_group_is_refused(fit, tmp_path):
-    resting = replace(fit, provenance={**fit.provenance, "model": {**fit.options, "reference": "solo"}})
+    resting = replace(fit, setup=replace(fit.setup, reference="solo"))
     with pytest.raises(bp.DataError, match="reference group"):
         resting.save(tmp_path / "fit.nc", people=False)
 

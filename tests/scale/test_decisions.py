@@ -6,6 +6,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import bayespsych as bp
+from bayespsych.fits.provenance import plain
 from bayespsych.irt.reporting import classification as decisions
 from bayespsych.irt.reporting import conversion
 from bayespsych.irt.reporting.rule import Scale, define
@@ -15,8 +16,7 @@ CUTS = {"Basic": 210, "Proficient": 255, "Advanced": 310}
 
 def predicted(bank, scale, answered=None):
     answered = np.ones((1, len(bank.items)), bool) if answered is None else answered
-    mean, sd = (values.ravel() for values in bank.population)
-    tables = decisions.level_tables(bank, scale, mean, sd, answered, np.random.default_rng(1))
+    tables = decisions.level_tables(bank, scale, bank.population, answered, np.random.default_rng(1))
     return decisions.agreement(xr.DataArray(tables, dims=["draw", "table", "first", "second"]), scale)
 
 
@@ -105,7 +105,7 @@ def test_scores_are_rounded_then_held_and_levels_follow_the_reported_score():
     theta = [-9, -0.11, -0.1, 0.9, 9, np.nan]
     np.testing.assert_array_equal(scale.report(theta), [150, 240, 250, 300, 350, np.nan])
     assert list(pd.Series(scale.level(theta)).cat.codes) == [0, 0, 1, 2, 2, -1]
-    assert Scale(**scale.to_json()) == scale
+    assert Scale(**plain(scale)) == scale
     assert define((1.0, 2.0), mean=500, sd=100).report([1, 3]).tolist() == [500, 600]
 
 

@@ -6,7 +6,8 @@ from scipy.optimize import brentq
 from scipy.stats import norm
 
 import bayespsych as bp
-from bayespsych.scale.robustness import normal_pliability
+from bayespsych.irt import gaps
+from bayespsych.irt.population import Population
 from tests import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out")
@@ -32,7 +33,7 @@ def populations(means, sds):
 def test_a_gap_of_one_becomes_893():
     for result in (
         bp.pliability(bp.gap, 250 + 50 * (Z + 0.5), 250 + 50 * (Z - 0.5), draws=5),
-        normal_pliability(*populations([275.0, 225.0], [50.0, 50.0])),
+        gaps.pliability(Population.of(*populations([275.0, 225.0], [50.0, 50.0]))),
     ):
         np.testing.assert_allclose(result.estimate.sel(c=[-0.5, 0, 0.5]), [0.893, 1, 0.893], atol=1e-3)
         assert result.range == pytest.approx((0.893, 1), abs=1e-3)
@@ -52,7 +53,7 @@ def test_the_bend_that_reverses_a_change_in_gap_is_found():
     assert result.reversal == pytest.approx(known, abs=0.01)
     assert not result.robust
     assert f"c = {known:.2f} changes its sign" in result.sentence
-    assert normal_pliability(*populations(means, sds)).reversal == pytest.approx(known, abs=1e-5)
+    assert gaps.pliability(Population.of(*populations(means, sds))).reversal == pytest.approx(known, abs=1e-5)
 
 
 @pytest.mark.parametrize("known", [-0.31, 0.8])
