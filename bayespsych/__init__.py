@@ -7,9 +7,9 @@ import sys
 from pkgutil import resolve_name
 from typing import Any
 
+from bayespsych.engine.backend.threads import collection_paused
 from bayespsych.fits.constructs import public
 from bayespsych.keywords import checked
-from bayespsych.startup import collection_paused
 from bayespsych.version import __version__
 
 # Public name -> "module" or "module:attribute", relative to the package.

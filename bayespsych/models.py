@@ -3,9 +3,9 @@
 from pkgutil import resolve_name
 from typing import Any
 
+from bayespsych.engine.backend.threads import collection_paused
 from bayespsych.fits.constructs import public
 from bayespsych.keywords import checked
-from bayespsych.startup import collection_paused
 
 # Loaded on first use, so that a run imports the kernels of its own construct only.
 _FACTORIES = public("factory")

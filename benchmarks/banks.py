@@ -7,7 +7,7 @@ import numpy as np
 
 import bayespsych as bp
 from bayespsych.engine.backend.density import LogDensity
-from bayespsych.engine.points import starting_point
+from bayespsych.engine.backend.points import starting_point
 from benchmarks.efficiency import recovered
 
 PEOPLE, SEEN, REPEATS = 100_000, 40, 20

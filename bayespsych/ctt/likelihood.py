@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayespsych.compile_cache import njit
+from bayespsych.engine.backend.compile_cache import njit
 
 # In units of an item's variance. It bounds the likelihood when one item copies another.
 ERROR_FLOOR = 1e-4

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import pytensor
 
+from bayespsych.engine.backend.threads import one_blas_thread
 from bayespsych.errors import ModelError
-from bayespsych.threads import one_blas_thread
 
 _ONE_THREAD = threading.RLock()
 

@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
-from pymc.distributions.shape_utils import convert_dims
 from pymc.printing import str_for_dist
 from pytensor.graph import Constant
 from pytensor.graph.traversal import graph_inputs
-from pytensor.scalar import Reciprocal
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.elemwise import DimShuffle
 
-from bayespsych.engine.points import PLAIN, constant
+from bayespsych.engine.backend.points import PLAIN, constant
+from bayespsych.engine.backend.variables import arguments_of, convert_dims
 from bayespsych.errors import ModelError, require_known
 
 DISTRIBUTIONS = {
@@ -99,17 +97,10 @@ def check_length(text: str, given: tuple[int, ...], dims: Any) -> None:
 
 def as_text(prior: TensorVariable, hyperparameters: Collection[TensorVariable]) -> str | None:
     """A PyMC distribution as text that `from_text` reads back exactly, if there is such a text."""
-    op = prior.owner.op
-    name = next((name for name, kind in DISTRIBUTIONS.items() if isinstance(op, kind)), None)
+    name = next((name for name, kind in DISTRIBUTIONS.items() if isinstance(prior.owner.op, kind)), None)
     if name is None:
         return None
-    # PyTensor gives a half-normal a location, and holds a rate as a scale.
-    *values, last = op.dist_params(prior.owner)[name == "HalfNormal" :]
-    if name in ("Exponential", "Gamma"):
-        last = _bare(last)
-        inverted = last.owner and isinstance(getattr(last.owner.op, "scalar_op", None), Reciprocal)
-        last = last.owner.inputs[0] if inverted else 1 / last
-    arguments = [_argument(_bare(value), hyperparameters) for value in (*values, last)]
+    arguments = [_argument(value, hyperparameters) for value in arguments_of(prior, name)]
     if name == "TruncatedNormal" and all(arguments):
         bounds = zip(("lower", "upper"), arguments[2:], strict=True)
         arguments[2:] = [f"{key}={text}" for key, text in bounds if text not in ("inf", "-inf")]
@@ -123,12 +114,6 @@ def as_text(prior: TensorVariable, hyperparameters: Collection[TensorVariable]) 
 def described(prior: TensorVariable) -> str:
     """PyMC's own account of a distribution, which rounds its numbers and shortens its formulas."""
     return str(str_for_dist(prior)).split("~", 1)[-1].strip() + ONLY_DESCRIBED
-
-
-def _bare(value: TensorVariable) -> TensorVariable:
-    """Without the axes that were added for broadcasting."""
-    padded = value.owner and isinstance(value.owner.op, DimShuffle) and value.owner.op.is_left_expand_dims
-    return _bare(value.owner.inputs[0]) if padded else value
 
 
 def _argument(value: TensorVariable, hyperparameters: Collection[TensorVariable]) -> str:

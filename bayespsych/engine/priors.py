@@ -4,20 +4,27 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
+import bayespsych.engine.backend.preload  # noqa: F401
+
 import numpy as np
 import pymc as pm
 import pytensor
-from pymc.distributions.shape_utils import change_dist_size, convert_dims
-from pymc.distributions.transforms import _default_transform
-from pymc.logprob.abstract import MeasurableOp
+from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph import graph_replace
-from pytensor.graph.traversal import ancestors, walk
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bayespsych.engine.points import PLAIN, constant
+from bayespsych.engine.backend.points import PLAIN, constant
+from bayespsych.engine.backend.variables import (
+    convert_dims,
+    has_own_transform,
+    is_random,
+    is_taken,
+    nearest_random,
+)
 from bayespsych.engine.prior_text import as_text, check_length, described, from_text, names_in
+from bayespsych.engine.specification import Inherited, Prior
 from bayespsych.errors import ModelError, require_known
-from bayespsych.specification import Inherited, Prior
 
 __all__ = ["PriorChoices", "Priors", "constant"]
 
@@ -96,7 +103,7 @@ class Priors:
             self.listed(name, default, meaning, source="default")
             return from_text(variable or name, default, dims, values)
         prior = self._chosen[name]
-        if not isinstance(prior, str) and (not _is_random(prior) or prior.name is not None):
+        if not isinstance(prior, str) and (not is_random(prior) or prior.name is not None):
             raise ModelError(
                 f"The prior for {name!r} must be text such as 'Normal(0, 1)', or an unnamed distribution such "
                 "as pm.Normal.dist(0, 1). Your own variables can be its arguments: pm.Normal.dist(mu, s)."
@@ -147,11 +154,11 @@ class Priors:
         """The hyperparameter that a text names."""
         if name not in self._hyperparameters:
             prior = self._chosen[name]
-            if name in self._pending or not (isinstance(prior, str) or _is_random(prior)):
+            if name in self._pending or not (isinstance(prior, str) or is_random(prior)):
                 raise ModelError(
                     f"{name!r} needs a prior such as 'Normal(0, 1)', which does not depend on itself."
                 )
-            if pm.modelcontext(None).named_vars.tree_contains(name):
+            if is_taken(name):
                 raise _taken(name)
             self._pending.add(name)
             self._hyperparameters[name], text = self._create(name, name, prior, None, {})
@@ -161,7 +168,7 @@ class Priors:
     def _attached(self, name: str, prior: TensorVariable) -> tuple[TensorVariable, str | None]:
         """A distribution whose random arguments are variables of the current model, and its exact text."""
         # Asking the density leaves out the parts of a mixture or a truncation, which are no arguments.
-        parents = _nearest_random([pm.logp(prior, prior.type(), warn_rvs=False)])
+        parents = nearest_random([pm.logp(prior, prior.type(), warn_rvs=False)])
         adopted = {parent: self._adopt(name, parent) for parent in parents}
         if changes := {old: new for old, new in adopted.items() if old is not new}:
             prior = graph_replace(prior, changes, strict=False)
@@ -181,11 +188,9 @@ class Priors:
         if given in model.root.free_RVs:
             own = given
             # A transform, such as an ordering, can change what a distribution means.
-            if type(model.root.rvs_to_transforms[given]) is not type(
-                _default_transform(given.owner.op, given)
-            ):
+            if has_own_transform(model.root, given):
                 text = None
-        elif model.named_vars.tree_contains(name) or name in self._chosen:
+        elif is_taken(name) or name in self._chosen:
             raise _taken(name)
         else:
             own = model.register_rv(change_dist_size(prior, (), expand=True), name)
@@ -197,16 +202,6 @@ class Priors:
 
 def _taken(name: str) -> ModelError:
     return ModelError(f"The hyperparameter {name!r} has a name that the model uses. Give it another.")
-
-
-def _is_random(value: Any) -> bool:
-    return isinstance(value, TensorVariable) and isinstance(getattr(value.owner, "op", None), MeasurableOp)
-
-
-def _nearest_random(outputs: list[TensorVariable]) -> list[TensorVariable]:
-    """The random variables on which `outputs` depend directly, in the order of their making."""
-    found = walk(outputs, lambda value: value.owner.inputs if value.owner and not _is_random(value) else None)
-    return sorted(filter(_is_random, found), key=lambda value: int(value.auto_name.partition("_")[2]))
 
 
 def _check_support(name: str, text: str, variable: TensorVariable, support: str) -> None:

@@ -5,6 +5,8 @@ import secrets
 from collections.abc import Callable
 from typing import Any
 
+import bayespsych.engine.backend.preload  # noqa: F401
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -13,11 +15,11 @@ import xarray as xr
 from bayespsych.draws import MAX_RHAT, SAMPLE_DIMS, TOTAL_LOG_LIKELIHOOD, convergence
 from bayespsych.engine.backend.density import LogDensity
 from bayespsych.engine.backend.nuts import run_nuts
+from bayespsych.engine.backend.points import evaluate_at, starting_point
+from bayespsych.engine.backend.threads import one_blas_thread
 from bayespsych.engine.graphs import graph_work
-from bayespsych.engine.points import evaluate_at, starting_point
 from bayespsych.engine.warm_start import whiten
 from bayespsych.errors import ModelError, listing, require_whole
-from bayespsych.threads import one_blas_thread
 
 # After divergences the run is repeated with these higher acceptance rates, which shorten the steps.
 CAUTIOUS_RATES = (0.95, 0.99)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayespsych.engine.specification import Inherited, specification_of
 from bayespsych.errors import DataError, KeywordError, ModelError, listing, warn
 from bayespsych.files import PathLike
 from bayespsych.fits import small_groups, storage
@@ -21,7 +22,6 @@ from bayespsych.fits.provenance import written
 from bayespsych.fits.record import Record
 from bayespsych.keywords import checked
 from bayespsych.methods import Plot, remembered
-from bayespsych.specification import Inherited, specification_of
 
 
 class Comparer(NamedTuple):

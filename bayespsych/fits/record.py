@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import xarray as xr
 
-from bayespsych.specification import Prior, Specification
+from bayespsych.engine.specification import Prior, Specification
 from bayespsych.version import __version__
 
 LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "arviz", "numpy", "scipy", "pandas", "xarray")

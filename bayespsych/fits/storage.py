@@ -1,15 +1,14 @@
 """The saved fit: one netCDF file of arrays and JSON, from which no code is run."""
 
-import io
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_type_hints
 
-import h5netcdf
 import numpy as np
 import xarray as xr
 
 from bayespsych.data.limits import require_within
+from bayespsych.engine.backend.netcdf import netcdf_bytes
 from bayespsych.errors import DataError
 from bayespsych.files import PathLike, atomic
 from bayespsych.fits.constructs import CONSTRUCTS, part
@@ -70,15 +69,8 @@ def save(fit: "Fit", path: PathLike, *, people: bool = True) -> Path:
         "bayespsych_version": __version__,
         "provenance": json.dumps(provenance),
     }
-    # HDF5 does not recover from a failed write, so a full disk is left for Python's own write to meet.
-    content = io.BytesIO()
-    # `tree.to_netcdf` writes the same, but first imports Dask, which takes as long as a small fit's sampling.
-    with h5netcdf.File(content, "w") as file:
-        for node in tree.subtree:
-            store = xr.backends.H5NetCDFStore(file, group=node.path, mode="w", lock=False)
-            node.to_dataset(inherit=False).dump_to_store(store)
     with atomic(target) as scratch:
-        scratch.write_bytes(content.getbuffer())
+        scratch.write_bytes(netcdf_bytes(tree))
     return target
 
 

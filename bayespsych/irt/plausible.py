@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.compile_cache import njit
 from bayespsych.draws import tails
+from bayespsych.engine.backend.compile_cache import njit
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt import curves
 from bayespsych.irt.bank import ItemBank

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayespsych.compile_cache import njit
+from bayespsych.engine.backend.compile_cache import njit
 from bayespsych.irt.population import Packed
 
 LOG_ROOT_TWO_PI = 0.9189385332046727

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayespsych.compile_cache import njit
+from bayespsych.engine.backend.compile_cache import njit
 from bayespsych.irt.population import Packed
 from bayespsych.irt.population_loops import log_densities
 

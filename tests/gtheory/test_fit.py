@@ -8,7 +8,7 @@ from scipy import stats
 import bayespsych as bp
 from bayespsych.cli import main
 from bayespsych.engine.backend.graph_key import fingerprint
-from bayespsych.engine.points import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from tests import reference
 from tests.gtheory.studies import DESIGNS, covariance, long
 

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import bayespsych as bp
-from bayespsych.engine.points import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.priors import Priors
 from bayespsych.engine.sampling import _Target
 from bayespsych.irt.encoding import encode

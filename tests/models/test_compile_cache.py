@@ -12,13 +12,14 @@ import pytest
 from filelock import FileLock
 
 import bayespsych as bp
-from bayespsych.compile_cache import checksum
+from bayespsych.engine.backend import compile_cache
+from bayespsych.engine.backend.compile_cache import checksum
 
 # The density at a vector of ones is 0 + 1 + 2 + 3, times the argument, which is compiled in.
 TINY = """
 import sys, numpy as np
-from bayespsych.engine.backend.density import LogDensity
 from bayespsych.engine.priors import constant
+from bayespsych.engine.backend.density import LogDensity
 import pytensor.tensor as pt
 x = pt.dvector()
 print(LogDensity((x * constant(np.arange(4))).sum() * float(sys.argv[1]), [x], [(4,)])(np.ones(4))[0])
@@ -97,10 +98,12 @@ def test_a_home_that_cannot_be_written_gets_the_remedy(tmp_path):
 
 def test_a_kernel_follows_its_helper_and_runs_where_nothing_can_be_kept(tmp_path):
     package = tmp_path / "bayespsych"
-    package.mkdir()
+    (backend := package / "engine" / "backend").mkdir(parents=True)
     (package / "__init__.py").touch()
-    shutil.copy(Path(bp.__file__).with_name("compile_cache.py"), package)
-    kernel = "from bayespsych.compile_cache import njit\n{}\n@njit(cache=True)\ndef {}():\n    return {}\n"
+    shutil.copy(compile_cache.__file__, backend)
+    kernel = (
+        f"from {compile_cache.__name__} import njit\n" + "{}\n@njit(cache=True)\ndef {}():\n    return {}\n"
+    )
     (package / "kernel.py").write_text(kernel.format("from bayespsych.helper import part", "whole", "part()"))
     (home := tmp_path / "home").touch()
 

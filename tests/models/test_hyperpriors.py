@@ -7,7 +7,7 @@ from pytensor.graph.traversal import ancestors
 from scipy import stats
 
 import bayespsych as bp
-from bayespsych.engine.points import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 
 LSAT = bp.datasets.load("lsat7")
 B = np.array([-2.0, -1.0, 0.0, 0.5, 1.0])

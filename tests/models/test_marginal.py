@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 import pytest
 from scipy.special import expit, logsumexp, softmax
 
-from bayespsych.engine.points import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.marginal import marginal_likelihood
 from bayespsych.irt.model.population import PopulationTensors

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 
-from bayespsych.engine.points import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.prior_text import DISTRIBUTIONS
 from bayespsych.engine.priors import Priors
 
@@ -29,4 +29,4 @@ def test_a_distribution_keeps_its_density(given):
         variable = priors.variable("x", "Normal(0, 1)", "", dims="item")
     at = np.array([0.3, 0.7])
     assert pm.logp(variable, at).eval(mode=PLAIN) == pytest.approx(pm.logp(given, at).eval(mode=PLAIN))
-    assert "<" not in priors.table()[0]["prior"]
+    assert "<" not in priors.table()[0].prior

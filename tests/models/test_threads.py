@@ -4,13 +4,14 @@ import gc
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 
+from bayespsych.engine.backend.preload import deferred
+
 import pytensor
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayespsych as bp
-from bayespsych.startup import collection_paused, deferred
-from bayespsych.threads import one_blas_thread
+from bayespsych.engine.backend.threads import collection_paused, one_blas_thread
 
 
 def blas_threads():

@@ -12,10 +12,10 @@ from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.likelihood import ERROR_FLOOR, Rows, factor_likelihood
 from bayespsych.ctt.starting_values import Mode, find_mode
 from bayespsych.data import Responses
+from bayespsych.engine.backend.op import kernel_op
 from bayespsych.engine.graphs import graph_work
-from bayespsych.engine.op import kernel_op
 from bayespsych.engine.priors import PriorChoices, Priors, constant
-from bayespsych.specification import Specification
+from bayespsych.engine.specification import Specification
 
 # A spread near zero would make a funnel, and drag an odd item's loading to the rest.
 LEAST_SPREAD = 0.15

@@ -13,8 +13,8 @@ from bayespsych.ctt.starting_values import find_mode
 from bayespsych.data import Responses, require_responses
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
+from bayespsych.engine.specification import Specification
 from bayespsych.errors import DataError, ModelError, listing
-from bayespsych.specification import Specification
 
 
 @graph_work()

@@ -1,1 +1,1 @@
-"""Every use of an API that PyTensor, numba or nutpie does not document."""
+"""Every use of an API that its library does not document."""

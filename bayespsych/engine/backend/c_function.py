@@ -13,7 +13,7 @@ from nutpie.compile_pymc import address_as_void_pointer
 from pytensor.graph import Variable, clone_replace, rewrite_graph
 from pytensor.link.numba.cache import compile_numba_function_src
 
-from bayespsych.compile_cache import checksum, njit
+from bayespsych.engine.backend.compile_cache import checksum, njit
 from bayespsych.engine.backend.self_contained import SelfContained
 
 FLOATS = types.CPointer(types.float64)

@@ -11,11 +11,11 @@ from numba.core.errors import TypingError
 from pytensor.graph import Variable
 from pytensor.link.numba.cache import NUMBA_CACHE_PATH
 
-from bayespsych.compile_cache import compiling, log
 from bayespsych.engine.backend.c_function import c_function, compile_graph, source
+from bayespsych.engine.backend.compile_cache import compiling, log
 from bayespsych.engine.backend.graph_key import fingerprint
+from bayespsych.engine.backend.threads import collection_paused
 from bayespsych.errors import ModelError, listing
-from bayespsych.startup import collection_paused
 
 # Seconds. A process that holds a model's lock for longer may have been suspended.
 LONGEST_WAIT = 180

@@ -2,7 +2,6 @@
 
 LLVM does not vectorise a short loop of unknown length well, so the block-table kernel states its vector
 operations outright. LLVM maps them onto whatever the processor has (AVX-512, AVX2, NEON).
-The caches watch only the kernel's own file, so a change here needs a change there too.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,3 @@
 """The model of a G study."""
 
-# The engine loads PyMC in the quickest order.
-import bayespsych.engine  # noqa: F401
+import bayespsych.engine.backend.preload  # noqa: F401

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.transforms import LogTransform, Transform
+from pymc.distributions.transforms import LogTransform, Transform
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 from scipy.optimize import minimize
 
 from bayespsych.data.ratings import RatingsSource
+from bayespsych.engine.backend.op import kernel_op
 from bayespsych.engine.graphs import graph_work
-from bayespsych.engine.op import kernel_op
 from bayespsych.engine.priors import PriorChoices, Priors, constant
+from bayespsych.engine.specification import Specification
 from bayespsych.errors import DataError, ModelError
 from bayespsych.gtheory.allocation import Allocation, allocate
 from bayespsych.gtheory.design import Design
 from bayespsych.gtheory.model.statistics import Balanced, reduce
 from bayespsych.gtheory.strata import stratify
-from bayespsych.specification import Specification
 
 # The default half-t prior on each SD, with scales in units of the scores' SD. Effects without the target have
 # few levels, and at the wider scale their prior pulls phi's interval below the truth too often.

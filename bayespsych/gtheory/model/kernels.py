@@ -5,8 +5,8 @@ Both kernels take the effects' SDs and the grand mean, and return the value with
 """
 
 import numpy as np
-from numba import njit
 
+from bayespsych.engine.backend.compile_cache import njit
 from bayespsych.engine.backend.self_contained import SelfContained
 
 vectorised = njit(

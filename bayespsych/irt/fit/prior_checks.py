@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayespsych.engine.specification import specification_of
 from bayespsych.errors import ModelError
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.checks.predictive import against
@@ -15,7 +16,6 @@ from bayespsych.irt.checks.statistics import Statistics
 from bayespsych.irt.encoding import encode
 from bayespsych.irt.population import Population
 from bayespsych.methods import Plot
-from bayespsych.specification import specification_of
 
 # The priors vary far more than samples of this many people do.
 MOST_PEOPLE = 2000

@@ -1,4 +1,3 @@
 """The item response model."""
 
-# The engine loads PyMC in the quickest order.
-import bayespsych.engine  # noqa: F401
+import bayespsych.engine.backend.preload  # noqa: F401

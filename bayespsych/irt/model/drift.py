@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
+from pymc.distributions.transforms import Transform
 from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.priors import Priors, constant

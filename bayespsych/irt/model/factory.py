@@ -11,6 +11,7 @@ from bayespsych.data import Responses
 from bayespsych.data.grouping import group_positions
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
+from bayespsych.engine.specification import Specification
 from bayespsych.errors import ModelError
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.choice import ModelChoice, OptionCounts, choose_items
@@ -23,7 +24,6 @@ from bayespsych.irt.model.marginal import marginal_likelihood, sampler_hints
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.options import Counts, IRTOptions, IRTSetup
 from bayespsych.irt.versions import Versions
-from bayespsych.specification import Specification
 
 
 def irt(

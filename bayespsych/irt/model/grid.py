@@ -11,8 +11,8 @@ import xarray as xr
 from pytensor.tensor import TensorVariable
 
 from bayespsych.draws import SAMPLE_DIMS, thin
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.graphs import graph_work
-from bayespsych.engine.points import PLAIN
 from bayespsych.engine.priors import constant
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.nodes import node_spacing

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.backend.lanes import WIDTH
-from bayespsych.engine.op import kernel_op
+from bayespsych.engine.backend.op import kernel_op
 from bayespsych.engine.priors import constant
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.layout import Layout

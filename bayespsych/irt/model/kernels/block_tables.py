@@ -8,8 +8,8 @@ and node, which are the gradient with respect to the log-probabilities.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from bayespsych.engine.backend.compile_cache import njit
 from bayespsych.engine.backend.lanes import WIDTH, add, larger, load, spread, store, times, total
 
 FAST = {"reassoc", "contract", "nsz", "arcp"}

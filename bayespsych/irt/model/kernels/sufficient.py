@@ -9,7 +9,8 @@ a cubic. The gradient is that of the interpolation itself, so the two agree exac
 """
 
 import numpy as np
-from numba import njit
+
+from bayespsych.engine.backend.compile_cache import njit
 
 FAST = {"reassoc", "contract", "nsz", "arcp"}
 # Only a wild point in warm-up needs more, and it is rejected.

@@ -21,7 +21,7 @@ from numba.core import caching, event
 __all__ = ["checksum", "compiling", "log", "njit"]
 
 log = logging.getLogger("bayespsych")
-PACKAGE = f"{__package__}."
+PACKAGE = "bayespsych."
 
 
 @cache
@@ -100,7 +100,7 @@ class _Locator(caching.InTreeCacheLocator):
 
     @classmethod
     def from_function(cls, function: Any, file: str) -> Self | None:
-        if not Path(file).is_relative_to(Path(__file__).parent):
+        if not Path(file).is_relative_to(Path(__file__).parents[2]):
             return None
         locator = cls(function, file)
         writable = filter(None, (kind.from_function(function, file) for kind in cls.USUAL))

@@ -12,7 +12,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable
 
-from bayespsych.compile_cache import checksum
+from bayespsych.engine.backend.compile_cache import checksum
 
 
 def kernel_op(kernel: Callable[..., Any], parameters: Sequence[Any], data: Sequence[Any]) -> TensorVariable:

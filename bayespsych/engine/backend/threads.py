@@ -1,5 +1,6 @@
 """Settings of the whole process, held for as long as any thread needs them."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -31,6 +32,19 @@ def shared(setting: Callable[[], AbstractContextManager[Any]]) -> Callable[[], A
                     stack.close()
 
     return held
+
+
+@shared
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """Loading code makes many objects and no garbage, so collecting meanwhile is wasted."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @shared

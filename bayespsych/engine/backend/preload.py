@@ -1,6 +1,5 @@
-"""Quicker imports. On small data they are most of the wait."""
+"""Imports PyMC in the quickest order. On small data, imports are most of the wait."""
 
-import gc
 import sys
 import threading
 from collections.abc import Iterator
@@ -9,20 +8,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from bayespsych.threads import shared
-
-
-@shared
-@contextmanager
-def collection_paused() -> Iterator[None]:
-    """Loading code makes many objects and no garbage, so collecting meanwhile is wasted."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+from bayespsych.engine.backend.threads import collection_paused
+from bayespsych.errors import ModelError
 
 
 @contextmanager
@@ -46,3 +33,20 @@ def deferred(name: str) -> Iterator[None]:
         if isinstance(stand_in, StandIn):
             del sys.modules[name]
         finished.set()
+
+
+with collection_paused():
+    import_module("bayespsych.engine.backend.compile_cache")
+    try:
+        import_module("pytensor.link.numba.cache")
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"PyTensor cannot start: {error} It needs a folder for compiled code, by default in your home. "
+            "Name a writable one in the environment: PYTENSOR_FLAGS=base_compiledir=FOLDER."
+        ) from None
+
+# arviz_base looks through every loaded module, so it goes first. nutpie imports all of ArviZ, and with it
+# matplotlib, for a conversion that is not used here.
+with collection_paused(), deferred("arviz"):
+    for library in ("arviz_base", "arviz_stats", "nutpie", "pymc"):
+        import_module(library)
