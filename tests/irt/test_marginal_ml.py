@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayespsych as bp
-from bayespsych.classical import quadrature
+from bayespsych.irt.classical import quadrature
 from tests import irt_fits, reference
 
 
