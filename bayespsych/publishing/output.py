@@ -136,7 +136,7 @@ class Output:
         are those of `Analysis.of`.
         """
         from bayespsych.report import Analysis, Content
-        from bayespsych.report.analysis import failed_diagnostics
+        from bayespsych.report.assembly import failed_diagnostics
 
         shown = fit if named else self._shown(fit)
         if options.get("dif"):

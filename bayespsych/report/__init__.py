@@ -1,7 +1,7 @@
 """Self-contained HTML reports, and their tables and figures as files."""
 
 from bayespsych.keywords import check_exports
-from bayespsych.report.analysis import Analysis, Report
+from bayespsych.report.assembly import Analysis, Report
 from bayespsych.report.content import Content, Figure, Section, Table
 from bayespsych.report.figures import export_figure
 from bayespsych.report.tables import export_table

@@ -13,7 +13,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayespsych.report import figures, tables
-from bayespsych.report.analysis import Analysis, Report
+from bayespsych.report.assembly import Analysis, Report
 from bayespsych.report.content import SOURCES, Block, Figure, Table, series
 from bayespsych.version import __version__
 

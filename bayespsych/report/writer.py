@@ -7,7 +7,7 @@ from typing import Any
 from bayespsych.errors import ModelError, listing
 from bayespsych.files import PathLike, atomic
 from bayespsych.fits.base import Fit
-from bayespsych.report.analysis import Analysis, Report
+from bayespsych.report.assembly import Analysis, Report
 from bayespsych.report.content import Content
 from bayespsych.report.page import Page, record
 

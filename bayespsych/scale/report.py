@@ -10,7 +10,7 @@ from bayespsych import classical
 from bayespsych.draws import point, summarize, with_intervals
 from bayespsych.fits.base import crosscheck_table
 from bayespsych.fits.record import software
-from bayespsych.report.analysis import Analysis
+from bayespsych.report.assembly import Analysis
 from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, number
 from bayespsych.scale import GapStudy, plots
 from bayespsych.scale.bootstrap import FEW_UNITS

@@ -70,7 +70,7 @@ def _study(args: argparse.Namespace) -> tuple["GapStudy", "Fit | None"]:
 
 def _write(args: argparse.Namespace, study: "GapStudy", fit: "Fit | None") -> None:
     from bayespsych.report import Report
-    from bayespsych.report.analysis import failed_diagnostics
+    from bayespsych.report.assembly import failed_diagnostics
     from bayespsych.scale.report import analysis, figures, tables
 
     made, drawn = tables(study), figures(study)
