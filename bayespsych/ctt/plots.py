@@ -82,7 +82,7 @@ def correlation(fit: Any, *, prob: float = 0.95, ax: Axes | None = None) -> Axes
     """The posterior densities of two scales' correlation, with and without measurement error."""
     draws = fit.association()
     ax = _densities(ax, {"true scores": draws["correlation"], "totals": draws["observed_correlation"]}, prob)
-    ax.set_xlabel("Correlation of {} and {}".format(*map(style.label, fit.options["scales"])))
+    ax.set_xlabel("Correlation of {} and {}".format(*map(style.label, fit.options.scales)))
     return ax
 
 

@@ -25,6 +25,8 @@ def _from_format_1(provenance: dict[str, Any], groups: dict[str, xr.Dataset]) ->
     if provenance["construct"] in ("irt", "link"):
         provenance["setup"] = _calibration(old, provenance.pop("sample"), groups["/posterior"])
         old["concerns"] = provenance["setup"]["counts"]["concerns"]
+    else:
+        provenance["setup"] = {"single": {}, **old}
     provenance["concerns"] = old.get("concerns", [])
 
 

@@ -12,6 +12,14 @@ from bayespsych.gtheory.design import Design, Effect
 from bayespsych.gtheory.suggestions import advice
 
 
+@dataclass(frozen=True)
+class Weights:
+    """Each component's fraction in the variance (`own`) and covariance (`shared`) of targets' mean scores."""
+
+    own: list[float]
+    shared: list[float]
+
+
 @dataclass(frozen=True, eq=False)
 class Allocation:
     """Ratings seen through a design. A nested level is its label together with its parents'."""
@@ -72,8 +80,8 @@ class Allocation:
             rows
         ]
 
-    def weights(self, target: str) -> dict[str, list[float]]:
-        """Each component's fraction in the variance (``own``) and covariance (``shared``) of mean scores."""
+    def weights(self, target: str) -> Weights:
+        """What each component adds to the mean scores of `target`."""
         measured = self.design.measured(target)
         count = self.levels(measured)
         own, shared = [], []
@@ -82,7 +90,7 @@ class Allocation:
             own.append(self.concentration(term, measured))
             overlap = ((np.bincount(codes, portions) ** 2).sum() / count - own[-1]) / (count - 1)
             shared.append(0.0 if term & measured else float(np.clip(overlap, 0, own[-1])))
-        return {"own": own, "shared": shared}
+        return Weights(own, shared)
 
     def sizes(self, target: str) -> dict[str, float]:
         """The effective number of levels of each facet behind one target's mean score."""

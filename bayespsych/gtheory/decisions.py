@@ -10,6 +10,7 @@ import xarray as xr
 
 from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.errors import ModelError, listing, require_known
+from bayespsych.gtheory.allocation import Weights
 from bayespsych.gtheory.design import Design, Effect
 
 MOST_DESIGNS = 2500
@@ -70,7 +71,7 @@ def dstudy(
 def as_allocated(
     components: xr.DataArray | pd.Series,
     study: Design,
-    weights: Mapping[str, Sequence[float]],
+    weights: Weights,
     target: str,
     fixed: str | Sequence[str] = (),
 ) -> xr.Dataset:
@@ -78,7 +79,7 @@ def as_allocated(
     variances, measured = variances_of(components, study), study.measured(target)
     terms = [study.as_written(term) for term in study.terms]
     held = _fixed(study.written, target, fixed, study.single_facets)
-    return coefficients(variances, terms, weights["own"], weights["shared"], measured, held)
+    return coefficients(variances, terms, weights.own, weights.shared, measured, held)
 
 
 def coefficients(
@@ -255,9 +256,7 @@ def _require_facets(plan: Design, target: str, names: Iterable[str], argument: s
         require_known(name, [facet for facet in plan.facets if facet not in measured], f"facet in {argument}")
 
 
-def intraclass(
-    components: xr.DataArray, study: Design, weights: Mapping[str, Sequence[float]], target: str
-) -> xr.Dataset:
+def intraclass(components: xr.DataArray, study: Design, weights: Weights, target: str) -> xr.Dataset:
     """Shrout and Fleiss's intraclass correlations, for one rater and for the mean of the study's raters."""
     if len(study.facets) != 2:
         raise ModelError(
@@ -272,12 +271,12 @@ def intraclass(
         other = 1 - study.position(target)
         within = variances[other] + residual
         # A one-way analysis takes raters who score every target for error that differs between targets.
-        between = own - variances[other] * weights["shared"][other]
+        between = own - variances[other] * weights.shared[other]
         ratios = {"ICC1": (between, within), "ICC2": (own, within), "ICC3": (own, residual)}
     return xr.Dataset(
         {
             name + suffix: signal / (signal + error * share)
-            for suffix, share in (("", 1.0), ("k", weights["own"][-1]))
+            for suffix, share in (("", 1.0), ("k", weights.own[-1]))
             for name, (signal, error) in ratios.items()
         }
     )

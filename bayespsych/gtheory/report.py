@@ -57,7 +57,7 @@ def content(
             whole += _cheapest(found, plan, priced=cost is not None)
     if len(fit.design.facets) == 2:
         whole += _intraclass(fit)
-    if fit.provenance.get("people", True):
+    if fit.record.people:
         whole += _levels(fit, fit.rated_facets() if severity else [])
     return whole + Content(methods=_methods(fit, fixed), references=REFERENCES)
 
@@ -75,7 +75,7 @@ def _as_sparse(fit: GStudyFit) -> list[Design]:
 
 def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
     observed, shares = fit.dstudy(fixed=fixed, cut=cut), fit.shares()
-    sizes = _levels_of(fit.sizes) + ("" if fit.options["balanced"] else ", as harmonic means")
+    sizes = _levels_of(fit.sizes) + ("" if fit.setup.balanced else ", as harmonic means")
     held = f", with {series(fixed)} fixed" if fixed else ""
     own, measured = fit.design.position(fit.design.write([fit.target])), fit.design.measured(fit.target)
     terms = map(fit.design.as_written, fit.design.terms)
@@ -96,7 +96,7 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
     table = pd.concat(
         [with_intervals(fit.components()), with_intervals(100 * shares.rename("percent"))], axis=1
     )
-    table.insert(0, "levels", fit.options["levels"])
+    table.insert(0, "levels", fit.setup.levels)
     digits = _digits(fit)
     collected = summarize(observed)[["median", "lower", "upper"]].rename(
         TITLES | {"phi_cut": "phi at the cut"}
@@ -115,7 +115,7 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
         note = (
             "Henderson's Method 1, which is the usual ANOVA for balanced data. An estimate can be negative."
         )
-        if not fit.options["balanced"]:
+        if not fit.setup.balanced:
             note += " With many gaps it is noisy, and can lie outside the interval of a sound fit."
         blocks.append(Table("Analysis of variance", fit.anova(), note, 2 * digits - 1))
     return Content(findings=findings, sections=[Section("Variance components", blocks)])
@@ -189,14 +189,14 @@ def _levels(fit: GStudyFit, facets: list[str]) -> Content:
 
 
 def _methods(fit: GStudyFit, fixed: list[str]) -> list[str]:
-    design, levels = fit.design, fit.options["levels"]
+    design, levels = fit.design, fit.setup.levels
     sizes = series(
         f"{count(levels[design.terms.index(design.closure([facet]))], 'level')} of {facet}"
         for facet in design.facets
     )
     priors = "; ".join(f"{row.prior} on {row.meaning}" for row in fit.priors.itertuples())
     gaps = "The design was balanced."
-    if not fit.options["balanced"]:
+    if not fit.setup.balanced:
         gaps = "The design was unbalanced, and absent scores were taken as missing at random."
     for facet in design.single_facets:
         gaps += (

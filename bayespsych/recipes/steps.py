@@ -113,8 +113,8 @@ def _gstudy(step: Step, inputs: Inputs, progress: bool) -> Work:
 
 def _check_plan(plan: Mapping[str, Any], design: Design, target: str, model: Any) -> None:
     """Run a D study on made-up components, which refuses what the real one would."""
-    design = design.with_single(model.specification.options["single"])
-    effects, sizes = list(model.coords["effect"]), model.specification.options["sizes"]
+    design = design.with_single(model.specification.setup.single)
+    effects, sizes = list(model.coords["effect"]), model.specification.setup.sizes
     ones = xr.DataArray(np.ones((1, 1, len(effects))), {"effect": effects}, ("chain", "draw", "effect"))
     n = decisions.with_sizes(plan.get("n"), sizes)
     planned = {"target": target, "fixed": plan.get("fixed", ()), "design": plan.get("design")}

@@ -141,8 +141,11 @@ def test_comparison_prefers_the_true_model(fit, data):
     assert bp.compare(fits).index[0] == "congeneric"
     # The mean log-likelihood lies half a unit for each parameter below its maximum.
     for each in fits.values():
-        mean = sum(float(chunk.mean(["chain", "draw"]).values @ n) for chunk, n in each._log_likelihoods())
-        best, parameters = each._maximum_likelihood()
+        mean = sum(
+            float(chunk.mean(["chain", "draw"]).values @ n)
+            for chunk, n in each.comparer.log_likelihoods(each)
+        )
+        best, parameters = each.comparer.maximum_likelihood(each)
         assert best - mean == pytest.approx(parameters / 2, abs=1)
 
 

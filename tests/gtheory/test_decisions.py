@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import bayespsych as bp
 from bayespsych.gtheory import dstudy, planning
+from bayespsych.gtheory.allocation import Weights
 from bayespsych.gtheory.decisions import as_allocated, intraclass, phi_at_cut
 from tests import reference
 from tests.gtheory.studies import covariance, small_studies
@@ -86,7 +87,7 @@ def test_intraclass_correlations_of_the_anova_components_match_r():
     components = dict(
         zip(["person", "rater", "residual"], expected["variance_components"]["anova"], strict=True)
     )
-    weights = {"own": [1, 0.25, 0.25], "shared": [0, 0.25, 0]}
+    weights = Weights(own=[1, 0.25, 0.25], shared=[0, 0.25, 0])
     found = intraclass(
         components, bp.Design("rater x person"), {k: [v[1], v[0], v[2]] for k, v in weights.items()}, "person"
     )

@@ -94,7 +94,7 @@ def test_units_change_no_coefficient():
 
 def test_one_graph_serves_every_balanced_design_and_one_every_other():
     models = [bp.models.gstudy(reference.path(name), design) for name, design in list(DESIGNS.items())[1:]]
-    keys = {(m.specification.options["balanced"], fingerprint(m.value_vars, [m.logp()])[0]) for m in models}
+    keys = {(m.specification.setup.balanced, fingerprint(m.value_vars, [m.logp()])[0]) for m in models}
     assert len(keys) == 2
 
 

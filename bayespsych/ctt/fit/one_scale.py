@@ -1,26 +1,22 @@
 """The reliability of one scale."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych import classical
 from bayespsych.ctt import coefficients, factor
-from bayespsych.ctt.answers import MODELS
-from bayespsych.ctt.fit.base import TrueScoreFit
-from bayespsych.ctt.fit.plot_methods import PlotMethods
+from bayespsych.ctt.fit import likelihoods, posterior
+from bayespsych.ctt.fit.base import TrueScoreFit, coefficients_of, model_name, summary_of
 from bayespsych.ctt.formulas import require_goal
 from bayespsych.data import Responses
-from bayespsych.draws import SAMPLE_DIMS, summarize, tails, thin, with_intervals
-from bayespsych.errors import DataError, ModelError, require_known, silenced, warn
-from bayespsych.fits.base import Fit, crosscheck_table
-
-if TYPE_CHECKING:
-    from bayespsych.engine.priors import PriorChoices
+from bayespsych.draws import SAMPLE_DIMS, tails, thin, with_intervals
+from bayespsych.errors import DataError, ModelError, require_known, warn
+from bayespsych.fits.base import Comparer, fitted, generator, people_of
+from bayespsych.methods import Plot
 
 ITEM_STATISTICS = ["loading", "standardized_loading", "item_rest", "alpha_if_dropped"]
 BY_ITEMS = {"replication": "items"}
@@ -30,7 +26,7 @@ def fit_ctt(
     data: Responses,
     model: str = "congeneric",
     *,
-    priors: "PriorChoices" = None,
+    priors: Mapping[str, Any] | None = None,
     seed: int | None = None,
     draws: int = 1000,
     chains: int = 4,
@@ -58,24 +54,23 @@ def fit_ctt(
     0.45
     """
     from bayespsych.ctt.model.one_scale import true_score
-    from bayespsych.engine.sampling import sample
 
     built = true_score(data, model, priors=priors)
-    idata = sample(built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)
-    return CTTFit.from_draws(idata, built)
+    return fitted(CTTFit, built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)
 
 
-class CTTFit(TrueScoreFit, PlotMethods):
+class CTTFit(TrueScoreFit):
     """A fitted true-score model of one scale. Its coefficients treat items as the replications."""
 
     construct = "ctt"
+    comparer = Comparer(likelihoods.log_likelihoods, likelihoods.maximum_likelihood, likelihoods.nested_in)
     modelled = ("omega", "loading", "standardized_loading")
     at_stake = "Omega, the loadings and the true scores rest on the model, and may be wrong; alpha does not."
 
     @property
     def title(self) -> str:
-        size = f"{self.options['people']:,} people, {self.posterior.sizes['item']} items"
-        return f"Reliability, {self._model_name}: {size}"
+        size = f"{self.setup.people:,} people, {self.posterior.sizes['item']} items"
+        return f"Reliability, {model_name(self)}: {size}"
 
     def reliability(self) -> xr.Dataset:
         """Draws of ``alpha``, ``omega``, and ``sem``: the total's standard error of measurement, from alpha.
@@ -86,11 +81,11 @@ class CTTFit(TrueScoreFit, PlotMethods):
         >>> fit = bp.fit_ctt(bp.datasets.load("lsat7"), seed=1, progress=False)
         >>> table = bp.summarize(bp.ctt.spearman_brown(fit.reliability()["omega"], [2, 4]))
         """
-        return self._coefficients[["alpha", "omega", "sem"]].assign_attrs(BY_ITEMS)
+        return coefficients_of(self)[["alpha", "omega", "sem"]].assign_attrs(BY_ITEMS)
 
     def total_sd(self) -> xr.DataArray:
         """Draws of the standard deviation of the total score."""
-        return self._coefficients["total_sd"]
+        return coefficients_of(self)["total_sd"]
 
     def probability_above(self, goal: float) -> pd.Series:
         """The posterior probability that alpha, and that omega, exceeds `goal`."""
@@ -102,7 +97,7 @@ class CTTFit(TrueScoreFit, PlotMethods):
 
     def item_statistics(self) -> xr.Dataset:
         """Draws of ``loading``, ``standardized_loading``, ``item_rest`` and ``alpha_if_dropped``, by item."""
-        return self._coefficients[ITEM_STATISTICS]
+        return coefficients_of(self)[ITEM_STATISTICS]
 
     def item_table(self, prob: float = 0.95) -> pd.DataFrame:
         """`item_statistics` as medians with ``_lower`` and ``_upper`` ends, after any item labels.
@@ -120,7 +115,7 @@ class CTTFit(TrueScoreFit, PlotMethods):
 
         If `check` rejects the model, a column ``misfit`` marks the rows that rest on it.
         """
-        return self._summary(["alpha", "omega", "sem", "standardized_loading"], prob)
+        return summary_of(self, ["alpha", "omega", "sem", "standardized_loading"], prob)
 
     def assumptions(self) -> list[str]:
         replication = "Alpha, omega and the SEM treat items as the replications, not occasions or raters."
@@ -138,9 +133,11 @@ class CTTFit(TrueScoreFit, PlotMethods):
         """
         from scipy.special import ndtri
 
-        scores = self._scores("a true score")
+        scores = likelihoods.modelled(self, "a true score").scores.to_numpy()
         answered = (~np.isnan(scores)).sum(axis=1)
-        estimate, sd = np.where(answered, factor.true_totals(thin(self._parameters, 400), scores), np.nan)
+        estimate, sd = np.where(
+            answered, factor.true_totals(thin(posterior.parameters(self), 400), scores), np.nan
+        )
         lower, upper = estimate + np.outer(ndtri(tails(prob)), sd)
         observed = {"answered": answered, "total": scores.sum(axis=1)}
         table = {**observed, "true_score": estimate, "sd": sd, "lower": lower, "upper": upper}
@@ -155,7 +152,7 @@ class CTTFit(TrueScoreFit, PlotMethods):
         half : list of str, optional
             The items of one part. By default, the first, third, fifth and so on.
         """
-        items = self._answers.items
+        items = posterior.answers(self).items
         half = items[::2] if half is None else [half] if isinstance(half, str) else list(half)
         for item in half:
             require_known(item, items, "item", DataError)
@@ -167,7 +164,7 @@ class CTTFit(TrueScoreFit, PlotMethods):
         """`split_half` for `n` random splits, along the dim ``split``. Their mean tends to alpha."""
         if n < 1:
             raise ModelError(f"n must be at least 1, not {n}.")
-        rng, k = self._generator(seed), len(self._answers.items)
+        rng, k = generator(self, seed), len(posterior.answers(self).items)
         return self._splits([rng.permutation(k) < k // 2 for _ in range(n)])
 
     def by_group(self) -> xr.Dataset:
@@ -176,7 +173,7 @@ class CTTFit(TrueScoreFit, PlotMethods):
         Reliability falls where scores spread less, so compare groups' precision by the SEM. The coordinate
         ``n`` counts the people. A group that has too few gets NaN, with a warning.
         """
-        answers, rng = self._answers, self._generator()
+        answers, rng = posterior.answers(self), generator(self)
         if self.data.group is None:
             raise DataError("These data have no groups. Read them with group='column'.")
         names = ["alpha", "sem", "total_sd"]
@@ -186,46 +183,24 @@ class CTTFit(TrueScoreFit, PlotMethods):
         for name in sizes.index:
             members = answers.among(group == name)
             try:
-                bootstrap = self._bootstrap(members, rng)
+                bootstrap = posterior.bootstrap(self, members, rng)
                 if not (members.seen.sum(axis=0) > 1).all():
                     raise DataError("Some items have fewer than 2 answers there.")
                 results.append(coefficients.internal_consistency(members, bootstrap)[names])
             except DataError as error:
                 warn(f"The group {name!r} has no reliability. {error}")
-                results.append(xr.full_like(self._coefficients[names], np.nan))
-        draws = xr.concat([result.assign_coords(self._sample_coords) for result in results], "group")
+                results.append(xr.full_like(coefficients_of(self)[names], np.nan))
+        draws = xr.concat([posterior.labelled(self, result) for result in results], "group")
         labelled = draws.assign_coords(group=list(sizes.index), n=("group", sizes.to_numpy()))
         return labelled.transpose(..., "group").assign_attrs(BY_ITEMS)
 
-    def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
-        """The textbook estimates beside the posterior, and the ``method`` of each.
-
-        Alpha and its relatives are listwise if nine people in ten answered everything, and otherwise
-        pairwise. They are left out where neither exists, as with booklets.
-        """
-        data = self._modelled()
-        missing = "listwise" if self.options["complete"] >= 0.9 * self.options["people"] else "pairwise"
-        solution = classical.factor_analysis(data, self.options["model"], missing="fiml")
-        values = {"omega": solution.omega}
-        with suppress(DataError), silenced("Probably reversed"):  # the fit has said so
-            values |= {"alpha": classical.alpha(data, missing=missing)}
-            values |= {"sem": classical.sem(data, missing=missing)}
-            rest = classical.item_analysis(data, missing=missing)["item_rest"]
-            values |= {f"item_rest[{item}]": value for item, value in rest.items()}
-        loadings = solution.items["standardized_loading"]
-        values |= {f"standardized_loading[{item}]": value for item, value in loadings.items()}
-        posterior = summarize(
-            self._coefficients[["alpha", "omega", "sem", "standardized_loading", "item_rest"]], prob
-        )
-        table = crosscheck_table(pd.Series(values).reindex(posterior.index).dropna(), posterior)
-        by_model = table.index.str.startswith(("omega", "standardized_loading"))
-        return table.assign(method=np.where(by_model, "maximum likelihood", missing))
+    crosscheck = likelihoods.crosscheck
 
     def _derive(self) -> xr.Dataset:
-        answers, parameters = self._answers, self._parameters
+        answers, parameters = posterior.answers(self), posterior.parameters(self)
         unreliability = factor.log_unreliability(parameters).to_numpy()
-        bootstrap = self._bootstrap(answers, self._generator())
-        sandwich = self._sandwich(bootstrap, np.zeros_like(unreliability), np.zeros(len(answers.items)))
+        bootstrap = posterior.bootstrap(self)
+        sandwich = posterior.sandwich(self, bootstrap)
         paired = bootstrap.paired(unreliability, sandwich.influence(unreliability)[:, 0])
         # On Fisher's scale a loading near 1 has so long a tail that stretching it could pass zero.
         angle = np.arctan((parameters["loading"] / parameters["error_sd"]).to_numpy())
@@ -239,35 +214,15 @@ class CTTFit(TrueScoreFit, PlotMethods):
             derived[name].attrs.update(BY_ITEMS)
         return derived
 
-    def _factor_loadings(self) -> xr.DataArray:
-        return self._parameters["loading"].expand_dims("factor")
-
     def _splits(self, halves: list[np.ndarray]) -> xr.DataArray:
-        bootstrap = self._bootstrap(self._answers, self._generator())
-        draws = coefficients.split_halves(self._answers, halves, bootstrap)
-        return xr.DataArray(draws, self._sample_coords, (*SAMPLE_DIMS, "split"), "split_half", BY_ITEMS)
+        draws = coefficients.split_halves(posterior.answers(self), halves, posterior.bootstrap(self))
+        return posterior.labelled(
+            self, xr.DataArray(draws, None, (*SAMPLE_DIMS, "split"), "split_half", BY_ITEMS)
+        )
 
-    def _modelled(self, purpose: str = "the classical estimates") -> Responses:
-        """The data without the items that were set aside."""
-        return self._people(purpose).select(items=list(self.posterior.get_index("item")))
-
-    def _scores(self, purpose: str) -> np.ndarray:
-        return self._modelled(purpose).scores.to_numpy()
-
-    def _log_likelihoods(self) -> Iterator[tuple[xr.DataArray, np.ndarray]]:
-        scores = self._scores("comparing models")[self._answers.rows]
-        distinct, counts = np.unique(np.nan_to_num(scores, nan=np.inf), axis=0, return_counts=True)
-        parameters = thin(self._parameters, 1000)
-        shape = [parameters.sizes[dim] for dim in SAMPLE_DIMS]
-        for block, values in factor.log_likelihoods(
-            parameters, np.where(np.isinf(distinct), np.nan, distinct)
-        ):
-            yield xr.DataArray(values.reshape(*shape, -1), dims=(*SAMPLE_DIMS, "pattern")), counts[block]
-
-    def _maximum_likelihood(self) -> tuple[float, int]:
-        solution = classical.factor_analysis(self._modelled(), self.options["model"], missing="fiml")
-        return solution.loglik, solution.n_parameters
-
-    def _nested_in(self, other: Fit) -> bool:
-        simpler = MODELS.index(self.options["model"])
-        return isinstance(other, CTTFit) and other.options["model"] in MODELS[:simpler]
+    plot_reliability = Plot("ctt.plots:reliability")
+    plot_items = Plot("ctt.plots:item_statistics")
+    plot_histograms = Plot("ctt.plots:histograms", of=partial(people_of, purpose="a histogram"))
+    plot_length = Plot("ctt.plots:length")
+    plot_true_scores = Plot("ctt.plots:true_scores")
+    plot_groups = Plot("ctt.plots:groups")

@@ -1,22 +1,23 @@
 """Two scales together: the correlation and slope of their true scores."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.ctt.classical import factor_analysis
+from bayespsych.ctt.classical.factor_analysis import factor_analysis
 from bayespsych.ctt.coefficients import totals_association
 from bayespsych.ctt.factor import log_unreliability
-from bayespsych.ctt.fit.base import TrueScoreFit
+from bayespsych.ctt.fit import posterior
+from bayespsych.ctt.fit.base import TrueScoreFit, coefficients_of, model_name, summary_of
+from bayespsych.ctt.fit.likelihoods import modelled
+from bayespsych.ctt.options import TwoScalesOptions
 from bayespsych.data import Responses
 from bayespsych.draws import SAMPLE_DIMS
-from bayespsych.fits.base import crosscheck_table
-
-if TYPE_CHECKING:
-    from bayespsych.engine.priors import PriorChoices
+from bayespsych.fits.base import crosscheck_table, fitted
+from bayespsych.methods import Plot
 
 ASSOCIATION = ["correlation", "observed_correlation", "slope", "observed_slope"]
 
@@ -26,7 +27,7 @@ def fit_two_scales(
     scales: Mapping[str, Sequence[str]],
     model: str = "congeneric",
     *,
-    priors: "PriorChoices" = None,
+    priors: Mapping[str, Any] | None = None,
     seed: int | None = None,
     draws: int = 1000,
     chains: int = 4,
@@ -54,15 +55,15 @@ def fit_two_scales(
     >>> table = bp.summarize(fit.association())
     """
     from bayespsych.ctt.model.two_scales import two_scales
-    from bayespsych.engine.sampling import sample
 
     built = two_scales(data, scales, model, priors=priors)
-    idata = sample(built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)
-    return TwoScalesFit.from_draws(idata, built)
+    return fitted(TwoScalesFit, built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)
 
 
 class TwoScalesFit(TrueScoreFit):
     """A fitted joint model of two scales. Its corrections treat items as the replications."""
+
+    options: TwoScalesOptions
 
     construct = "two-scales"
     modelled = ("correlation", "slope", "omega")
@@ -73,26 +74,26 @@ class TwoScalesFit(TrueScoreFit):
 
     @property
     def title(self) -> str:
-        x, y = self.options["scales"]
-        return f"Scales {x} and {y}, {self._model_name}: {self.options['people']:,} people"
+        x, y = self.options.scales
+        return f"Scales {x} and {y}, {model_name(self)}: {self.setup.people:,} people"
 
     def association(self) -> xr.Dataset:
         """Draws of the true scores' ``correlation`` and ``slope``, and the same for the observed totals.
 
         A slope is in points of the second scale's total for each point of the first's.
         """
-        return self._coefficients[ASSOCIATION].assign_attrs(replication="items")
+        return coefficients_of(self)[ASSOCIATION].assign_attrs(replication="items")
 
     def reliability(self) -> xr.Dataset:
         """Draws of ``omega``, along the dim ``scale``."""
-        return self._coefficients[["omega"]].assign_attrs(replication="items")
+        return coefficients_of(self)[["omega"]].assign_attrs(replication="items")
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The `association`, and each scale's omega. A column ``misfit`` marks what a rejected model gave."""
-        return self._summary([*ASSOCIATION, "omega"], prob)
+        return summary_of(self, [*ASSOCIATION, "omega"], prob)
 
     def assumptions(self) -> list[str]:
-        x, y = self.options["scales"]
+        x, y = self.options.scales
         assumption = (
             f"Slopes are of {y} on {x}. The correction treats items as the replications, and assumes that "
             "errors are unrelated across the scales, which repeated or similarly worded items would break."
@@ -104,9 +105,11 @@ class TwoScalesFit(TrueScoreFit):
 
         The totals are those of people who answered everything. Without 3 such people, only omega is checked.
         """
-        data, scales = self._people("the classical estimates"), self.options["scales"]
-        parts = [data.select(items=items) for items in scales.values()]
-        omega = [factor_analysis(part, self.options["model"], missing="fiml").omega for part in parts]
+        data, scales = modelled(self), self.options.scales
+        parts = [
+            data.select(items=[item for item in items if item in data.items]) for items in scales.values()
+        ]
+        omega = [factor_analysis(part, self.options.model, missing="fiml").omega for part in parts]
         totals = np.array([part.scores.to_numpy().sum(axis=1) for part in parts])
         totals = totals[:, ~np.isnan(totals).any(axis=0)]
         values = {}
@@ -118,28 +121,15 @@ class TwoScalesFit(TrueScoreFit):
         values |= {f"omega[{name}]": value for name, value in zip(scales, omega, strict=True)}
         return crosscheck_table(pd.Series(values), self.summary(prob))
 
-    def plot_correlation(self, **options: Any) -> Any:
-        """The observed and the true-score correlation; see `bayespsych.ctt.plots.correlation`."""
-        from bayespsych.ctt.plots import correlation
-
-        return correlation(self, **options)
-
-    def _factor_loadings(self) -> xr.DataArray:
-        loading, correlation = self._parameters["loading"], self.posterior["correlation"]
-        second = loading["item"].isin(list(self.options["scales"].values())[1])
-        shared = xr.where(second, correlation, 1.0)
-        return xr.concat([loading * shared, loading * np.sqrt(1 - shared**2)], "factor")
-
     def _derive(self) -> xr.Dataset:
-        answers, scales = self._answers, self.options["scales"]
-        x, y = (self._parameters.sel(item=items) for items in scales.values())
-        second = np.isin(answers.items, y["item"]).astype(float)
+        answers, second = posterior.answers(self), posterior.second_scale(self).to_numpy()
+        x, y = (posterior.parameters(self).isel(item=own) for own in (~second, second))
         correlation = self.posterior["correlation"].transpose(*SAMPLE_DIMS).to_numpy()
         slope = correlation * (y["loading"].sum("item") / x["loading"].sum("item")).to_numpy()
         unreliability = np.stack([log_unreliability(part) for part in (x, y)], axis=-1)
 
-        bootstrap = self._bootstrap(answers, self._generator())
-        sandwich = self._sandwich(bootstrap, correlation, second)
+        bootstrap = posterior.bootstrap(self)
+        sandwich = posterior.sandwich(self, bootstrap)
         fisher = np.arctanh(correlation)
         observed = totals_association(
             answers, second, bootstrap.paired(fisher, sandwich.influence(fisher)[:, 0])
@@ -152,5 +142,7 @@ class TwoScalesFit(TrueScoreFit):
                 "observed_slope": observed["slope"],
                 "omega": ((*SAMPLE_DIMS, "scale"), 1 - np.exp(sandwich.widen(unreliability).clip(max=0))),
             },
-            {"scale": list(scales)},
+            {"scale": list(self.options.scales)},
         )
+
+    plot_correlation = Plot("ctt.plots:correlation")

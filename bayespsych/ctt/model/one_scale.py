@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.likelihood import ERROR_FLOOR, Rows, factor_likelihood
+from bayespsych.ctt.options import CTTOptions, CTTSetup
 from bayespsych.ctt.starting_values import Mode, find_mode
 from bayespsych.data import Responses
 from bayespsych.engine.backend.op import kernel_op
@@ -58,8 +59,10 @@ def true_score(data: Responses, model: str = "congeneric", *, priors: PriorChoic
         add_likelihood(answers, rows, [scale], constant([0.0]), np.zeros(len(answers.items)))
         true = built["loading"].sum() ** 2
         pm.Deterministic("omega_gaussian", true / (true + (built["error_sd"] ** 2).sum()))
-    options = describe(answers, model) | {"concerns": data.concerns()}
-    return Specification("ctt", data, options, chosen.table(), scale.start).attach(built)
+    options, setup = CTTOptions(model=model), CTTSetup.of(answers)
+    return Specification(
+        "ctt", data, options, setup, chosen.table(), scale.start, concerns=data.concerns()
+    ).attach(built)
 
 
 class ScaleModel:
@@ -146,16 +149,3 @@ def add_likelihood(
     turned = pt.concatenate([scale.sign * scale.loading for scale in scales])
     pm.Deterministic("loading", spread * turned, dims="item")
     pm.Deterministic("error_sd", spread * pt.sqrt(error), dims="item")
-
-
-def describe(answers: Answers, model: str) -> dict[str, Any]:
-    """What was modelled and what was set aside, as JSON values."""
-    return {
-        "model": model,
-        "identification": "True scores have mean 0 and variance 1, and rise with the total score.",
-        "people": len(answers.z),
-        "complete": int(answers.seen.all(axis=1).sum()),
-        "clusters": 0 if answers.cluster is None else len(set(answers.cluster)),
-        "set_aside": list(answers.set_aside),
-        "unpaired": int(answers.unpaired.sum()) // 2,
-    }

@@ -8,7 +8,8 @@ import pytensor.tensor as pt
 
 from bayespsych.ctt.answers import FEWEST_PEOPLE, Answers
 from bayespsych.ctt.likelihood import Rows
-from bayespsych.ctt.model.one_scale import ScaleModel, add_likelihood, describe
+from bayespsych.ctt.model.one_scale import ScaleModel, add_likelihood
+from bayespsych.ctt.options import CTTSetup, TwoScalesOptions
 from bayespsych.ctt.starting_values import find_mode
 from bayespsych.data import Responses, require_responses
 from bayespsych.engine.graphs import graph_work
@@ -78,10 +79,10 @@ def two_scales(
         correlation = pt.tanh(chosen.variable("correlation_z", "Logistic(0, 0.5)", meaning))
         add_likelihood(answers, Rows.compressed(answers.z), [first, other], correlation[None], second)
         pm.Deterministic("correlation", first.sign * other.sign * correlation)
-    options = describe(answers, model) | {
-        "scales": {str(name): list(part.items) for name, part in zip(scales, (x, y), strict=True)},
-        "both": both,
-        "concerns": [line for part in parts for line in part.concerns()],
-    }
+    spelt_out = {str(name): tuple(part.items) for name, part in zip(scales, parts, strict=True)}
+    options, setup = TwoScalesOptions(scales=spelt_out, model=model), CTTSetup.of(answers)
     start = ({} if "correlation_z" in chosen else start) | first.start | other.start
-    return Specification("two-scales", joint, options, chosen.table(), start).attach(built)
+    concerns = [line for part in parts for line in part.concerns()]
+    return Specification(
+        "two-scales", joint, options, setup, chosen.table(), start, concerns=concerns
+    ).attach(built)

@@ -28,7 +28,7 @@ PAIR_NAMES = {
 def content(fit: CTTFit | TwoScalesFit, goal: float = 0.8) -> Content:
     """Describe a fit. `goal` is the reliability that the intended use calls for."""
     body = _two_scales(fit) if isinstance(fit, TwoScalesFit) else _reliability(fit, goal)
-    if fit.provenance.get("people", True):
+    if fit.record.people:
         body = _items(fit.data) + body + _structure(fit)
         if isinstance(fit, CTTFit) and fit.data.group is not None:
             body += _groups(fit)
@@ -123,7 +123,7 @@ def _structure(fit: TrueScoreFit) -> Content:
         ),
         Table("Largest residual correlations", largest, flagged=list(pairs.index[pairs["flagged"]])),
     ]
-    if isinstance(fit, CTTFit) and fit.options["complete"]:
+    if isinstance(fit, CTTFit) and fit.setup.complete:
         note = "Equal totals can have different true scores where items differ in precision."
         blocks.append(Figure("True scores and observed totals", fit.plot_true_scores, note))
     title = "One-factor structure" if isinstance(fit, CTTFit) else "Two-factor structure"
@@ -142,7 +142,7 @@ def _groups(fit: CTTFit) -> Content:
 
 
 def _two_scales(fit: TwoScalesFit) -> Content:
-    (x, y), draws, omega = fit.options["scales"], fit.association(), fit.reliability()["omega"]
+    (x, y), draws, omega = fit.options.scales, fit.association(), fit.reliability()["omega"]
     findings = [
         f"The true scores of {x} and {y} correlate {estimate(draws['correlation'])}; their observed totals "
         f"correlate {estimate(draws['observed_correlation'])}." + _doubt(fit, "The first rests"),

@@ -22,17 +22,16 @@ REFERENCES = [
 
 def methods(fit: TrueScoreFit) -> Content:
     """Paragraphs for a paper, from the model that was fitted and the data that it used."""
-    options, one = fit.options, fit.construct == "ctt"
-    model = options["model"]
+    setup, model, one = fit.setup, fit.options.model, fit.construct == "ctt"
     form = f"a {model} one-factor Gaussian model" if one else f"two correlated {model} Gaussian factors"
     first = [
-        f"We modelled the answers of {count(options['people'], 'person', 'people')} to "
+        f"We modelled the answers of {count(setup.people, 'person', 'people')} to "
         f"{count(fit.posterior.sizes['item'], 'item')} by {form}, in which {CONSTRAINTS[model]}"
         f"{'' if one or model == 'congeneric' else ' within each scale'}. True scores were integrated out."
     ]
-    if options["set_aside"]:
-        first.append(f"We set aside {series(options['set_aside'])}, on which scores did not vary.")
-    if incomplete := options["people"] - options["complete"]:
+    if setup.set_aside:
+        first.append(f"We set aside {series(setup.set_aside)}, on which scores did not vary.")
+    if incomplete := setup.people - setup.complete:
         first.append(
             f"The {count(incomplete, 'person', 'people')} with incomplete answers were kept, on the "
             "assumption that answers were missing at random."
@@ -40,7 +39,7 @@ def methods(fit: TrueScoreFit) -> Content:
     priors = "; ".join(f"{row.parameter} ~ {row.prior} ({row.meaning})" for row in fit.priors.itertuples())
     first.append(f"The priors, in units of the items' standard deviations, were {priors}.")
 
-    units = f"the {options['clusters']:,} clusters" if options["clusters"] else "people"
+    units = f"the {setup.clusters:,} clusters" if setup.clusters else "people"
     free = (
         "Alpha (Cronbach, 1951) and the item-rest correlations"
         if one
@@ -55,9 +54,9 @@ def methods(fit: TrueScoreFit) -> Content:
         f"{free} came from an unrestricted covariance matrix, with intervals from a Bayesian bootstrap "
         f"(Rubin, 1981) of jackknife values over {units}."
     ]
-    if options["unpaired"]:
+    if setup.unpaired:
         second.append(
-            f"The covariances of {count(options['unpaired'], 'pair')} of items that were seldom or never "
+            f"The covariances of {count(setup.unpaired, 'pair')} of items that were seldom or never "
             "answered together were taken from a one-factor model."
         )
     second.append(

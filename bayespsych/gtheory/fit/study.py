@@ -8,36 +8,52 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data.ratings import RatingsSource
+from bayespsych.data.ratings import Ratings, RatingsSource
 from bayespsych.data.readers import LAYOUT
 from bayespsych.draws import summarize
-from bayespsych.fits.base import crosscheck_table
+from bayespsych.fits.base import Fit, crosscheck_table, fitted, people_of
 from bayespsych.fits.sensitivity import prior_driven
 from bayespsych.gtheory import classical as anova
 from bayespsych.gtheory import decisions, planning
 from bayespsych.gtheory.design import Design
-from bayespsych.gtheory.fit.levels import LevelMethods
+from bayespsych.gtheory.fit import levels
+from bayespsych.gtheory.options import GStudyOptions, GStudySetup
+from bayespsych.methods import Plot
 
 # A crossed facet is sparse when two targets share, on average, less than this fraction of its levels.
 SPARSE_OVERLAP = 0.6
 
 
-class GStudyFit(LevelMethods):
+class GStudyFit(Fit):
     """The posterior of a G study's variance components; see `fit_gstudy`."""
+
+    data: Ratings
+    options: GStudyOptions
+    setup: GStudySetup
 
     construct = "gstudy"
 
+    @cached_property
+    def design(self) -> Design:
+        """The G study's design."""
+        return Design(self.options.design).with_single(self.setup.single)
+
+    @property
+    def target(self) -> str:
+        """The facet that is measured."""
+        return self.options.target
+
     @property
     def title(self) -> str:
-        levels, design = self.options["levels"], self.design
+        levels, design = self.setup.levels, self.design
         count = levels[design.position(design.write([self.target]))]
-        balance = "balanced" if self.options["balanced"] else "unbalanced"
+        balance = "balanced" if self.setup.balanced else "unbalanced"
         return f"G study of {design}: {levels[-1]:,} scores, {count:,} levels of {self.target}, {balance}"
 
     @property
     def sizes(self) -> dict[str, float]:
         """The effective number of levels of each facet behind one target's mean score in the G study."""
-        return dict(self.options["sizes"])
+        return dict(self.setup.sizes)
 
     def components(self) -> xr.DataArray:
         """Draws of each effect's variance, along ``effect``. The last effect is "residual"."""
@@ -84,7 +100,7 @@ class GStudyFit(LevelMethods):
         ('chain', 'draw', 'rater')
         """
         if n is None and design is None:
-            weights = self.options["weights"]
+            weights = self.setup.weights
             result = decisions.as_allocated(self.components(), self.design, weights, self.target, fixed)
         else:
             sizes = decisions.with_sizes(n, self.sizes)
@@ -152,7 +168,7 @@ class GStudyFit(LevelMethods):
         one rater; ``ICC1k``, ``ICC2k`` and ``ICC3k`` are for the mean of the study's raters. With raters
         nested in the target, only the one-way pair exists.
         """
-        return decisions.intraclass(self.components(), self.design, self.options["weights"], self.target)
+        return decisions.intraclass(self.components(), self.design, self.setup.weights, self.target)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The variance components, then the SEMs and coefficients of the scores as they were collected."""
@@ -166,7 +182,7 @@ class GStudyFit(LevelMethods):
 
     @cached_property
     def _anova(self) -> pd.DataFrame:
-        return anova.anova_table(self._people("the analysis of variance"), self.design, target=self.target)
+        return anova.anova_table(people_of(self, "the analysis of variance"), self.design, target=self.target)
 
     def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
         """ANOVA's components, g and phi beside the posterior: ``classical, posterior, lower, upper, agrees``.
@@ -175,7 +191,7 @@ class GStudyFit(LevelMethods):
         so an estimate below its interval agrees if the interval starts under 1% of a score's variance.
         """
         variances, summary = self._anova["variance"], self.summary(prob)
-        weights = self.options["weights"]
+        weights = self.setup.weights
         textbook = decisions.as_allocated(variances.clip(lower=0), self.design, weights, self.target)
         coefficients = pd.Series({name: float(textbook[name]) for name in ("g", "phi")})
         table = crosscheck_table(pd.concat([variances.rename("variance[{}]".format), coefficients]), summary)
@@ -187,22 +203,22 @@ class GStudyFit(LevelMethods):
 
     def sparse_facets(self) -> list[str]:
         """The crossed facets of which targets mostly got different levels."""
-        design, weights = self.design, self.options["weights"]
+        design, weights = self.design, self.setup.weights
         terms = {facet: design.closure([facet]) for facet in self.sizes if facet not in design.single_facets}
         return [
             facet
             for facet, term in terms.items()
             if not term & design.measured(self.target)
-            and weights["shared"][(k := design.terms.index(term))] < SPARSE_OVERLAP * weights["own"][k]
+            and weights.shared[(k := design.terms.index(term))] < SPARSE_OVERLAP * weights.own[k]
         ]
 
     def notes(self) -> list[str]:
-        return [*self.provenance["data"]["recodes"], *self.cautions()]
+        return [*self.record.data["recodes"], *self.cautions()]
 
     def cautions(self) -> list[str]:
         """What about the design limits the coefficients, in sentences."""
         design, notes = self.design, self._prior_notes()
-        for facet in self.options["relabelled"]:
+        for facet in self.setup.relabelled:
             owner = design.write(design.written.nesting[facet])
             notes.append(
                 f"A label of {facet!r} that recurs in another {owner!r} is taken as another {facet!r}."
@@ -230,38 +246,24 @@ class GStudyFit(LevelMethods):
 
     def _prior_notes(self) -> list[str]:
         """The effects whose SD the prior settles more than the data do, as measured on the draws."""
-        design, weights, notes = self.design, self.options["weights"], []
+        design, weights, notes = self.design, self.setup.weights, []
         for k in np.flatnonzero(prior_driven(self.idata, self.posterior["sd"])):
-            relative = weights["shared"][k] < SPARSE_OVERLAP * weights["own"][k]
+            relative = weights.shared[k] < SPARSE_OVERLAP * weights.own[k]
             notes.append(
-                f"{design.effects[k]!r} has only {self.options['levels'][k]:,} levels, too few for the data to "
+                f"{design.effects[k]!r} has only {self.setup.levels[k]:,} levels, too few for the data to "
                 f"outweigh the prior on its variance, which enters {'g and phi' if relative else 'phi'}."
             )
         return notes
 
-    def plot_components(self, **options: Any) -> Any:
-        """Each effect's variance or share; see `bayespsych.gtheory.plots.components`."""
-        from bayespsych.gtheory.plots import components
+    effects = levels.effects
+    universe_scores = levels.universe_scores
+    severity = levels.severity
+    rated_facets = levels.rated_facets
 
-        return components(self, **options)
-
-    def plot_dstudy(self, n: Mapping[str, Any] | None = None, **options: Any) -> Any:
-        """D-study curves with bands; see `bayespsych.gtheory.plots.dstudy`."""
-        from bayespsych.gtheory.plots import dstudy
-
-        return dstudy(self, n, **options)
-
-    def plot_severity(self, facet: str = "rater", **options: Any) -> Any:
-        """Each rater's severity; see `bayespsych.gtheory.plots.severity`."""
-        from bayespsych.gtheory.plots import severity
-
-        return severity(self, facet, **options)
-
-    def plot_universe_scores(self, **options: Any) -> Any:
-        """Universe scores against observed means; see `bayespsych.gtheory.plots.universe_scores`."""
-        from bayespsych.gtheory.plots import universe_scores
-
-        return universe_scores(self, **options)
+    plot_components = Plot("gtheory.plots:components")
+    plot_dstudy = Plot("gtheory.plots:dstudy")
+    plot_severity = Plot("gtheory.plots:severity")
+    plot_universe_scores = Plot("gtheory.plots:universe_scores")
 
 
 def fit_gstudy(
@@ -310,10 +312,8 @@ def fit_gstudy(
     >>> fit.components().sizes["effect"]
     7
     """
-    from bayespsych.engine.sampling import sample
     from bayespsych.gtheory.model.factory import gstudy
 
     layout = {name: options.pop(name) for name in LAYOUT if name in options}
     model = gstudy(source, design, score, target, priors=priors, missing=missing, trust=trust, **layout)
-    idata = sample(model, seed=seed, draws=draws, chains=chains, progress=progress, **options)
-    return GStudyFit.from_draws(idata, model)
+    return fitted(GStudyFit, model, seed=seed, draws=draws, chains=chains, progress=progress, **options)

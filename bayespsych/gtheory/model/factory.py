@@ -15,11 +15,12 @@ from bayespsych.data.ratings import RatingsSource
 from bayespsych.engine.backend.op import kernel_op
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors, constant
-from bayespsych.engine.specification import Specification
+from bayespsych.engine.specification import Prior, Specification
 from bayespsych.errors import DataError, ModelError
 from bayespsych.gtheory.allocation import Allocation, allocate
 from bayespsych.gtheory.design import Design
 from bayespsych.gtheory.model.statistics import Balanced, reduce
+from bayespsych.gtheory.options import GStudyOptions, GStudySetup
 from bayespsych.gtheory.strata import stratify
 
 # The default half-t prior on each SD, with scales in units of the scores' SD. Effects without the target have
@@ -84,22 +85,20 @@ def gstudy(
 
     levels = [allocation.levels(term) for term in design.terms]
     sampler = LONG_STEPS if not isinstance(data, Balanced) and min(levels) >= ENOUGH_LEVELS else {}
-    options = {
-        "design": str(design),
-        "single": design.single,
-        "target": target,
-        "score": str(allocation.ratings.scores.name),
-        "balanced": isinstance(data, Balanced),
-        "levels": levels,
-        "sizes": allocation.sizes(target),
-        "weights": allocation.weights(target),
-        "relabelled": [
+    options = GStudyOptions(design=str(design), score=str(allocation.ratings.scores.name), target=target)
+    setup = GStudySetup(
+        single={owner: list(facets) for owner, facets in design.single.items()},
+        balanced=isinstance(data, Balanced),
+        levels=tuple(levels),
+        sizes=allocation.sizes(target),
+        weights=allocation.weights(target),
+        relabelled=tuple(
             facet
             for facet in design.facets
             if allocation.levels(design.written.closure([facet])) > allocation.levels(frozenset([facet]))
-        ],
-    }
-    return Specification("gstudy", allocation.ratings, options, table, start, sampler).attach(model)
+        ),
+    )
+    return Specification("gstudy", allocation.ratings, options, setup, table, start, sampler).attach(model)
 
 
 def prior_scales(design: Design, target: str) -> np.ndarray:
@@ -110,7 +109,7 @@ def prior_scales(design: Design, target: str) -> np.ndarray:
 
 def _standard_deviations(
     allocation: Allocation, chosen: PriorChoices, scales: np.ndarray, typical: np.ndarray
-) -> tuple[TensorVariable, list[dict[str, str]], dict[str, Any]]:
+) -> tuple[TensorVariable, list[Prior], dict[str, Any]]:
     """The SD of each effect, the table of priors, and starting values."""
     design, model = allocation.design, pm.modelcontext(None)
     priors = Priors(chosen)

@@ -1,0 +1,51 @@
+"""What a true-score model was asked for, and what its factory found in the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from bayespsych.ctt.answers import Answers
+
+
+@dataclass(frozen=True, kw_only=True)
+class CTTOptions:
+    """The keywords of `bayespsych.models.true_score`."""
+
+    model: str = "congeneric"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoScalesOptions(CTTOptions):
+    """The keywords of `bayespsych.models.two_scales`, with patterns spelt out as items."""
+
+    scales: Mapping[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class CTTSetup:
+    """What was modelled and what was set aside, in figures that name nobody.
+
+    Attributes
+    ----------
+    people, complete : int
+        Those who answered anything, and everything.
+    clusters : int
+        0 if there are none.
+    set_aside : tuple of str
+        Items whose scores do not vary.
+    unpaired : int
+        The pairs of items that hardly anyone answered together.
+    """
+
+    people: int
+    complete: int
+    clusters: int
+    set_aside: tuple[str, ...]
+    unpaired: int
+    identification: str = "True scores have mean 0 and variance 1, and rise with the total score."
+
+    @classmethod
+    def of(cls, answers: Answers) -> Self:
+        complete, unpaired = int(answers.seen.all(axis=1).sum()), int(answers.unpaired.sum()) // 2
+        clusters = 0 if answers.cluster is None else len(set(answers.cluster))
+        return cls(len(answers.z), complete, clusters, answers.set_aside, unpaired)
