@@ -3,17 +3,12 @@
 Public names load on first use, so that ``import bayespsych`` does not import PyMC.
 """
 
-import sys
-from pkgutil import resolve_name
-from typing import Any
-
-from bayespsych.engine.backend.threads import collection_paused
+from bayespsych.exports import exported
 from bayespsych.fits.constructs import public
-from bayespsych.keywords import checked
-from bayespsych.version import __version__
 
 # Public name -> "module" or "module:attribute", relative to the package.
 _PUBLIC = {
+    "__version__": "version:__version__",
     # Subpackages
     "classical": "classical",
     "ctt": "ctt",
@@ -56,18 +51,4 @@ _PUBLIC = {
     "run_recipe": "recipes:run_recipe",
 }
 
-__all__ = ["__version__"]
-__all__ += sorted(_PUBLIC)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
-        raise AttributeError(f"module 'bayespsych' has no attribute {name!r}")
-    with collection_paused():
-        value = checked(resolve_name(f"bayespsych.{_PUBLIC[name]}"))
-    setattr(sys.modules[__name__], name, value)
-    return value
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
+__getattr__, __dir__ = exported(__name__, _PUBLIC)

@@ -1,45 +1,30 @@
 """Textbook estimators, which share no estimation code with the Bayesian models."""
 
-from bayespsych.ctt.classical.factor_analysis import FactorAnalysis, factor_analysis, omega
-from bayespsych.ctt.classical.reliability import (
-    alpha,
-    alpha_interval,
-    item_analysis,
-    random_splits,
-    sem,
-    split_half,
-)
-from bayespsych.gtheory.classical import anova_components, anova_dstudy, anova_table, icc
-from bayespsych.irt.classical.item_fit import q3, s_x2
-from bayespsych.irt.classical.mantel_haenszel import mantel_haenszel
-from bayespsych.irt.classical.marginal_ml import MarginalML, marginal_ml
-from bayespsych.keywords import check_exports
-from bayespsych.linking.classical import delta_plot, link
-from bayespsych.scale.classical import gap, mean_residuals
+from bayespsych.exports import exported
 
-__all__ = [
-    "FactorAnalysis",
-    "MarginalML",
-    "alpha",
-    "alpha_interval",
-    "anova_components",
-    "anova_dstudy",
-    "anova_table",
-    "delta_plot",
-    "factor_analysis",
-    "gap",
-    "icc",
-    "item_analysis",
-    "link",
-    "mantel_haenszel",
-    "marginal_ml",
-    "mean_residuals",
-    "omega",
-    "q3",
-    "random_splits",
-    "s_x2",
-    "sem",
-    "split_half",
-]
+_PUBLIC = {
+    "FactorAnalysis": "ctt.classical.factor_analysis:FactorAnalysis",
+    "factor_analysis": "ctt.classical.factor_analysis:factor_analysis",
+    "omega": "ctt.classical.factor_analysis:omega",
+    "alpha": "ctt.classical.reliability:alpha",
+    "alpha_interval": "ctt.classical.reliability:alpha_interval",
+    "item_analysis": "ctt.classical.reliability:item_analysis",
+    "random_splits": "ctt.classical.reliability:random_splits",
+    "sem": "ctt.classical.reliability:sem",
+    "split_half": "ctt.classical.reliability:split_half",
+    "anova_components": "gtheory.classical:anova_components",
+    "anova_dstudy": "gtheory.classical:anova_dstudy",
+    "anova_table": "gtheory.classical:anova_table",
+    "icc": "gtheory.classical:icc",
+    "q3": "irt.classical.item_fit:q3",
+    "s_x2": "irt.classical.item_fit:s_x2",
+    "mantel_haenszel": "irt.classical.mantel_haenszel:mantel_haenszel",
+    "MarginalML": "irt.classical.marginal_ml:MarginalML",
+    "marginal_ml": "irt.classical.marginal_ml:marginal_ml",
+    "delta_plot": "linking.classical:delta_plot",
+    "link": "linking.classical:link",
+    "gap": "scale.classical:gap",
+    "mean_residuals": "scale.classical:mean_residuals",
+}
 
-check_exports(__name__)
+__getattr__, __dir__ = exported(__name__, _PUBLIC)

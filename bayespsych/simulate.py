@@ -1,19 +1,15 @@
 """Seeded simulated data from each construct."""
 
-from bayespsych.ctt.simulate import questionnaire, questionnaire_covariance, scale_pair
-from bayespsych.gtheory.simulate import gstudy
-from bayespsych.irt.simulate import irt, item_bank
-from bayespsych.keywords import check_exports
-from bayespsych.linking.simulate import linked_forms
+from bayespsych.exports import exported
 
-__all__ = [
-    "gstudy",
-    "irt",
-    "item_bank",
-    "linked_forms",
-    "questionnaire",
-    "questionnaire_covariance",
-    "scale_pair",
-]
+_PUBLIC = {
+    "questionnaire": "ctt.simulate:questionnaire",
+    "questionnaire_covariance": "ctt.simulate:questionnaire_covariance",
+    "scale_pair": "ctt.simulate:scale_pair",
+    "gstudy": "gtheory.simulate:gstudy",
+    "irt": "irt.simulate:irt",
+    "item_bank": "irt.simulate:item_bank",
+    "linked_forms": "linking.simulate:linked_forms",
+}
 
-check_exports(__name__)
+__getattr__, __dir__ = exported(__name__, _PUBLIC)

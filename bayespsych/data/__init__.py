@@ -4,14 +4,15 @@ from bayespsych.data.coding import Coding
 from bayespsych.data.copies import copied_items
 from bayespsych.data.readers import read_long, read_responses
 from bayespsych.data.responses import Responses, require_responses
-from bayespsych.data.table import Source, Table, open_table, read_table
+from bayespsych.data.sheet import Sheet
+from bayespsych.data.table import Source, open_table, read_table
 from bayespsych.keywords import check_exports
 
 __all__ = [
     "Coding",
     "Responses",
+    "Sheet",
     "Source",
-    "Table",
     "copied_items",
     "open_table",
     "read_long",

@@ -9,12 +9,11 @@ import pandas as pd
 from bayespsych.data import cells
 from bayespsych.data import code_guards as guards
 from bayespsych.data.responses import Responses
-from bayespsych.data.strays import stray_codes
-from bayespsych.data.table import Table
+from bayespsych.data.sheet import Sheet
 from bayespsych.errors import DataError, listing
 
 
-def people(table: Table, id: str | None, trusted: Collection[str], *, labelled: bool) -> pd.Index:
+def people(table: Sheet, id: str | None, trusted: Collection[str], *, labelled: bool) -> pd.Index:
     if id is None:
         # A DataFrame's own labels, so that results join back onto it.
         own = labelled and table.rows.is_unique
@@ -51,16 +50,9 @@ def people(table: Table, id: str | None, trusted: Collection[str], *, labelled: 
 
 
 def missing_codes(
-    table: Table,
-    name: str,
-    own: Collection[str],
-    shared: Collection[str],
-    notes: list[str],
-    *,
-    trusted: bool,
-    covariate: bool,
-) -> list[str]:
-    """The missing codes of a column that is no item: its `own`, and those `shared` codes that can only be codes."""
+    table: Sheet, name: str, own: Collection[str], shared: Collection[str], *, trusted: bool, covariate: bool
+) -> tuple[list[str], list[str]]:
+    """A column's `own` missing codes and those `shared` ones that can only be codes, with notes on them."""
     column = table.answers(name) if covariate else table.column(name)
     numbers, counts = cells.numbers_in(column.categories), cells.counts(column)[:-1]
     codes = [*own, *table.codes(name, [code for code in shared if np.isnan(cells.number(code))])]
@@ -70,12 +62,8 @@ def missing_codes(
     low, high = numbers[real].min(initial=np.inf), numbers[real].max(initial=-np.inf)
     real |= (low < numbers) & (numbers < high)  # a code among the values leaves no gap
     if not trusted:
-        values, position = np.unique(numbers[real], return_inverse=True)
-        if stray := stray_codes(values, np.bincount(position, counts[real]), clearly=not covariate):
-            raise DataError(
-                f"Column {name!r} holds {listing(map(cells.written, stray))}, far from its other values. If "
-                f"that is a code, list it in missing=. If it is real, give trust=[{name!r}]."
-            )
+        by_row = np.append(np.where(real, numbers, np.nan), np.nan)[column.codes]
+        guards.require_no_strays(name, by_row, table.rows, clearly=not covariate)
         words = np.isnan(numbers) & ~absent
         if covariate and 0 < counts[words].sum() < counts[real].sum():
             raise DataError(
@@ -85,6 +73,7 @@ def missing_codes(
             )
         if words.any():
             guards.require_labels(name, table.text(name, codes), table.rows)
+    notes = []
     for code in np.unique(numbers[listed]):
         # School 9 of 20 is real even if 9 is an item's code.
         if trusted or (low < code < high and not covariate):
@@ -99,23 +88,23 @@ def missing_codes(
             codes.append(cells.written(code))
     if count := counts[cells.among(column.categories, codes)].sum():
         notes.append(f"{count:,} cell(s) of {name!r} held a missing code.")
-    return codes
+    return codes, notes
 
 
-def levels(table: Table, name: str, missing: Collection[str]) -> pd.Series:
+def levels(table: Sheet, name: str, missing: Collection[str]) -> pd.Series:
     """Groups by the names that the file gives their numbers, where it names each differently."""
     text = table.text(name, missing)
     names = {cells.written(value): label for value, label in table.value_labels.get(name, {}).items()}
     return text.replace(names) if len(set(names.values())) == len(names) else text
 
 
-def grouped(data: Responses, drop: bool, rows: pd.Index, unit: str) -> Responses:
+def grouped(data: Responses, drop: bool, rows: pd.Index) -> Responses:
     for role in ("group", "cluster"):
         column = getattr(data, role)
         if column is not None and (lacking := column.isna().to_numpy()).any():
             if not drop or lacking.all():
                 raise DataError(
-                    f"{lacking.sum():,} people have no {role} in {column.name!r}, first at {unit} "
+                    f"{lacking.sum():,} people have no {role} in {column.name!r}, first at {rows.name} "
                     f"{rows[lacking.argmax()]}. Fill it in, or leave them out with drop_ungrouped=True."
                 )
             note = f"{lacking.sum():,} people with no {role} were left out."

@@ -112,6 +112,12 @@ def counts(column: pd.Categorical) -> np.ndarray:
     return np.concatenate([held[1:], held[:1]])
 
 
+def tally(numbers: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct numbers in order, and how many cells hold each."""
+    values, position = np.unique(numbers, return_inverse=True)
+    return values, np.bincount(position, held).astype(int)
+
+
 def without(column: pd.Categorical, dropped: np.ndarray) -> pd.Categorical:
     """The column with some of its distinct values made missing."""
     kept = np.append(np.where(dropped, -1, np.cumsum(~dropped) - 1), -1).astype(column.codes.dtype)

@@ -7,11 +7,10 @@ import pandas as pd
 
 from bayespsych.data import cells
 from bayespsych.data.coding import Coding
-from bayespsych.data.strays import ENOUGH as ENOUGH
-from bayespsych.data.strays import strays_by_item
+from bayespsych.data.strays import stray_codes, strays_by_item
 from bayespsych.errors import DataError, listing
 
-type Answers = Mapping[str, pd.Categorical]
+type AnswerColumns = Mapping[str, pd.Categorical]
 
 
 def given(item: str, column: pd.Categorical, coding: Coding) -> pd.Series:
@@ -20,68 +19,75 @@ def given(item: str, column: pd.Categorical, coding: Coding) -> pd.Series:
     return pd.Series(cells.counts(column)[:-1][real], column.categories[real])
 
 
-def _place(item: str, column: pd.Categorical, answer: object, rows: pd.Index, unit: str) -> str:
+def _place(item: str, column: pd.Categorical, answer: object, rows: pd.Index) -> str:
+    """`rows` is named for what it counts: rows or people."""
     holding = column.codes == column.categories.get_loc(answer)
-    first = rows[holding.argmax()]
-    return (
-        f"Item {item!r} holds {cells.written(answer)!r} in {holding.sum():,} cell(s), first at {unit} {first}"
-    )
+    first = f"{rows.name} {rows[holding.argmax()]}"
+    return f"Item {item!r} holds {cells.written(answer)!r} in {holding.sum():,} cell(s), first at {first}"
 
 
-def require_scorable(answers: Answers, coding: Coding, rows: pd.Index, unit: str) -> None:
+def require_scorable(answers: AnswerColumns, coding: Coding, rows: pd.Index) -> None:
     """Refuse any answer to which the coding gives no score."""
     options = {option for each in coding.options.values() for option in each}
     for item, column in answers.items():
         if column.categories.dtype == float and item not in coding.key and item not in coding.categories:
             continue
         values = given(item, column, coding).index
-        if item in coding.key:
-            unknown = values[~cells.among(values, options)]
-            problem = f"is none of its options ({listing(coding.options.get(item, ()))})"
-            advice = "If it is an option, list the options in categories=."
-        else:
-            unknown = values[np.isnan(coding.values(item, values))]
-            if item in coding.categories:
-                problem = f"is none of its categories ({listing(coding.categories[item])})"
-                advice = "If it is an answer, add it to categories=."
-            else:
-                problem = "is not a number" + (
-                    f" (nor {listing(unknown[1:], 6)})" if len(unknown) > 1 else ""
-                )
-                advice = (
-                    "Give text answers in order with categories=, or the right options with key=. If the "
-                    "column is no item, name it in id=, group= or covariates=, or choose the items "
-                    "with items=."
-                )
-        if len(unknown):
-            place = _place(item, column, unknown[0], rows, unit)
+        known = cells.among(values, options) if item in coding.key else ~np.isnan(coding.values(item, values))
+        if len(unknown := values[~known]):
             raise DataError(
-                f"{place}, which {problem}. {advice} If it is a code, list it in missing= or wrong=."
+                f"{_place(item, column, unknown[0], rows)}, which {_unscorable(item, coding, unknown)} "
+                "If it is a code, list it in missing= or wrong=."
             )
 
 
+def _unscorable(item: str, coding: Coding, unknown: pd.Index) -> str:
+    if item in coding.key:
+        options = listing(coding.options.get(item, ()))
+        return f"is none of its options ({options}). If it is an option, list the options in categories=."
+    if item in coding.categories:
+        categories = listing(coding.categories[item])
+        return f"is none of its categories ({categories}). If it is an answer, add it to categories=."
+    others = f" (nor {listing(unknown[1:], 6)})" if len(unknown) > 1 else ""
+    return (
+        f"is not a number{others}. Give text answers in order with categories=, or the right options with key=. "
+        "If the column is no item, name it in id=, group= or covariates=, or choose the items with items=."
+    )
+
+
 def require_no_codes(
-    answers: Answers, coding: Coding, trusted: Collection[str], rows: pd.Index, unit: str
+    answers: AnswerColumns, coding: Coding, trusted: Collection[str], rows: pd.Index
 ) -> None:
     """Refuse numbers that look like undeclared codes, slips of the finger, or answers run together."""
     tallies = {}
     for item, column in answers.items():
         if item not in trusted and item not in coding.categories:
-            real = ~np.logical_or(*coding.kinds(item, column.categories))[:-1]
-            numbers = cells.numbers_in(column.categories)[real]
-            if len(numbers) and not np.isnan(numbers).any():
-                values, position = np.unique(numbers, return_inverse=True)
-                tallies[item] = (values, np.bincount(position, cells.counts(column)[:-1][real]))
+            held = given(item, column, coding)
+            if len(numbers := cells.numbers_in(held.index)) and not np.isnan(numbers).any():
+                tallies[item] = cells.tally(numbers, held.to_numpy())
     if tallies and (strays := strays_by_item(tallies, few=len(rows) < 3)):
         item = next(iter(strays))
         spelled = answers[item].categories
         first = spelled[cells.numbers_in(spelled) == strays[item][0]][0]
         codes = ", ".join(map(cells.written, sorted({code for found in strays.values() for code in found})))
         raise DataError(
-            f"{_place(item, answers[item], first, rows, unit)}, cut off from "
+            f"{_place(item, answers[item], first, rows)}, cut off from "
             f"the other answers by values that nobody gave. Such values are in {listing(strays, 6)}. If they "
             f"are codes, add missing=[{codes}] or wrong=[{codes}]. If they are real answers, give "
             f"trust={list(strays) if len(strays) < 7 else True}."
+        )
+
+
+def require_no_strays(name: str, numbers: np.ndarray, rows: pd.Index, *, clearly: bool = False) -> None:
+    """The same for a column that stands alone. `numbers` has one for each row, or NaN."""
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if strays := stray_codes(values, counts, clearly=clearly):
+        holding, rest = np.isin(numbers, strays), np.setdiff1d(values, strays)
+        codes = [*map(cells.written, strays)]
+        raise DataError(
+            f"Column {name!r} holds {listing(codes)} in {holding.sum():,} row(s), first in row "
+            f"{rows[holding.argmax()]}, far from the others ({rest.min():g} to {rest.max():g}). If it is a "
+            f"code, give missing=[{', '.join(codes)}]. If it is real, give trust=[{name!r}]."
         )
 
 
@@ -111,10 +117,8 @@ def require_labels(name: str, column: pd.Series, rows: pd.Index, *, trustable: b
     if (errors := labels.str.fullmatch("#[A-Z/0]+[!?]") & ~labels.isin(cells.NO_VALUE)).any():
         doubted, problem = np.flatnonzero(errors)[:1], "a spreadsheet's error"
     elif (again := plain.duplicated()).any():
-        doubted, problem = (
-            np.flatnonzero(plain == plain[again][0])[:2],
-            "alike but for case or spacing or a full stop",
-        )
+        doubted = np.flatnonzero(plain == plain[again][0])[:2]
+        problem = "alike but for case or spacing or a full stop"
     else:
         return
     places = " and ".join(f"{labels[k]!r} in row {rows[(codes == k).argmax()]}" for k in doubted)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -69,15 +70,8 @@ class Coding:
         return np.where(wrong, 0.0, np.where(missing, np.nan, scores))
 
     def select(self, items: Collection[str]) -> Self:
-        """The rules of some items."""
-        kept = set(items)
-        return type(self)(
-            **{name: {i: r for i, r in rules.items() if i in kept} for name, rules in self._rules()}
-        )
-
-    def renamed(self, item: str, name: str) -> Self:
-        """The rules of one item, under another name."""
-        return type(self)(**{kind: {name: rule[item]} for kind, rule in self._rules() if item in rule})
+        """The rules of some items, or of those that a mapping gives new names: ``{name: item}``."""
+        return type(self)(**{kind: entries_of(rules, items) for kind, rules in self._rules()})
 
     def __or__(self, other: "Coding") -> Self:
         """The rules of both, with those of `other` where an item has the same kind of rule in each."""
@@ -100,16 +94,16 @@ class Coding:
         return [(each.name, getattr(self, each.name)) for each in fields(self)]
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            name: {item: dict(rule) if name == "categories" else list(rule) for item, rule in rules.items()}
-            for name, rules in self._rules()
-            if rules
-        }
+        return {name: msgspec.to_builtins(rules, enc_hook=float) for name, rules in self._rules() if rules}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
-        rules: dict[str, Any] = {
-            name: {item: dict(rule) if name == "categories" else tuple(rule) for item, rule in rules.items()}
-            for name, rules in saved.items()
-        }
-        return cls(**rules)
+        if unknown := saved.keys() - {each.name for each in fields(cls)}:
+            raise ValueError(f"no rule is called {min(unknown)!r}")
+        return msgspec.convert(saved, cls)
+
+
+def entries_of[T](by_item: Mapping[str, T], items: Collection[str]) -> dict[str, T]:
+    """The entries of some items, under their new names if `items` is a mapping from those."""
+    names = items.items() if isinstance(items, Mapping) else zip(items, items, strict=True)
+    return {name: by_item[item] for name, item in names if item in by_item}

@@ -37,7 +37,7 @@ def require_items(data: Responses, trusted: Collection[str]) -> None:
         )
 
 
-def require_people(data: Responses, rows: pd.Index, unit: str) -> None:
+def require_people(data: Responses, rows: pd.Index) -> None:
     """Refuse a row of fractions among whole numbers, and an outer row that sums or averages the rest."""
     tallies = [(t.index.to_numpy(), t.to_numpy()) for t in data.score_counts.values()]
     sums, answered, fractions = np.array([(v @ k, k.sum(), k[v % 1 != 0].sum()) for v, k in tallies]).T
@@ -60,7 +60,7 @@ def require_people(data: Responses, rows: pd.Index, unit: str) -> None:
         ]:
             if columns.sum() > max(1, (~np.isnan(own)).sum() / 2):
                 raise DataError(
-                    f"{unit.title()} {rows[row]} (ID {data.people[row]!r}) {reason}, and looks like no "
+                    f"{str(rows.name).title()} {rows[row]} (ID {data.people[row]!r}) {reason}, and looks like no "
                     "person. Remove it, or give trust=True if it is one."
                 )
 
@@ -128,10 +128,8 @@ def _by_values(data: Responses) -> Iterator[tuple[str, str]]:
 
 def _totals(data: Responses, scores: np.ndarray) -> Iterator[tuple[str, str]]:
     """Columns that are a sum or mean of others, with or without reversals."""
-    sizes = np.array([len(tally) for tally in data.score_counts.values()])
-    spans = np.array(
-        [np.ptp(tally.index.to_numpy()) if len(tally) else 0 for tally in data.score_counts.values()]
-    )
+    values = [tally.index.to_numpy() for tally in data.score_counts.values()]
+    sizes, spans = np.array([(len(own), np.ptp(own) if len(own) else 0) for own in values]).T
     if len(sizes) < 3 or len(data.people) < 4:
         return
     filled, seen = np.nan_to_num(scores), ~np.isnan(scores)

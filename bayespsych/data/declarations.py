@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import cells
-from bayespsych.data.code_guards import Answers, given
+from bayespsych.data.code_guards import AnswerColumns, given
 from bayespsych.data.coding import Coding
 from bayespsych.data.limits import require_within
 from bayespsych.data.ranges import shared_range
+from bayespsych.data.sheet import Sheet
 from bayespsych.data.strays import stray_codes
-from bayespsych.data.table import Table, is_table, matching, open_table, several
+from bayespsych.data.table import is_table, matching, open_table, several
 from bayespsych.errors import DataError, listing, warn
 
 
@@ -33,7 +34,7 @@ def by_column(declared: Any, items: Collection[str], columns: Collection[str], w
     return rules
 
 
-def codes(declared: Any, items: Collection[str], table: Table, what: str) -> dict[str, tuple[str, ...]]:
+def codes(declared: Any, items: Collection[str], table: Sheet, what: str) -> dict[str, tuple[str, ...]]:
     """By column, the declared codes, which may be given by their value labels."""
     rules = by_column(declared, items, table.columns, what)
     return {
@@ -42,7 +43,7 @@ def codes(declared: Any, items: Collection[str], table: Table, what: str) -> dic
     }
 
 
-def unmatched(declared: Any, table: Table, columns: Collection[str], what: str) -> list[str]:
+def unmatched(declared: Any, table: Sheet, columns: Collection[str], what: str) -> list[str]:
     """A sentence on the declared codes that are in no cell and are no label."""
     rules = dict(declared).values() if isinstance(declared, Mapping | pd.Series) else [declared]
     left = {cells.token(c): c for rule in rules for c in several(rule) if not pd.isna(c) and c != ""}
@@ -90,7 +91,7 @@ def from_table(source: Any, columns: Collection[str], what: str, *headings: str)
     return {item: entry for item, entry in entries.items() if item in columns}
 
 
-def item_labels(declared: Any, items: list[str], table: Table) -> dict[str, str]:
+def item_labels(declared: Any, items: list[str], table: Sheet) -> dict[str, str]:
     if is_table(declared):
         declared = from_table(declared, table.columns, "labels", "label", "stem", "text")
     elif declared is not None and not isinstance(declared, Mapping | pd.Series):
@@ -108,7 +109,7 @@ def in_order(entries: Any, items: list[str], what: str) -> dict[str, Any]:
 
 
 def category_lists(
-    declared: Any, items: list[str], table: Table, answers: Answers, coding: Coding
+    declared: Any, items: list[str], table: Sheet, answers: AnswerColumns, coding: Coding
 ) -> dict[str, dict[str, float]]:
     """By item, the value of each category as the user wrote it. Text in a list counts from 1."""
     if is_table(declared):
@@ -147,7 +148,9 @@ def category_lists(
     return lists
 
 
-def with_reversals(declared: Any, coding: Coding, answers: Answers, table: Table) -> tuple[Coding, list[str]]:
+def with_reversals(
+    declared: Any, coding: Coding, answers: AnswerColumns, table: Sheet
+) -> tuple[Coding, list[str]]:
     """Add the range on which each item is reversed, with sentences that say where the ranges came from."""
     if is_table(declared) and (
         not isinstance(declared, str) or (declared not in table.columns and os.path.isfile(declared))
@@ -207,7 +210,7 @@ def with_reversals(declared: Any, coding: Coding, answers: Answers, table: Table
     return replace(coding, reverse=reverse), notes
 
 
-def _labelled_scale(item: str, coding: Coding, table: Table) -> list[float]:
+def _labelled_scale(item: str, coding: Coding, table: Sheet) -> list[float]:
     """An item's labelled values, without its codes."""
     coded = {*coding.missing.get(item, ()), *coding.wrong.get(item, ())}
     values = sorted(value for value in table.value_labels.get(item, ()) if cells.written(value) not in coded)

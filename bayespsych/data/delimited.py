@@ -6,6 +6,7 @@ import gzip
 import io
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,8 +17,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from bayespsych.data.cells import FEW, from_few, tidy, written
-from bayespsych.data.header import TOP_ROWS, Sheet, find_header, headed
+from bayespsych.data.header import TOP_ROWS, find_header, headed
 from bayespsych.data.limits import LIMITS, require_within
+from bayespsych.data.sheet import Sheet
 from bayespsych.errors import DataError
 from bayespsych.files import FORMULA
 
@@ -61,10 +63,9 @@ def read_delimited(path: Path, sep: str | None, encoding: str | None, header: in
     require_within("cells", width * max(text.count("\n"), text.count("\r")), where)
     columns, rows = _body(text[ends[header] :].encode(), sep, width, header, where)
     sheet = headed([[_unescaped(written(cell)) for cell in row] for row in top], header, columns, rows, where)
-    sheet.separator = sep
     if best.encoding == "cp1252" and not encoding:
-        sheet.notes.append("The text was read as Windows-1252; if accents look wrong, give encoding=.")
-    return sheet
+        sheet = sheet.noting("The text was read as Windows-1252; if accents look wrong, give encoding=.")
+    return replace(sheet, separator=sep)
 
 
 def _top(text: str, sep: str) -> tuple[list[list[str]], list[int]]:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayespsych.data import cells
 from bayespsych.data.copies import copied_items
+from bayespsych.data.grouping import answered
 from bayespsych.data.polarity import polarity
-from bayespsych.data.table import Table
+from bayespsych.data.sheet import Sheet
 from bayespsych.errors import listing
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def overview(data: "Responses") -> pd.DataFrame:
+    """By item: how many answered and how many did not, the scores, the coding and the label."""
     rows = {}
     for item, counts in data.score_counts.items():
         values = [
@@ -70,6 +72,7 @@ def recodes(data: "Responses") -> list[str]:
 
 
 def concerns(data: "Responses") -> list[str]:
+    """What looks wrong but was not refused, in sentences."""
     if not len(data.people):
         return []
     counts, coding, found = data.score_counts, data.coding, []
@@ -82,11 +85,8 @@ def concerns(data: "Responses") -> list[str]:
         )
     if unanswered := [item for item in counts if counts[item].empty]:
         found.append(f"Nobody answered {listing(unanswered)}.")
-    answered = np.zeros(len(data.people), bool)
-    for item, column in data.answers.items():
-        answered |= ~np.isnan(data.answer_scores[item])[column.codes]
-    if not answered.all():
-        found.append(f"{(~answered).sum():,} of {len(answered):,} people answered no item, and get no score.")
+    if silent := (~answered(data)).sum():
+        found.append(f"{silent:,} of {len(data.people):,} people answered no item, and get no score.")
     spans = {item: np.ptp(tally.index.to_numpy()) for item, tally in counts.items() if len(tally) > 1}
     usual = np.median(list(spans.values())) if spans else 0
     if wide := [item for item, span in spans.items() if span > 8 * usual]:
@@ -138,7 +138,7 @@ def in_words(data: "Responses", most: int | None) -> str:
     return "\n".join([*lines, *about["recodes"], *(f"Check: {concern}" for concern in concerns(data))])
 
 
-def columns_in_words(table: Table) -> str:
+def columns_in_words(table: Sheet) -> str:
     """Every column as it was found, for a file that cannot yet be read as responses."""
     rows = {}
     for name, column in table.columns.items():

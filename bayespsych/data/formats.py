@@ -1,5 +1,6 @@
 """DataFrames, Arrow tables, and the files of Parquet, SPSS, Stata and SAS."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,15 @@ import pandas as pd
 import pyarrow as pa
 
 from bayespsych.data.cells import column_of, number, token, written
-from bayespsych.data.header import Sheet
 from bayespsych.data.limits import require_within
+from bayespsych.data.sheet import Sheet
 from bayespsych.errors import DataError
 
 LABELLED = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta", ".sas7bdat": "sas7bdat"}
+PARQUET = (".parquet", ".pq")
 
 
-def read_frame(frame: pd.DataFrame) -> Sheet:
+def read_frame(frame: pd.DataFrame, where: str = "the table") -> Sheet:
     """Take a DataFrame's columns, with the levels of its index that have names."""
     require_within("columns", frame.shape[1], "The table")
     require_within("cells", frame.size, "The table")
@@ -25,18 +27,16 @@ def read_frame(frame: pd.DataFrame) -> Sheet:
         columns = [column_of(column) for column in cells]
     except (TypeError, NotImplementedError) as error:
         raise DataError(f"Each cell must hold one number or one piece of text ({error}).") from error
-    return Sheet(names, columns, frame.index.to_flat_index())
+    return Sheet.of(where, names, columns, frame.index.to_flat_index())
 
 
-def read_arrow(source: Any) -> Sheet:
+def read_arrow(source: Any, where: str = "the table") -> Sheet:
     """Take any table that offers Arrow's stream interface, as those of polars and DuckDB do."""
     try:
         frame = pa.table(source).to_pandas(use_threads=False, integer_object_nulls=True)
     except pa.ArrowException as error:
         raise DataError(f"The {type(source).__name__} could not be read as a table: {error}") from error
-    sheet = read_frame(frame)
-    sheet.rows = pd.RangeIndex(1, len(sheet.rows) + 1)
-    return sheet
+    return replace(read_frame(frame, where), rows=pd.RangeIndex(1, len(frame) + 1))
 
 
 def read_parquet(path: Path) -> Sheet:
@@ -44,7 +44,7 @@ def read_parquet(path: Path) -> Sheet:
 
     with pyarrow.parquet.ParquetFile(path) as file:
         require_within("cells", file.metadata.num_rows * file.metadata.num_columns, repr(path.name))
-        return read_arrow(file.read(use_threads=False))
+        return read_arrow(file.read(use_threads=False), repr(path.name))
 
 
 def read_labelled(path: Path, encoding: str | None) -> Sheet:
@@ -59,14 +59,14 @@ def read_labelled(path: Path, encoding: str | None) -> Sheet:
     about = read(str(path), metadataonly=True, **options)[1]
     require_within("cells", (about.number_rows or 0) * about.number_columns, repr(path.name))
     frame, about = read(str(path), **options)
-    sheet = read_frame(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
-    sheet.labels = {name: label for name, label in about.column_names_to_labels.items() if label}
-    for position, (name, column) in enumerate(zip(sheet.names, sheet.columns, strict=True)):
+    sheet = read_frame(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), repr(path.name))
+    columns, missing, meanings, value_labels = dict(sheet.columns), {}, {}, {}
+    for name, column in sheet.columns.items():
         # Stata's .a to .z and SAS's .A to .Z arrive as bare letters.
         dotted = {letter: f".{letter}" for letter in about.missing_user_values.get(name, [])}
         if dotted:
             values = pd.Index([dotted.get(value, value) for value in column.categories], dtype="str")
-            sheet.columns[position] = column.rename_categories(values)
+            columns[name] = column.rename_categories(values)
         labels = about.variable_value_labels.get(name, {})
         codes = list(dotted.values())
         for span in about.missing_ranges.get(name, []):
@@ -76,11 +76,11 @@ def read_labelled(path: Path, encoding: str | None) -> Sheet:
                 known = [*column.categories, *labels]
                 codes += [value for value in known if span["lo"] <= number(token(value)) <= span["hi"]]
         if codes:
-            sheet.missing[name] = tuple(dict.fromkeys(map(token, codes)))
+            missing[name] = tuple(dict.fromkeys(map(token, codes)))
         if labels:
-            sheet.meanings[name] = {token(dotted.get(v, v)): token(text) for v, text in labels.items()}
-        if kept := {
-            float(v): text for v, text in labels.items() if not isinstance(v, str) and v not in codes
-        }:
-            sheet.value_labels[name] = kept
-    return sheet
+            meanings[name] = {token(dotted.get(v, v)): token(text) for v, text in labels.items()}
+        kept = {float(v): text for v, text in labels.items() if not isinstance(v, str) and v not in codes}
+        if kept:
+            value_labels[name] = kept
+    stems = {name: label for name, label in about.column_names_to_labels.items() if label}
+    return Sheet(sheet.name, columns, sheet.rows, stems, value_labels, missing, meanings=meanings)

@@ -1,18 +1,18 @@
 """Who belongs where: the groups, clusters and coded covariates of a population model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from bayespsych.data.coding import Coding
+from bayespsych.data.coding import entries_of
 from bayespsych.errors import DataError, listing, require_known
 
 if TYPE_CHECKING:
-    from bayespsych.data import Responses
+    from bayespsych.data.responses import Responses
 
 type Columns = Mapping[str, tuple[str, list[str]]]  # Each column's item, and the groups that answered it
 
@@ -55,22 +55,22 @@ def response_counts(data: "Responses", groups: Sequence[str], items: Sequence[st
     return np.column_stack([np.bincount(group[given(data, item)], minlength=len(groups)) for item in items])
 
 
+def with_items[R: Responses](data: R, items: Collection[str]) -> R:
+    """Some items, under new names if given as ``{name: item}``."""
+    parts: Any = {n: entries_of(getattr(data, n), items) for n in ("answers", "labels", "answer_labels")}
+    return replace(data, coding=data.coding.select(items), **parts)
+
+
 def apart(data: "Responses", columns: Columns) -> "Responses":
     """Grouped data with these columns, each holding one item's answers from some of the groups."""
     assert data.group is not None
     group, names = pd.factorize(data.group)
-    answers, coding = {}, Coding()
-    for column, (item, groups) in columns.items():
-        whole = data.answers[item]
-        codes = np.where(names.isin(groups)[group], whole.codes, -1)
+    named = with_items(data, {column: item for column, (item, _) in columns.items()})
+    answers = {}
+    for column, whole in named.answers.items():
+        codes = np.where(names.isin(columns[column][1])[group], whole.codes, -1)
         answers[column] = pd.Categorical.from_codes(codes, dtype=whole.dtype).remove_unused_categories()
-        coding |= data.coding.renamed(item, column)
-
-    def by_column[T](texts: Mapping[str, T]) -> dict[str, T]:
-        return {column: texts[item] for column, (item, _) in columns.items() if item in texts}
-
-    labels, answer_labels = by_column(data.labels), by_column(data.answer_labels)
-    return replace(data, answers=answers, coding=coding, labels=labels, answer_labels=answer_labels)
+    return replace(named, answers=answers)
 
 
 def cluster_units(data: "Responses") -> pd.Series:
@@ -123,7 +123,7 @@ class Regressors:
             terms += (
                 [(column, level) for level in levels[column][1:]] if column in levels else [(column, None)]
             )
-        raw = cls(terms, levels, [])._columns(data)[counted]
+        raw = cls(terms, levels, []).uncentred(data)[counted]
         centres = pd.DataFrame(raw).groupby(group[counted]).mean().to_numpy()
         coding = cls(terms, levels, centres.tolist())
         standard = (raw - centres[group[counted]]) / np.maximum(raw.std(axis=0), np.finfo(float).tiny)
@@ -141,9 +141,9 @@ class Regressors:
 
     def matrix(self, data: "Responses", group: np.ndarray) -> np.ndarray:
         """The centred terms, ``(person, covariate)``."""
-        return self._columns(data) - np.array(self.centres)[group]
+        return self.uncentred(data) - np.array(self.centres)[group]
 
-    def _columns(self, data: "Responses") -> np.ndarray:
+    def uncentred(self, data: "Responses") -> np.ndarray:
         table = data.covariates
         for column in dict(self.terms):
             if column not in table:

@@ -1,41 +1,21 @@
 """Finding the column names in a sheet that may have a title above them and question text below."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from bayespsych.data.cells import NO_VALUE, number, pruned, token
+from bayespsych.data.sheet import Sheet
 from bayespsych.errors import DataError, listing
 
 TOP_ROWS = 200
 
-type Rows = Sequence[Sequence[str]]
+type TextRows = Sequence[Sequence[str]]
 
 
-@dataclass
-class Sheet:
-    """What a format's reader hands over: tidy columns, and whatever else the file says about them."""
-
-    names: list[str]
-    columns: list[pd.Categorical]
-    rows: pd.Index
-    labels: dict[str, str] = field(default_factory=dict)
-    value_labels: dict[str, dict[float, str]] = field(default_factory=dict)
-    missing: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    meanings: dict[str, dict[str, str]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    separator: str | None = None
-
-    def keep(self, kept: np.ndarray) -> None:
-        if not kept.all():
-            self.columns = [pruned(column[kept]) for column in self.columns]
-            self.rows = self.rows[kept]
-
-
-def find_header(top: Rows, header: int | None, where: str) -> int:
+def find_header(top: TextRows, header: int | None, where: str) -> int:
     """The number, from 1, of the row that names the columns. It is 0 if the user says there is none."""
     filled = [{position for position, cell in enumerate(row) if cell} for row in top]
     if not any(filled):
@@ -69,7 +49,7 @@ def _numbers(row: Sequence[str]) -> list[float]:
     return [value for value in values if not np.isnan(value)]
 
 
-def _is_data(row: Sequence[str], below: Rows) -> bool:
+def _is_data(row: Sequence[str], below: TextRows) -> bool:
     """Whether a row is mostly numbers that could be answers. Items may be named 1, 2, 3 or by long codes."""
     values, width = _numbers(row), sum(map(bool, row))
     if 2 * len(values) <= width:
@@ -81,27 +61,27 @@ def _is_data(row: Sequence[str], below: Rows) -> bool:
     return len(set(values)) < len(values) or not (large or set(np.diff(sorted(values))) == {1})
 
 
-def headed(top: Rows, header: int, columns: list[pd.Categorical], rows: pd.Index, where: str) -> Sheet:
+def headed(top: TextRows, header: int, columns: list[pd.Categorical], rows: pd.Index, where: str) -> Sheet:
     """Name the columns below a header, and take a survey export's extra header rows as labels."""
-    names = list(top[header - 1]) if header else []
-    sheet = Sheet((names + [""] * len(columns))[: len(columns)], columns, rows)
+    names = [*(top[header - 1] if header else ()), *[""] * len(columns)][: len(columns)]
+    notes, stems = [], []
     if titles := sum(any(row) for row in top[: max(header - 1, 0)]):
-        sheet.notes.append(f"Column names are in row {header}; {titles} title row(s) above were skipped.")
+        notes.append(f"Column names are in row {header}; {titles} title row(s) above were skipped.")
     below = [(row, cells) for row, cells in enumerate(top[header:], header + 1) if any(cells)]
-    extra = _extra_rows([cells for _, cells in below]) if header else 0
-    if extra:
-        stems = next((cells for _, cells in below[:extra] if not _import_ids(cells)), [])
-        sheet.labels = {name: stem for name, stem in zip(names, stems, strict=False) if stem and stem != name}
-        sheet.notes.append(f"{extra} more header row(s) below the names gave the labels.")
-        sheet.keep(np.asarray(rows > below[extra - 1][0]))
-    return sheet
+    if extra := header and _extra_rows([cells for _, cells in below]):
+        stems = next((list(cells) for _, cells in below[:extra] if not _import_ids(cells)), [])
+        notes.append(f"{extra} more header row(s) below the names gave the labels.")
+        kept = np.asarray(rows > below[extra - 1][0])
+        columns, rows = [pruned(column[kept]) for column in columns], rows[kept]
+    labels = {name: stem for name, stem in zip(names, stems, strict=False) if stem and stem != name}
+    return replace(Sheet.of(where, names, columns, rows), labels=labels, notes=tuple(notes))
 
 
 def _import_ids(row: Sequence[str]) -> bool:
     return any(cell.startswith("{") and "ImportId" in cell for cell in row)
 
 
-def _extra_rows(below: Rows) -> int:
+def _extra_rows(below: TextRows) -> int:
     for count in (2, 1):
         if len(below) >= count and _import_ids(below[count - 1]):
             return count
@@ -120,33 +100,9 @@ def _extra_rows(below: Rows) -> int:
     return 0
 
 
-def _above_options(stems: Rows, data: Rows) -> bool:
+def _above_options(stems: TextRows, data: TextRows) -> bool:
     """Whether most columns repeat a few answers, and nobody else gave any answer of the first rows."""
     columns = [[token(cell) for cell in column if cell] for column in zip(*data, strict=False)]
     closed = sum(0 < 2 * len(set(column)) <= len(column) for column in columns)
     given = {answer for column in columns for answer in column}
     return 2 * closed > len(columns) and given.isdisjoint(token(cell) for row in stems for cell in row)
-
-
-def has_row_names(sheet: Sheet) -> bool:
-    """Whether the first column alone is unnamed and differs in every row, as R and pandas write row names."""
-    unnamed = len(sheet.names) > 1 and not sheet.names[0] and bool(sheet.names[1])
-    return unnamed and len(sheet.columns[0].categories) == len(sheet.rows)
-
-
-def unique_names(sheet: Sheet, where: str) -> dict[str, pd.Categorical]:
-    """The columns by name. Those with neither a name nor a value are left out."""
-    if twice := [name for name, count in Counter(sheet.names).items() if name and count > 1]:
-        raise DataError(
-            f"{where} has more than one column named {listing(twice)}. Rename or remove one; if that row is "
-            "not the column names, give header= the right row's number."
-        )
-    named = {}
-    for position, (name, column) in enumerate(zip(sheet.names, sheet.columns, strict=True), 1):
-        if not name and len(column.categories):
-            name = f"column{position}"
-            while name in sheet.names:
-                name += "_"
-        if name:
-            named[name] = column
-    return named

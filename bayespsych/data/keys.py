@@ -10,17 +10,18 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import cells
-from bayespsych.data.code_guards import Answers, given
+from bayespsych.data.code_guards import AnswerColumns, given
 from bayespsych.data.coding import Coding
 from bayespsych.data.declarations import by_column, from_table, in_order
+from bayespsych.data.sheet import Sheet
 from bayespsych.data.strays import ENOUGH
-from bayespsych.data.table import Table, is_table, open_table, several
+from bayespsych.data.table import is_table, open_table, several
 from bayespsych.errors import DataError, listing
 
 BETWEEN_OPTIONS = r"(?i)\s+or\s+|\s*[,;/]\s*"
 
 
-def key_row(declared: Any, table: Table, id: str | None, items: list[str]) -> tuple[Any, Table]:
+def key_row(declared: Any, table: Sheet, id: str | None, items: list[str]) -> tuple[Any, Sheet]:
     """Where `declared` is the ID of a row, that row as the key and the table without it."""
     name = id or next(iter(table.columns))
     if not isinstance(declared, str) or name in items:
@@ -64,12 +65,12 @@ def answer_key(declared: Any, items: list[str], columns: Collection[str]) -> dic
     return {item: tuple(dict.fromkeys(right)) for item, right in key.items() if any(right)}
 
 
-def _row(table: Table, names: Collection[str], row: int) -> dict[str, str]:
+def _row(table: Sheet, names: Collection[str], row: int) -> dict[str, str]:
     columns = {name: table.columns[name] for name in names}
     return {name: cells.written(c[row]) for name, c in columns.items() if c.codes[row] >= 0}
 
 
-def _entries(table: Table, items: list[str], columns: Collection[str]) -> dict[str, str]:
+def _entries(table: Sheet, items: list[str], columns: Collection[str]) -> dict[str, str]:
     """A key kept as one row under the items' names, or as a column beside their names or numbers."""
     spellings = {item.casefold(): item for item in items}
     across = [name for name in table.columns if name.casefold() in spellings]
@@ -95,7 +96,7 @@ def _options(entry: str) -> list[str]:
     return parts if letters else entry.split("|")
 
 
-def with_options(coding: Coding, answers: Answers, trusted: Collection[str]) -> Coding:
+def with_options(coding: Coding, answers: AnswerColumns, trusted: Collection[str]) -> Coding:
     """Add each keyed item's options: those declared, or else those chosen that are of the key's kind."""
     keys = {answer for key in coding.key.values() for answer in key}
     letters = sorted(key for key in keys if len(key) == 1 and key.isalpha())

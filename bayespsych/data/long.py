@@ -8,13 +8,14 @@ import pandas as pd
 
 from bayespsych.data import cells
 from bayespsych.data.limits import require_shape
-from bayespsych.data.table import Table, matching
+from bayespsych.data.sheet import Sheet
+from bayespsych.data.table import matching
 from bayespsych.errors import DataError, listing
 
 
 def widened(
-    table: Table, person: str, item: str, score: str, background: list[str], items: Any, *, blanks_count: bool
-) -> Table:
+    table: Sheet, person: str, item: str, score: str, background: list[str], items: Any, *, blanks_count: bool
+) -> Sheet:
     """The wide table, with people and items in the order of their first rows.
 
     Where blanks count as wrong, a pair with no row is marked "NA", so that it stays missing.

@@ -1,7 +1,7 @@
 """The scale that each item was answered on, where nobody chose some of its categories."""
 
 from collections import Counter
-from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,9 @@ import pandas as pd
 from bayespsych.data.coding import Coding
 from bayespsych.data.limits import require_within
 from bayespsych.errors import DataError
+
+if TYPE_CHECKING:
+    from bayespsych.data.responses import Responses
 
 type Range = tuple[float, float]
 
@@ -25,8 +28,13 @@ def shared_range(own: Range, observed: Counter[Range]) -> Range:
     return own if own == (0, 1) or (observed[own] > 1 and unused > 1 and own[0] < own[1]) else usual
 
 
-def category_values(counts: Mapping[str, pd.Series], coding: Coding) -> dict[str, tuple[float, ...]]:
-    """Each item's possible scores; see `Responses.category_values`."""
+def category_values(data: "Responses") -> dict[str, tuple[float, ...]]:
+    """Each item's possible scores from lowest to highest, with those that nobody chose.
+
+    Declared categories are taken as they are. A constant item among right-or-wrong items gets their
+    two values; any other has one value, and an item with no responses has none. Fractions are refused.
+    """
+    counts, coding = data.score_counts, data.coding
     known = {item: np.union1d(tally.index, _declared(item, coding)) for item, tally in counts.items()}
     for item, values in known.items():
         if (fractions := values[values != np.round(values)]).size:

@@ -13,8 +13,8 @@ import xarray as xr
 from bayespsych.data import cells, declarations
 from bayespsych.data import code_guards as guards
 from bayespsych.data.responses import Responses
-from bayespsych.data.strays import stray_codes
-from bayespsych.data.table import Source, Table, open_table, several
+from bayespsych.data.sheet import Sheet
+from bayespsych.data.table import Source, open_table, several, trusted_among
 from bayespsych.errors import DataError, KeywordError, listing, require_known
 
 type RatingsSource = Source | Responses | Ratings
@@ -132,12 +132,7 @@ def read_ratings(
 
     table = open_table(source, **layout).respelled([*facets, score])
     _require_columns(table, facets, score)
-    trusted = [*facets, score] if trust is True or "*" in several(trust) else several(trust or ())
-    trusted = [
-        {name.casefold(): name for name in [*facets, score]}.get(str(t).casefold(), t) for t in trusted
-    ]
-    for name in trusted:
-        require_known(name, [*facets, score], "column in trust=", DataError)
+    trusted = trusted_among(trust, [*facets, score])
     scores = pd.Series(table.numbers(score, several(missing)), table.rows, name=score)
     labels = pd.DataFrame({facet: table.text(facet) for facet in facets}).set_axis(table.rows)
     present = scores.notna().to_numpy()
@@ -147,8 +142,8 @@ def read_ratings(
         _require_labels(labels.loc[present, facet], trusted=facet in trusted)
     if score not in trusted:
         guards.require_single_answers(score, table.columns[score].categories)
-        _require_no_averages(scores[present], labels[present].drop(columns=trusted, errors="ignore"))
-        _require_no_codes(scores[present])
+        _require_no_averages(scores[present], labels[present].drop(columns=list(trusted), errors="ignore"))
+        guards.require_no_strays(score, scores.to_numpy(), table.rows)
 
     recodes = [*table.notes, *declarations.unmatched(missing, table, [score], "missing")]
     if not present.all():
@@ -165,7 +160,7 @@ def read_ratings(
     )
 
 
-def _require_columns(table: Table, facets: Sequence[str], score: str) -> None:
+def _require_columns(table: Sheet, facets: Sequence[str], score: str) -> None:
     if score in facets:
         raise DataError(f"{score!r} is both the score and a facet. Change the design, or score=.")
     if score not in table.columns and not set(facets) <= set(table.columns):
@@ -210,15 +205,3 @@ def _require_no_averages(scores: pd.Series, labels: pd.DataFrame) -> None:
                 f"Only {level!r} of {facet!r} has fractions, first in row {scores.index[finer.argmax()]}, so it "
                 f"looks like an average of the others. Remove its rows, or give trust=[{facet!r}]."
             )
-
-
-def _require_no_codes(scores: pd.Series) -> None:
-    values, counts = np.unique(scores, return_counts=True)
-    if stray := stray_codes(values, counts):
-        holding, rest = scores.isin(stray).to_numpy(), np.setdiff1d(values, stray)
-        codes = ", ".join(map(cells.written, stray))
-        raise DataError(
-            f"Column {scores.name!r} holds {codes} in {holding.sum():,} row(s), first in row "
-            f"{scores.index[holding.argmax()]}, far from the others ({rest.min():g} to {rest.max():g}). "
-            f"If it is a code, give missing=[{codes}]. If it is a real score, give trust=[{scores.name!r}]."
-        )

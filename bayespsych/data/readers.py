@@ -13,7 +13,8 @@ from bayespsych.data.column_guards import require_items, require_people
 from bayespsych.data.limits import require_shape
 from bayespsych.data.long import widened
 from bayespsych.data.responses import Responses
-from bayespsych.data.table import Source, Table, matching, open_table, several
+from bayespsych.data.sheet import Sheet
+from bayespsych.data.table import Source, matching, open_table, several, trusted_among
 from bayespsych.errors import DataError, listing
 
 LAYOUT = ("sheet", "header", "sep", "decimal", "encoding")
@@ -87,18 +88,17 @@ def read_responses(
         id = source.index.name
     elif id is None and table.row_names not in [None, *several(items), group, cluster]:
         id = table.row_names
-        table = replace(table, notes=(*table.notes, "The unnamed first column gave the IDs."))
+        table = table.noting("The unnamed first column gave the IDs.")
     if table.row_names not in (None, id, group, cluster, *several(items)):
-        table = replace(table, notes=(*table.notes, "The unnamed first column was set aside as row names."))
+        table = table.noting("The unnamed first column was set aside as row names.")
     covariates = matching(covariates, table.columns, "column in covariates=")
     roles = [name for name in (id, group, cluster, *covariates) if name is not None]
-    table = _without_blank_rows(table, id)
+    # A DataFrame's empty rows are people with no responses, unless the ID is blank too.
+    table = table.without_blank_rows() if id and len(table.column(id).categories) else table
     chosen, notes = _choose_items(table, items, roles)
     key, table = keys.key_row(key, table, id, chosen)
     require_shape(len(table.rows), len(chosen), table.name)
-    trusted = set(
-        table.columns if trust is True else matching(trust or (), table.columns, "column in trust=")
-    )
+    trusted = trusted_among(trust, table.columns)
     people = background.people(table, id, trusted, labelled=isinstance(source, pd.DataFrame))
     answers = {item: table.answers(item) for item in chosen}
     for what, declared in (("missing", missing), ("wrong", wrong)):
@@ -108,12 +108,12 @@ def read_responses(
     own = _codes(table, chosen, absent, declarations.codes(wrong, chosen, table, "wrong"))
     texts = {item: table.value_labels[item] for item in chosen if item in table.value_labels}
     # A long file's rows are lost in widening, so its errors name the person.
-    place = (people, "person") if isinstance(source, Table) and id else (table.rows, "row")
+    place = people.rename("person") if isinstance(source, Sheet) and id else table.rows.rename("row")
     if coding is not None:
         if any(len(several(rule)) for rule in (reverse, key, categories)):
             raise DataError("These data take a bank's coding, so leave out reverse=, key= and categories=.")
         rules = coding.with_codes_of(own)
-        guards.require_scorable(answers, rules, *place)
+        guards.require_scorable(answers, rules, place)
         _require_people(Responses(answers, people, rules), id, trusted, place)
     else:
         lists = declarations.category_lists(categories, chosen, table, answers, own)
@@ -126,12 +126,12 @@ def read_responses(
             if any(cells.token(text) != cells.written(value) for text, value in each.items()):
                 texts[item] = {v: " / ".join(t for t in each if each[t] == v) for v in each.values()}
         rules = keys.with_options(rules, answers, trusted)
-        guards.require_scorable(answers, rules, *place)
+        guards.require_scorable(answers, rules, place)
         unreversed, settled = Responses(answers, people, rules), trusted | set(lists)
         _require_people(unreversed, id, trusted, place)
         for item in (item for item in chosen if item not in settled and item not in rules.key):
             guards.require_single_answers(item, table.columns[item].categories)
-        guards.require_no_codes(answers, rules, settled, *place)
+        guards.require_no_codes(answers, rules, settled, place)
         require_items(unreversed, trusted)
         rules, reversals = declarations.with_reversals(reverse, rules, answers, table)
         notes += reversals
@@ -142,15 +142,10 @@ def read_responses(
     shared = [*map(cells.token, several(missing.get("*") if isinstance(missing, Mapping) else missing))]
     coded_in = {}
     for name in dict.fromkeys(roles[id is not None :]):
-        coded_in[name] = background.missing_codes(
-            table,
-            name,
-            absent.get(name, ()),
-            shared,
-            notes,
-            trusted=name in trusted,
-            covariate=name in covariates,
+        coded_in[name], said = background.missing_codes(
+            table, name, absent.get(name, ()), shared, trusted=name in trusted, covariate=name in covariates
         )
+        notes += said
     data = Responses(
         answers,
         people,
@@ -163,7 +158,7 @@ def read_responses(
         table.name.strip("'\""),
         (*table.notes, *notes),
     )
-    return background.grouped(data, drop_ungrouped, *place)
+    return background.grouped(data, drop_ungrouped, place)
 
 
 def read_long(
@@ -198,38 +193,24 @@ def read_long(
     rules = wrong.values() if isinstance(wrong, Mapping) else [wrong]
     banked = options["coding"].wrong.values() if options.get("coding") else ()
     blanks = any(pd.isna(code) or code == "" for rule in (*rules, *banked) for code in several(rule))
-    table = _without_blank_rows(table, person)
+    table = table.without_blank_rows() if len(table.column(person).categories) else table
     trust = options.get("trust") or ()
     if trust is not True and "*" not in several(trust):
-        vouched = {name: name in several(trust) for name in (person, item, score)}
-        if not vouched[item]:
-            guards.require_labels(item, table.text(item), table.rows)
-        if not vouched[person]:
-            guards.require_labels(person, table.text(person), table.rows)
+        for name in (name for name in (item, person) if name not in several(trust)):
+            guards.require_labels(name, table.text(name), table.rows)
         options["trust"] = [name for name in several(trust) if name not in (item, score)]
-        if vouched[score]:
+        if score in several(trust):
             options["trust"] += list(table.text(item).dropna().unique())
     wide = widened(table, person, item, score, roles, options.get("items"), blanks_count=blanks)
     return read_responses(wide, id=person, **options)
 
 
-def _without_blank_rows(table: Table, id: str | None) -> Table:
-    """A DataFrame's empty rows are people with no responses, unless the ID is blank too."""
-    if id is None or not (blank := table.column(id).codes < 0).any():
-        return table
-    for column in table.columns.values():
-        blank &= column.codes < 0
-    if not blank.any() or blank.all():
-        return table
-    return table.keeping(~blank, f"{blank.sum():,} empty row(s) were skipped.")
-
-
-def _require_people(data: Responses, id: str | None, trusted: set[str], place: tuple[pd.Index, str]) -> None:
+def _require_people(data: Responses, id: str | None, trusted: set[str], place: pd.Index) -> None:
     if id not in trusted and not trusted.issuperset(data.items):
-        require_people(data, *place)
+        require_people(data, place)
 
 
-def _choose_items(table: Table, items: Any, roles: list[str]) -> tuple[list[str], list[str]]:
+def _choose_items(table: Sheet, items: Any, roles: list[str]) -> tuple[list[str], list[str]]:
     if both := [name for name in several(items) if name in roles]:
         raise DataError(f"{listing(both)} cannot be an item and also the ID, group, cluster or a covariate.")
     free = [name for name in table.columns if name not in roles and name != table.row_names]
@@ -248,7 +229,7 @@ def _choose_items(table: Table, items: Any, roles: list[str]) -> tuple[list[str]
     return chosen, [f"{len(unused):,} {why} column(s) were set aside: {listing(unused)}."] if unused else []
 
 
-def _codes(table: Table, items: list[str], missing: Mapping[str, Any], wrong: Mapping[str, Any]) -> Coding:
+def _codes(table: Sheet, items: list[str], missing: Mapping[str, Any], wrong: Mapping[str, Any]) -> Coding:
     """The user's codes, and the file's own missing values unless the user scores them wrong."""
     absent = {}
     for item in items:

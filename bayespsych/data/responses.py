@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data import cells, describe, ranges, stored
+from bayespsych.data import cells, describe, polarity, ranges, stored
 from bayespsych.data import code_guards as guards
 from bayespsych.data.coding import Coding
-from bayespsych.data.polarity import probably_reversed
+from bayespsych.data.grouping import with_items
 from bayespsych.data.table import matching, several
 from bayespsych.errors import DataError, listing
 
@@ -125,8 +125,7 @@ class Responses:
         for item, column in self.answers.items():
             counts, scores = cells.counts(column), self.answer_scores[item]
             seen = (counts > 0) & ~np.isnan(scores)
-            values, position = np.unique(scores[seen], return_inverse=True)
-            tallies[item] = pd.Series(np.bincount(position, counts[seen]).astype(int), values)
+            tallies[item] = pd.Series(*cells.tally(scores[seen], counts[seen])[::-1])
         return tallies
 
     @cached_property
@@ -154,21 +153,13 @@ class Responses:
                 labelled[item] = {s: " / ".join(t for v, t in pairs if v == s) for s in sorted(set(scores))}
         return labelled
 
-    def category_values(self) -> dict[str, tuple[float, ...]]:
-        """Each item's possible scores from lowest to highest, with those that nobody chose.
-
-        Declared categories are taken as they are. A constant item among right-or-wrong items gets their
-        two values; any other has one value, and an item with no responses has none. Fractions are refused.
-        """
-        return ranges.category_values(self.score_counts, self.coding)
-
     def recoded(self, coding: Coding) -> Self:
         """The same answers under another coding, such as a bank's.
 
         These data's own missing and wrong codes still hold where `coding` gives the code no meaning.
         """
         coding = coding.with_codes_of(self.coding)
-        guards.require_scorable(self.answers, coding, self.people, "person")
+        guards.require_scorable(self.answers, coding, self.people)
         return replace(self, coding=coding.select(self.items))
 
     def cut(self, at: Any, items: Any = None) -> Self:
@@ -216,18 +207,14 @@ class Responses:
         >>> Responses.from_array([[1, 0], [1, 1]]).select(items="item2", people=["2"]).scores.values
         array([[1.]])
         """
-        kept = self.items if items is None else matching(items, self.items, "item")
-        rows = slice(None) if people is None else self._positions(people)
-        answers = {
-            i: self.answers[i] if people is None else cells.pruned(self.answers[i][rows]) for i in kept
-        }
+        data = self if items is None else with_items(self, matching(items, self.items, "item"))
+        if people is None:
+            return data
+        rows = self._positions(people)
         return replace(
-            self,
-            answers=answers,
+            data,
+            answers={item: cells.pruned(column[rows]) for item, column in data.answers.items()},
             people=self.people[rows],
-            coding=self.coding.select(kept),
-            labels={item: self.labels[item] for item in kept if item in self.labels},
-            answer_labels={item: self.answer_labels[item] for item in kept if item in self.answer_labels},
             group=None if self.group is None else self.group.iloc[rows],
             cluster=None if self.cluster is None else self.cluster.iloc[rows],
             covariates=self.covariates.iloc[rows],
@@ -248,17 +235,11 @@ class Responses:
             raise DataError(f"people= names {listing(chosen[rows < 0], 5)}, who are not in these data.")
         return rows
 
-    def probably_reversed(self) -> list[str]:
-        """The items that run against the others: both sets, if they are of one size."""
-        return probably_reversed(self)
-
-    def concerns(self) -> list[str]:
-        """What looks wrong but was not refused, in sentences."""
-        return describe.concerns(self)
-
-    def overview(self) -> pd.DataFrame:
-        """By item: how many answered and how many did not, the scores, the coding and the label."""
-        return describe.overview(self)
+    category_values = ranges.category_values
+    probably_reversed = polarity.probably_reversed
+    concerns = describe.concerns
+    overview = describe.overview
+    to_dataset = stored.to_dataset
 
     @cached_property
     def checksum(self) -> str:
@@ -289,10 +270,6 @@ class Responses:
     def without_people(self) -> Self:
         """The same items, coding and labels with no rows."""
         return self.select(people=slice(0))
-
-    def to_dataset(self) -> xr.Dataset:
-        """Everything, in a form that netCDF stores without loss."""
-        return stored.to_dataset(self)
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def to_dataset(data: "Responses") -> xr.Dataset:
+    """Everything, in a form that netCDF stores without loss."""
     distinct = [column.categories for column in data.answers.values()]
     numeric = [values for values in distinct if pd.api.types.is_numeric_dtype(values)]
     variables: dict[str, Any] = {

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bayespsych.data.cells import written
+from bayespsych.data.cells import tally, written
 
 ENOUGH = 20
 
@@ -28,8 +28,7 @@ def stray_codes(
 
 def strays_by_item(tallies: Mapping[str, Tally], *, few: bool) -> dict[str, list[float]]:
     """Each item's strays. Other items can vouch for a value, or show up one too rare to judge alone."""
-    pool, position = np.unique(np.concatenate([v for v, _ in tallies.values()]), return_inverse=True)
-    pooled = stray_codes(pool, np.bincount(position, np.concatenate([n for _, n in tallies.values()])))
+    pooled = stray_codes(*tally(*map(np.concatenate, zip(*tallies.values(), strict=True))))
     own = {item: stray_codes(v, n, clearly=n.sum() < ENOUGH) for item, (v, n) in tallies.items()}
     low, high = np.array([np.setdiff1d(v, own[item], True)[[0, -1]] for item, (v, _) in tallies.items()]).T
     codes = set()

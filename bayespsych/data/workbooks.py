@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data.cells import column_of, written
-from bayespsych.data.header import TOP_ROWS, Sheet, find_header, headed
+from bayespsych.data.header import TOP_ROWS, find_header, headed
 from bayespsych.data.limits import require_within
+from bayespsych.data.sheet import Sheet
 from bayespsych.errors import DataError, listing, require_known
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
-type Grid = list[list[Any]]
+type CellRows = list[list[Any]]
 
 
 def read_workbook(path: Path, sheet: str | None, header: int | None) -> Sheet:
@@ -46,9 +47,9 @@ def _chosen(sheet: str | None, names: Sequence[str], used: Iterable[str], where:
     return sheet
 
 
-def _trimmed(rows: Iterable[list[Any]], where: str) -> Grid:
+def _trimmed(rows: Iterable[list[Any]], where: str) -> CellRows:
     """The rows as far as their last values, since formatting can reach a million rows further."""
-    kept: Grid = []
+    kept: CellRows = []
     width = 0
     for number, row in enumerate(rows, 1):
         while row and row[-1] is None:
@@ -60,7 +61,7 @@ def _trimmed(rows: Iterable[list[Any]], where: str) -> Grid:
     return kept
 
 
-def _xls_or_ods(path: Path, sheet: str | None, where: str) -> Grid:
+def _xls_or_ods(path: Path, sheet: str | None, where: str) -> CellRows:
     from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
     with CalamineWorkbook.from_path(path) as book:
@@ -74,7 +75,7 @@ def _xls_or_ods(path: Path, sheet: str | None, where: str) -> Grid:
     return _trimmed(([v.value if isinstance(v, CellError) else v for v in row] for row in rows), where)
 
 
-def _xlsx(path: Path, sheet: str | None, where: str) -> Grid:
+def _xlsx(path: Path, sheet: str | None, where: str) -> CellRows:
     """openpyxl, unlike calamine, gives formulas and number formats."""
     from openpyxl import load_workbook
     from openpyxl.cell.read_only import EMPTY_CELL

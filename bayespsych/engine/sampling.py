@@ -178,6 +178,7 @@ class _Target:
             return density, lambda seed: np.random.default_rng(seed).uniform(-2, 2, self.size)
         return density, lambda seed: self.start + np.random.default_rng(seed).uniform(-0.3, 0.3, self.size)
 
+    @graph_work()
     def approximate(self, density: LogDensity) -> xr.Dataset:
         """A few draws of the normal approximation."""
         points = density.unconstrained(np.random.default_rng(0).normal(size=(1, 20, self.size)))

@@ -2,31 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import xarray as xr
 
 from bayespsych.errors import ModelError
 
 
-class Data(Protocol):
-    """What a fit needs of the data that it was fitted to."""
-
-    def provenance(self) -> dict[str, Any]:
-        """The checksum, the shape, and each recode and exclusion with its count, as JSON values."""
-
-    def without_people(self) -> Self:
-        """The same coding and labels with no rows."""
-
-    def to_dataset(self) -> xr.Dataset:
-        """Everything, in a form that netCDF stores without loss."""
-
-    @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> Self:
-        """The inverse of `to_dataset`."""
-
-
-class Grid(Protocol):
+class Quadrature(Protocol):
     """The nodes over which a model integrates people out."""
 
     def refine(self, posterior: xr.Dataset) -> bool:
@@ -58,7 +41,7 @@ class Specification:
     ----------
     construct : str
         Which kind of fit the draws make, such as "irt".
-    data : Data
+    data : Responses or Ratings
     options : frozen dataclass
         The factory's keywords, but for the priors.
     setup : frozen dataclass
@@ -68,7 +51,7 @@ class Specification:
         Starting values of free variables, on their own scale. Others start at their prior's centre.
     sampler : mapping
         Settings of `bayespsych.sample` that suit this model, such as ``target_accept``.
-    grid : Grid, optional
+    grid : Quadrature, optional
     concerns : list of str
         What looks wrong in the data, of which the fit warns.
     variables : set of str
@@ -82,7 +65,7 @@ class Specification:
     priors: Sequence[Prior]
     start: Mapping[str, Any] = field(default_factory=dict)
     sampler: Mapping[str, Any] = field(default_factory=dict)
-    grid: Grid | None = None
+    grid: Quadrature | None = None
     concerns: Sequence[str] = ()
     variables: frozenset[str] = frozenset()
 

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, get_type_hints
 import numpy as np
 import xarray as xr
 
+from bayespsych.data.formats import LABELLED, PARQUET
 from bayespsych.data.limits import require_within
+from bayespsych.data.workbooks import WORKBOOKS
 from bayespsych.engine.backend.netcdf import netcdf_bytes
 from bayespsych.errors import DataError
 from bayespsych.files import PathLike, atomic
@@ -22,19 +24,7 @@ if TYPE_CHECKING:
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 DATA_GROUP = "bayespsych_data"
-DATA_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-    ".xlsm",
-    ".sav",
-    ".zsav",
-    ".dta",
-    ".parquet",
-    ".pq",
-    ".toml",
-}
+DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".gz", ".toml", *LABELLED, *PARQUET, *WORKBOOKS}
 # Where pm.sample and ArviZ put people's rows, under whatever dims.
 RAW_GROUPS = {
     "/observed_data",

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import Coding, Source, Table, open_table
+from bayespsych.data import Coding, Sheet, Source, open_table
 from bayespsych.data.cells import written
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.irt.construction import family_named
@@ -151,7 +151,7 @@ def _require_supported(columns: "_Columns") -> None:
 class _Columns:
     """A table's columns by name, whatever their case, and which of them have not been read."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Sheet) -> None:
         self.table, self.name, self.unread = table, table.name, list(table.columns)
 
     def _find(self, *names: str) -> str | None:

@@ -84,7 +84,7 @@ def _stack(named: Mapping[str, Responses], columns: Columns, reference: str) -> 
         owners = sorted(owners, key=lambda name: name != reference)
         require_alike(item, {name: named[name] for name in owners})
         answers[column], rules, said = pooled_item(item, named, owners)
-        coding |= rules.renamed(item, column)
+        coding |= rules.select({column: item})
         notes += said
         for form in (named[name] for name in reversed(owners)):
             labels |= {column: form.labels[item]} if item in form.labels else {}

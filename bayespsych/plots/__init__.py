@@ -1,9 +1,6 @@
 """The shared style, and each subject's plots by name. A plot takes ``ax=`` or ``axes=``, and returns axes."""
 
-from importlib import import_module
-from types import ModuleType
-
-from bayespsych.keywords import checked
+from bayespsych.exports import exported
 
 _MODULES = {
     "ctt": "ctt.plots",
@@ -17,12 +14,4 @@ _MODULES = {
     "scale": "irt.plots.scale",
 }
 
-
-def __getattr__(name: str) -> ModuleType:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return checked(import_module(f"bayespsych.{_MODULES[name]}"))
-
-
-def __dir__() -> list[str]:
-    return list(_MODULES)
+__getattr__, __dir__ = exported(__name__, _MODULES)

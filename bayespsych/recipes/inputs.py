@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import Responses, Table, open_table, read_long, read_responses
+from bayespsych.data import Responses, Sheet, open_table, read_long, read_responses
 from bayespsych.data import code_guards as guards
 from bayespsych.data.table import matching, several
 from bayespsych.errors import DataError, ModelError, listing
@@ -16,7 +16,7 @@ from bayespsych.recipes.recipe import Recipe, Step
 
 MOST_GROUPS = 10_000
 
-type Tables = Mapping[Any, Table]
+type Tables = Mapping[Any, Sheet]
 
 
 def open_tables(recipe: Recipe) -> Tables:
@@ -63,7 +63,7 @@ class Inputs:
             data = data.select(items=step.settings["items"])
         return data.cut(step.settings["cut"]) if "cut" in step.settings else data
 
-    def _background(self, table: Table) -> set[str]:
+    def _background(self, table: Sheet) -> set[str]:
         """The columns that have some role anywhere in the recipe."""
         everywhere = [self.recipe.reading, *(step.settings for step in self.recipe.steps)]
         scores = [step.settings["score"] for step in self.recipe.steps if step.kind == "gap"]
@@ -71,11 +71,11 @@ class Inputs:
         return set().union(*names, *(_present(table, score) for score in scores))
 
 
-def _roles(table: Table, settings: Mapping[str, Any]) -> set[str]:
+def _roles(table: Sheet, settings: Mapping[str, Any]) -> set[str]:
     return set().union(*(_present(table, settings[role]) for role in schema.ROLES if settings.get(role)))
 
 
-def _present(table: Table, names: Any) -> set[str]:
+def _present(table: Sheet, names: Any) -> set[str]:
     """The columns that `names` match. The analysis that needs a missing one will refuse it."""
     found = set()
     for name in several(names):
@@ -101,7 +101,7 @@ def split(tables: Tables, by: tuple[str, ...]) -> dict[tuple[str, ...], Tables]:
     }
 
 
-def _rows(table: Table, by: tuple[str, ...]) -> dict[tuple[str, ...], np.ndarray]:
+def _rows(table: Sheet, by: tuple[str, ...]) -> dict[tuple[str, ...], np.ndarray]:
     labels = pd.DataFrame({name: table.text(name) for name in by})
     if (blank := labels.isna().any(axis=1)).any():
         raise DataError(
@@ -113,7 +113,7 @@ def _rows(table: Table, by: tuple[str, ...]) -> dict[tuple[str, ...], np.ndarray
     return {group: part.index.to_numpy() for group, part in labels.groupby(list(by), sort=False)}
 
 
-def _part(table: Table, by: tuple[str, ...], group: tuple[str, ...], rows: np.ndarray) -> Table:
+def _part(table: Sheet, by: tuple[str, ...], group: tuple[str, ...], rows: np.ndarray) -> Sheet:
     constant = {table.spelling(name) for name in by}
     which = " and ".join(f"{name} is {value!r}" for name, value in zip(by, group, strict=True))
     part = table.keeping(rows, f"Only the {len(rows):,} row(s) where {which} were used.")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data import Source, Table, cells, open_table
+from bayespsych.data import Sheet, Source, cells, open_table
 from bayespsych.data.code_guards import require_labels
 from bayespsych.data.table import matching
 from bayespsych.draws import summarize
@@ -143,7 +143,7 @@ def study_gap(
     return GapStudy(names, drawn, percent_above(a, b, cuts, **options), bent, made, ordering, (a, b))
 
 
-def _method(table: Table) -> dict[str, str]:
+def _method(table: Sheet) -> dict[str, str]:
     """How the scores of a file that the `score` command wrote were made."""
     methods = table.text("method").dropna().str.lower().unique() if "method" in table.columns else []
     return {"method": max(methods, key=SHRUNK_METHODS.__contains__)} if len(methods) else {}

@@ -14,7 +14,6 @@ from pytensor.graph.rewriting.basic import in2out
 from pytensor.tensor.rewriting.basic import local_second_to_alloc, local_useless_elemwise
 
 from bayespsych.engine.backend.graph_key import fingerprint
-from bayespsych.engine.graphs import graph_work
 
 # These graphs run once for a fit, on whole arrays, so NumPy is quicker than any compiler.
 PLAIN = Mode(linker="py", optimizer=None)
@@ -52,7 +51,6 @@ def _transformed(model: pm.Model, strategies: Mapping[Variable, Any]) -> list[np
         return [np.array(point) for point in pytensor.function([], points, mode=PLAIN)()]
 
 
-@graph_work()
 def evaluate_at(
     values: Sequence[Variable],
     outputs: Sequence[Variable],

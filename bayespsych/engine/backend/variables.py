@@ -1,15 +1,14 @@
 """What PyMC's random variables are made of."""
 
 import pymc as pm
-from pymc.distributions.shape_utils import convert_dims
+from pymc.distributions.shape_utils import convert_dims as convert_dims
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import MeasurableOp
+from pymc.logprob.transforms import LogTransform as LogTransform
 from pytensor.graph.traversal import walk
 from pytensor.scalar import Reciprocal
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle
-
-__all__ = ["arguments_of", "convert_dims", "has_own_transform", "is_random", "is_taken", "nearest_random"]
 
 
 def is_random(value: object) -> bool:

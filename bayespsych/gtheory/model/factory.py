@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import LogTransform, Transform
+from pymc.distributions.transforms import Transform
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 from scipy.optimize import minimize
 
 from bayespsych.data.ratings import RatingsSource
 from bayespsych.engine.backend.op import kernel_op
+from bayespsych.engine.backend.variables import LogTransform
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors, constant
 from bayespsych.engine.specification import Prior, Specification
