@@ -99,10 +99,10 @@ def test_no_two_classes_or_type_aliases_share_a_name():
 @pytest.mark.parametrize(
     "program",
     [
-        "import bayespsych.plots.ctt; found = bayespsych.plots.ctt.splits",
-        "from bayespsych.plots.ctt import splits as found",
+        "import bayespsych.plots.ctt; found = bayespsych.plots.ctt.histograms",
+        "from bayespsych.plots.ctt import histograms as found",
         "import bayespsych.classical; found = bayespsych.classical.alpha",
-        "import bayespsych as bp; from bayespsych.plots import gaps; found = bp.plots.ctt.splits and gaps.GAP",
+        "import bayespsych as bp; from bayespsych.plots import gaps; found = bp.plots.ctt.histograms and gaps.gap",
     ],
 )
 def test_the_documented_import_paths_work_in_a_new_process(program):

@@ -5,7 +5,7 @@ import html
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -240,6 +240,7 @@ class Responses:
     concerns = describe.concerns
     overview = describe.overview
     to_dataset = stored.to_dataset
+    from_dataset: ClassVar = classmethod(stored.from_dataset)
 
     @cached_property
     def checksum(self) -> str:
@@ -270,11 +271,6 @@ class Responses:
     def without_people(self) -> Self:
         """The same items, coding and labels with no rows."""
         return self.select(people=slice(0))
-
-    @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> Self:
-        """The inverse of `to_dataset`."""
-        return cls(**stored.fields_of(dataset))
 
     def __repr__(self) -> str:
         return describe.in_words(self, most=30)

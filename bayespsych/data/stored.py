@@ -45,7 +45,8 @@ def to_dataset(data: "Responses") -> xr.Dataset:
     return xr.Dataset(variables, attrs={"responses": json.dumps(about)})
 
 
-def fields_of(dataset: xr.Dataset) -> dict[str, Any]:
+def from_dataset(cls: type["Responses"], dataset: xr.Dataset) -> "Responses":
+    """The inverse of `to_dataset`."""
     about = json.loads(dataset.attrs["responses"])
     answers, numbers = {}, dataset["number"].values
     for item, values, codes in zip(about["items"], about["answers"], dataset["answer"].values, strict=True):
@@ -58,15 +59,15 @@ def fields_of(dataset: xr.Dataset) -> dict[str, Any]:
         if "levels" in column:
             values = pd.Index(column["levels"]).array.take(values, allow_fill=True)
         background[role] = pd.Series(values, name=column["name"])
-    return {
-        "answers": answers,
-        "people": dataset["id"].values,
-        "coding": Coding.from_json(about["coding"]),
-        "labels": about["labels"],
-        "answer_labels": {item: dict(texts) for item, texts in about["answer_labels"].items()},
-        "group": background.pop("group", None),
-        "cluster": background.pop("cluster", None),
-        "covariates": pd.DataFrame({column.name: column for column in background.values()}),
-        "source": about["source"],
-        "notes": tuple(about["notes"]),
-    }
+    return cls(
+        answers=answers,
+        people=dataset["id"].values,
+        coding=Coding.from_json(about["coding"]),
+        labels=about["labels"],
+        answer_labels={item: dict(texts) for item, texts in about["answer_labels"].items()},
+        group=background.pop("group", None),
+        cluster=background.pop("cluster", None),
+        covariates=pd.DataFrame({column.name: column for column in background.values()}),
+        source=about["source"],
+        notes=tuple(about["notes"]),
+    )

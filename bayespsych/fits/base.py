@@ -144,11 +144,6 @@ class Fit(ABC):
         return self.idata["posterior"].to_dataset()
 
     @property
-    def provenance(self) -> dict[str, Any]:
-        """What made the fit, as the JSON values of its saved file."""
-        return written(self)
-
-    @property
     def priors(self) -> pd.DataFrame:
         """Each ``parameter``, its ``prior``, its ``source`` (default, user or fixed) and its ``meaning``."""
         return pd.DataFrame(self.record.priors).set_index("parameter", drop=False).rename_axis(None)
@@ -175,28 +170,15 @@ class Fit(ABC):
         """R-hat, effective sample sizes and divergences, with ``.ok`` and advice in words."""
         return diagnose(self.idata, self.record.problems)
 
-    def without_small_groups(self) -> Self:
-        """The fit without the names, draws and rows of groups so small that their figures are people's."""
-        return small_groups.without_labels(self)
-
-    def save(self, path: PathLike, *, people: bool = True) -> Path:
-        """Save the fit as one netCDF file, which `bayespsych.load` opens.
-
-        Parameters
-        ----------
-        path : path
-            An earlier file is replaced only once the new one is whole.
-        people : bool
-            False leaves out every ID, response and person-level draw, and groups and clusters of fewer than five.
-        """
-        return storage.save(self, path, people=people)
-
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one self-contained HTML report; see `bayespsych.report.write_report`."""
         from bayespsych.report import write_report
 
         return write_report(self, path, **options)
 
+    provenance = property(written)
+    save = storage.save
+    without_small_groups = small_groups.without_labels
     plot_trace = Plot("plots.sampler:trace")
     plot_forest = Plot("plots.sampler:forest")
 

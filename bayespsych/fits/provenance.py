@@ -25,7 +25,7 @@ def plain(value: Any) -> Any:
 
 
 def written(fit: "Fit") -> dict[str, Any]:
-    """See `Fit.provenance`. What is absent, such as a seed or a scale, is left out."""
+    """What made the fit, as the JSON values of its saved file. What is absent, such as a seed, is left out."""
     record = plain(fit.record)
     record["sampler"] = {key: value for key, value in record["sampler"].items() if value is not None}
     record = {

@@ -55,7 +55,7 @@ def leave_out(data: Any) -> Any:
 
 
 def without_labels[F: Fit](fit: F) -> F:
-    """`Fit.without_small_groups` for a model that has no groups of its own."""
+    """The fit without the labels of groups so small that their figures are people's."""
     group = getattr(fit.data, "group", None)
     if group is None:
         return fit

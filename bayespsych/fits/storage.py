@@ -36,7 +36,15 @@ RAW_GROUPS = {
 
 
 def save(fit: "Fit", path: PathLike, *, people: bool = True) -> Path:
-    """Write a fit; see `Fit.save`."""
+    """Save the fit as one netCDF file, which `bayespsych.load` opens.
+
+    Parameters
+    ----------
+    path : path
+        An earlier file is replaced only once the new one is whole.
+    people : bool
+        False leaves out every ID, response and person-level draw, and groups and clusters of fewer than five.
+    """
     target = Path(path).expanduser()
     if target.suffix.lower() in DATA_SUFFIXES or target.is_dir():
         raise DataError(
