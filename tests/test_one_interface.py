@@ -42,7 +42,7 @@ def test_sampler_settings_reach_the_sampler(name):
 )
 def test_prob_sets_the_intervals_of_a_commands_tables(command, words, tmp_path, monkeypatch):
     fit = saved(command)
-    monkeypatch.setattr(f"bayespsych.fits.{command}.fit_{command}", lambda *_, **__: fit)
+    monkeypatch.setattr("bayespsych.procedures.base.FitProcedure.sample", lambda *_, **__: fit)
     monkeypatch.setattr("bayespsych.report.write_report", lambda *_, **__: None)
     file = bp.datasets.path("lsat7" if command == "ctt" else "shrout_fleiss")
     main([command, str(file), *words, "--prob", "0.5", "--out", str(tmp_path)])

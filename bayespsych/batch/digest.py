@@ -20,34 +20,34 @@ from bayespsych.fits.record import software
 PACKAGE = Path(__file__).resolve().parents[1]
 # Installed libraries are known by name. Only the user's own code is read.
 LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), str(PACKAGE))
-# The parts of the package that show or arrange numbers, and make none.
-PRESENTATION = ("batch", "cli", "plots", "publishing", "recipes", "report")
+# The parts of the package, and of each subject, that show or arrange numbers and make none.
+PRESENTATION = {"analysis", "batch", "cli", "plots", "procedures", "publishing", "recipes", "report"}
 
 
-def digest(*parts: Any) -> str:
+def short_hash(*parts: Any) -> str:
     """A short hash of values whose ``repr`` says everything about them."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 @cache
-def package_digest(*, presentation: bool = False) -> str:
+def source_hash(*, presentation: bool = False) -> str:
     """A hash of this package's source and its libraries' versions."""
     files = [
         (path.relative_to(PACKAGE).as_posix(), checksum(path))
         for path in sorted(PACKAGE.rglob("*.*"))
         if path.suffix in (".py", ".csv", ".html", ".css")
-        and (presentation or path.relative_to(PACKAGE).parts[0] not in PRESENTATION)
+        and (presentation or PRESENTATION.isdisjoint(path.relative_to(PACKAGE).with_suffix("").parts[:2]))
     ]
-    return digest(files, software())
+    return short_hash(files, software())
 
 
-def fingerprint(value: Any) -> str:
+def dependency_hash(value: Any) -> str:
     """A hash that changes with the value, the files that it names, and the user's code that it reaches.
 
     A function counts by its bytecode, defaults and closure, and by the globals that it uses, followed through
     the user's own functions, classes and modules. Comments and line numbers do not count.
     """
-    return digest(_describe(value, {}))
+    return short_hash(_describe(value, {}))
 
 
 def _describe(value: Any, seen: dict[int, Any]) -> Any:

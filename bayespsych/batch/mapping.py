@@ -12,9 +12,9 @@ from rich.console import Console
 from rich.progress import track
 
 from bayespsych.batch import cluster
-from bayespsych.batch.digest import digest, fingerprint, package_digest
+from bayespsych.batch.digest import dependency_hash, short_hash, source_hash
 from bayespsych.batch.results import Results
-from bayespsych.batch.store import Folder, Store
+from bayespsych.batch.store import PickleFolder, Store
 from bayespsych.batch.tasks import Task, plan
 from bayespsych.batch.worker import Outcome
 from bayespsych.errors import ModelError, nearest, require_whole, warn
@@ -79,14 +79,14 @@ def map_fits(
     signature = inspect.signature(analysis)
     # The workers' own bars would write over each other.
     shared = arguments | ({"progress": False} if "progress" in signature.parameters else {})
-    code = digest(package_digest(), fingerprint((analysis, dict(sorted(arguments.items())))))
+    code = short_hash(source_hash(), dependency_hash((analysis, dict(sorted(arguments.items())))))
     tasks = plan(over, replications, seed, shared, code)
     _check_calls(signature, tasks)
 
     if isinstance(store, str | os.PathLike):
         # Made now, so that a folder that cannot be written is found before any work.
         Path(store).mkdir(parents=True, exist_ok=True)
-        store = Folder(Path(store))
+        store = PickleFolder(Path(store))
     outcomes: dict[Hashable, Outcome] = {
         task.name: kept for task in tasks if store and (kept := store.load(task))
     }

@@ -21,7 +21,7 @@ class Store(Protocol):
 
 
 @dataclass(frozen=True)
-class Folder:
+class PickleFolder:
     """A pickle for each version of each task, so that analyses can share a folder."""
 
     path: Path

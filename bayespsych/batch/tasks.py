@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.batch.digest import digest, fingerprint
+from bayespsych.batch.digest import dependency_hash, short_hash
 from bayespsych.errors import ModelError, listing, require_whole
 
 MOST_TASKS = 1_000_000
@@ -52,19 +52,19 @@ def plan(over: Any, replications: int | None, seed: int, shared: Mapping[str, An
     for name, labels, args, keywords in cases:
         if clash := set(keywords) & {"seed", *shared}:
             raise ModelError(f"Condition {name} sets {listing(sorted(clash))}, which map_fits passes itself.")
-        case = digest(sorted((key, _label(value)) for key, value in labels.items()))
+        case = short_hash(sorted((key, _label(value)) for key, value in labels.items()))
         if first.setdefault(case, name) != name:
             raise ModelError(
                 f"Conditions {first[case]} and {name} are the same. Repeat one with replications=."
             )
-        inputs = fingerprint((args, dict(sorted(keywords.items()))))
+        inputs = dependency_hash((args, dict(sorted(keywords.items()))))
         for replication in range(repeats):
-            identity = digest(case, replication)
-            own_seed = int(digest(int(seed), identity), 16) % 2**32
+            identity = short_hash(case, replication)
+            own_seed = int(short_hash(int(seed), identity), 16) % 2**32
             key, row = name, labels
             if replications is not None:
                 key, row = (name, replication), {**labels, "replication": replication}
-            version = digest(own_seed, inputs, code)
+            version = short_hash(own_seed, inputs, code)
             tasks.append(Task(key, row, identity, version, own_seed, args, {**shared, **keywords}))
     return tasks
 
@@ -91,4 +91,4 @@ def _label(value: Any) -> str:
         value = value.item()
     if isinstance(value, list | tuple):
         return repr([_label(member) for member in value])
-    return repr(value) if isinstance(value, str | int | float | None) else fingerprint(value)
+    return repr(value) if isinstance(value, str | int | float | None) else dependency_hash(value)

@@ -1,4 +1,7 @@
-"""The command line. Each module of `commands` is a subcommand, with ``add_arguments`` and ``run``."""
+"""The command line. Each analysis in the table of constructs is a subcommand, and so is each module of `commands`.
+
+Only the chosen command is given its flags, so that ``bayespsych --help`` imports no subject, and a command one.
+"""
 
 import argparse
 import importlib
@@ -9,15 +12,17 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from bayespsych.cli import commands, console
+from bayespsych.cli import analyses, commands, console
 from bayespsych.cli.flags import as_flags
 from bayespsych.errors import DataError, MeasurementWarning, ModelError
+from bayespsych.fits.constructs import TABLE
 from bayespsych.version import __version__
 
 USER_ERROR, INTERRUPTED = 2, 130
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(words: Sequence[str] = ()) -> argparse.ArgumentParser:
+    """The parser, with the flags of the command that `words` begin with."""
     parser = argparse.ArgumentParser(
         prog="bayespsych",
         description="A Bayesian workbench for psychometrics.",
@@ -25,12 +30,17 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"bayespsych {__version__}")
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = importlib.import_module(f"{commands.__name__}.{found.name}")
-        about = (module.__doc__ or "").strip()
-        command = subparsers.add_parser(found.name, help=about.split("\n")[0], description=about)
-        module.add_arguments(command)
-        command.set_defaults(_run=module.run, _parser=command)
+    modules = {
+        found.name: importlib.import_module(f"{commands.__name__}.{found.name}")
+        for found in pkgutil.iter_modules(commands.__path__)
+    }
+    abouts = {name: row.purpose for name, row in TABLE.items()} | {n: m.__doc__ for n, m in modules.items()}
+    for name, about in abouts.items():
+        command = subparsers.add_parser(name, help=str(about).partition("\n")[0], description=about)
+        if name in words[:1]:
+            module = modules.get(name, analyses)
+            command.set_defaults(command=name, run=module.run, parser=command)
+            module.add_arguments(command)
     return parser
 
 
@@ -43,24 +53,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     2
     """
     console.use_stand_ins()
-    args = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    args = build_parser(words).parse_args(words)
     # Plots go to files, so no window system is needed.
     os.environ.setdefault("MPLBACKEND", "agg")
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        print(f"warning: {as_flags(str(message), args._parser)}", file=sys.stderr)
+        print(f"warning: {as_flags(str(message), args.parser)}", file=sys.stderr)
 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", MeasurementWarning)
             warnings.showwarning = show
-            return int(args._run(args))
+            return int(args.run(args))
     except BrokenPipeError:  # as after `| head`
         console.stop_printing()
         return 0
     except (DataError, ModelError, OSError, KeyboardInterrupt) as error:
         interrupted = isinstance(error, KeyboardInterrupt)
-        problem = str(error) if isinstance(error, OSError) else as_flags(str(error), args._parser)
+        problem = str(error) if isinstance(error, OSError) else as_flags(str(error), args.parser)
         message = "Interrupted." if interrupted else f"bayespsych {args.command}: error: {problem}"
         print(message, *getattr(error, "__notes__", ()), file=sys.stderr)
         return INTERRUPTED if interrupted else USER_ERROR

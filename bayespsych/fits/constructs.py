@@ -9,6 +9,8 @@ class Construct(NamedTuple):
 
     Attributes
     ----------
+    analysis, purpose
+        The `Procedure` from which its command and its recipe table are made, and its line in ``--help``.
     factory
         Public in `bayespsych.models`. Its keywords are the fields of the fit's options, and ``priors``.
     fit, fitter
@@ -17,50 +19,67 @@ class Construct(NamedTuple):
         The function from a fit to its report's content.
     """
 
-    factory: str
-    fit: str
-    fitter: str
-    report: str
+    analysis: str
+    purpose: str
+    factory: str = ""
+    fit: str = ""
+    fitter: str = ""
+    report: str = ""
 
 
 # A saved file names its construct, never a class, so it cannot choose what is imported.
-CONSTRUCTS = {
+TABLE = {
     "ctt": Construct(
+        "ctt.analysis:CTTProcedure",
+        "Describe the items of a scale, and estimate the reliability of its total.",
         "ctt.model.one_scale:true_score",
         "ctt.fit.one_scale:CTTFit",
         "ctt.fit.one_scale:fit_ctt",
         "ctt.report.content:content",
     ),
     "two-scales": Construct(
+        "ctt.analysis:TwoScalesProcedure",
+        "Estimate how two scales relate once measurement error is taken out.",
         "ctt.model.two_scales:two_scales",
         "ctt.fit.two_scales:TwoScalesFit",
         "ctt.fit.two_scales:fit_two_scales",
         "ctt.report.content:content",
     ),
     "gstudy": Construct(
+        "gtheory.analysis:GStudyProcedure",
+        "Split score variance among people, raters and tasks, and plan how many of each are needed.",
         "gtheory.model.factory:gstudy",
         "gtheory.fit.study:GStudyFit",
         "gtheory.fit.study:fit_gstudy",
         "gtheory.report:content",
     ),
     "irt": Construct(
+        "irt.analysis:IRTProcedure",
+        "Calibrate items and score people by item response theory.",
         "irt.model.factory:irt",
         "irt.fit.calibration:IRTFit",
         "irt.fit.calibration:fit_irt",
         "irt.report.content:content",
     ),
     "link": Construct(
+        "linking.analysis:LinkProcedure",
+        "Put years or groups who took different forms on one scale, and report the trend.",
         "linking.model:linking",
         "linking.fit.link:LinkFit",
         "linking.fit.link:fit_link",
         "linking.report:content",
     ),
+    "gap": Construct(
+        "scale.analysis:GapProcedure", "The gap between two groups, and whether it survives another scale."
+    ),
 }
+# An analysis that samples no model has a row, and is no construct.
+CONSTRUCTS = {name: row for name, row in TABLE.items() if row.fit}
 
 
 def part(construct: str, name: str) -> Any:
     """Import one part of a construct."""
-    return resolve_name(f"bayespsych.{getattr(CONSTRUCTS[construct], name)}")
+    return resolve_name(f"bayespsych.{getattr(TABLE[construct], name)}")
 
 
 def public(*names: str) -> dict[str, str]:

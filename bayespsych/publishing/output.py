@@ -72,18 +72,16 @@ class Output:
     def _label(self, step: str) -> str:
         return ", ".join(filter(None, [self.part, step]))
 
-    def fit(self, fit: Any, stem: str = "fit", scale: Mapping[str, Any] | None = None) -> Any:
-        """Save a fit, and return it as this output may show it: on its `scale`, and without small groups."""
-        fit = fit if self.people else fit.without_small_groups()
-        fit.save(self.path / f"{stem}.nc", people=self.people)
-        self.fits[stem] = fit
-        if scale and (scaled := self.attempt("the reporting scale", lambda: fit.scale(**scale).fit)):
-            return self.fit(scaled, stem)
-        return fit
+    def once(self, step: str, do: Callable[[], Any]) -> bool:
+        """Do a costly step, and say whether that worked. A failure is not tried again."""
+        return self._label(step) not in self.failures and self.attempt(step, do) is not None
 
-    def dif(self, fit: Any) -> bool:
-        """Estimate a fit's DIF, and say whether that worked. A failure is not tried again."""
-        return self._label("DIF") not in self.failures and self.attempt("DIF", fit.dif) is not None
+    def fit(self, fit: Any, stem: str = "") -> Any:
+        """Save a fit, and return it as this output may show it: without people, without small groups."""
+        fit = fit if self.people else fit.without_small_groups()
+        fit.save(self.path / f"{stem or 'fit'}.nc", people=self.people)
+        self.fits[stem] = fit
+        return fit
 
     def table(self, stem: str, make: Callable[[], pd.DataFrame | None]) -> None:
         """Write STEM.csv, with its index unless that only numbers the rows. None writes nothing."""
@@ -127,21 +125,15 @@ class Output:
 
         self.attempt(name := f"{stem}.png", write, name)
 
-    def analysis(
-        self, fit: Any, *, named: bool = False, others: Mapping[str, Fit] | None = None, **options: Any
-    ) -> Any:
+    def analysis(self, fit: Fit, shown: Fit, others: Mapping[str, Fit] | None = None, **options: Any) -> Any:
         """A fit's part of the report, or failing that its diagnostics alone.
 
-        `named` is whether the report names people, `others` are further fits that it rests on, and `options`
+        `shown` is the fit as the report may show it, `others` are further fits that it rests on, and `options`
         are those of `Analysis.of`.
         """
         from bayespsych.report import Analysis, Content
         from bayespsych.report.assembly import failed_diagnostics
 
-        shown = fit if named else self._shown(fit)
-        if options.get("dif"):
-            alone = shown is not fit and shown.posterior.sizes["group"] < 2
-            options["dif"] = not alone and self.dif(shown)
         analysis = self.attempt("its tables and figures", lambda: Analysis.of(shown, people=True, **options))
         analysis = analysis or Analysis(Content(shown.title), provenance=shown.provenance)
         failed = failed_diagnostics(shown, others)
@@ -150,14 +142,6 @@ class Output:
                 "A refit that includes the withheld groups, behind the CSV tables, fails its diagnostics."
             ]
         return replace(analysis, failed=failed)
-
-    def _shown(self, fit: Any) -> Any:
-        """The fit for a report that names nobody."""
-        try:
-            return fit.without_small_groups()
-        except DataError:
-            # Only output with people gets here, and its folder holds every person's score in any case.
-            return small_groups.unwithheld(fit)
 
     def report(self, report: Any, **options: Any) -> None:
         """Write report.html, with the steps that failed at its top."""
@@ -174,19 +158,10 @@ def score_files(stem: str) -> list[str]:
     return [f"{stem}.csv", f"{stem}.provenance.json"]
 
 
-def scores_of(fit: Any, data: Any = None, **options: Any) -> pd.DataFrame:
-    """A calibration's scores, on its reporting scale if it has one, with columns that say how they were made."""
-    table = (fit.scale() if getattr(fit, "scale_rule", None) else fit).scores(data, **options)
-    table = table.assign(method=table.attrs["method"], conditional=bool(options.get("conditional")))
-    return table if data is not None else with_groups(fit, table)
-
-
-def severity_of(fit: Any, prob: float = 0.95) -> pd.DataFrame | None:
-    """A G study's severity of every rater and task, if it has any."""
-    rated = {facet: fit.severity(facet, prob) for facet in fit.rated_facets()}
-    return pd.concat(rated, names=["facet", "level"]) if rated else None
-
-
-def with_groups(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
-    """A link's people come from several files, so a table of them says which."""
-    return table.assign(group=fit.data.group) if fit.construct == "link" else table
+def nameless(fit: Fit) -> Fit:
+    """The fit for a report that names nobody."""
+    try:
+        return fit.without_small_groups()
+    except DataError:
+        # Only output with people gets here, and its folder holds every person's score in any case.
+        return small_groups.unwithheld(fit)

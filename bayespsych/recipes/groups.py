@@ -38,7 +38,7 @@ def group_product(case: tuple[str, Tables], seed: int, recipe: Recipe, layout: s
 
 def people_in(recipe: Recipe, tables: Tables) -> int:
     """How many people a group's rows describe."""
-    ids = [recipe.reading.get("id"), *(step.settings.get("target") for step in recipe.steps), "person"]
+    ids = [recipe.reading.id, *(getattr(step.procedure, "target", None) for step in recipe.steps), "person"]
     people = 0
     for table in tables.values():
         spellings = {name.casefold(): name for name in table.columns}

@@ -1,17 +1,19 @@
 """A recipe's tables, read as each analysis needs them, and split by its ``by`` columns."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import Responses, Sheet, open_table, read_long, read_responses
+from bayespsych.data import Responses, Sheet, open_table
 from bayespsych.data import code_guards as guards
 from bayespsych.data.table import matching, several
-from bayespsych.errors import DataError, ModelError, listing
-from bayespsych.recipes import schema
+from bayespsych.errors import DataError, listing
+from bayespsych.procedures.job import Job
+from bayespsych.procedures.options import marked
+from bayespsych.procedures.reading import Reading, is_saved_fit
 from bayespsych.recipes.recipe import Recipe, Step
 
 MOST_GROUPS = 10_000
@@ -19,60 +21,47 @@ MOST_GROUPS = 10_000
 type Tables = Mapping[Any, Sheet]
 
 
-def open_tables(recipe: Recipe) -> Tables:
-    """Each of the recipe's data files, with its cells as written."""
-    layout = chosen(recipe.reading, schema.LAYOUT)
-    return {key: open_table(path, **layout) for key, path in recipe.files.items()}
-
-
-def chosen(settings: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
-    """Those of `keys` that are set."""
-    return {key: value for key, value in settings.items() if key in keys}
+def open_tables(recipe: Recipe) -> Mapping[Any, Any]:
+    """Each of the recipe's data files, with its cells as written. A saved fit stays a path."""
+    return {
+        key: path if is_saved_fit(path) else recipe.reading.open(path) for key, path in recipe.files.items()
+    }
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """The data of one report."""
+class SharedJob(Job):
+    """One of several analyses of a file, all of whose items ``[data]`` describes."""
 
-    recipe: Recipe
-    tables: Tables
+    settings: Recipe
 
-    def responses(self, step: Step, key: Any = "") -> Responses:
-        """The responses that a step analyses: ``[data]`` with the step's own roles, items and cut."""
-        reading = self.recipe.reading
-        options = chosen(reading, schema.READING) | chosen(step.settings, schema.ROLES)
-        # An empty name takes a role away.
-        options = {name: value for name, value in options.items() if name not in schema.ROLES or value}
-        table = self.tables[key]
-        if reading.get("long"):
-            data = read_long(
-                table, options.pop("id", "person"), **chosen(reading, ["item", "score"]), **options
-            )
-        else:
-            if stray := chosen(reading, ["item", "score"]):
-                raise ModelError(
-                    f"{listing(stray)} in [data] is for a long file. Add long = true, or use items."
-                )
-            # A column that is a group in another analysis is no item in this one.
-            if "items" not in options and (background := self._background(table)) - _roles(table, options):
-                taken = background | _present(table, options.get("id", "person")) | {table.row_names}
-                filled = [name for name, column in table.columns.items() if len(column.categories)]
-                options["items"] = [name for name in filled if name not in taken]
-            data = read_responses(table, **options)
-        if "items" in step.settings:
-            data = data.select(items=step.settings["items"])
-        return data.cut(step.settings["cut"]) if "cut" in step.settings else data
+    @classmethod
+    def of(cls, recipe: Recipe, step: Step, tables: Tables, progress: bool = False) -> "SharedJob":
+        forms = {key[1]: table for key, table in tables.items() if key and key[0] == step.stem}
+        # An empty name takes a role away, and a form is its own group.
+        own = ({"group": ""} if forms else {}) | step.reading
+        own |= {role: own[role] or None for role in marked(Reading, "role") if role in own}
+        return cls(recipe, replace(recipe.reading, **own), forms or {"": tables[""]}, progress, step.stem)
 
-    def _background(self, table: Sheet) -> set[str]:
-        """The columns that have some role anywhere in the recipe."""
-        everywhere = [self.recipe.reading, *(step.settings for step in self.recipe.steps)]
-        scores = [step.settings["score"] for step in self.recipe.steps if step.kind == "gap"]
-        names = [_roles(table, settings) for settings in everywhere]
-        return set().union(*names, *(_present(table, score) for score in scores))
+    def responses(self, form: str = "", needed: list[str] | None = None) -> Responses:
+        recipe, reading, table = self.settings, self.reading, open_table(self.sources[form])
+        items = recipe.reading.items
+        # A column that is a group in another analysis is no item in this one.
+        others = [replace(recipe.reading, **step.reading) for step in recipe.steps]
+        background = _roles(table, recipe.reading, *others, *(step.procedure for step in recipe.steps))
+        if items is None and not reading.long and background - _roles(table, reading):
+            taken = background | _present(table, reading.id or "person") | {table.row_names}
+            items = [
+                name for name, cells in table.columns.items() if len(cells.categories) and name not in taken
+            ]
+        data = replace(reading, cut=None).read(table, items=items)
+        data = data if reading.items is recipe.reading.items else data.select(items=reading.items)
+        return data if reading.cut is None else data.cut(reading.cut)
 
 
-def _roles(table: Sheet, settings: Mapping[str, Any]) -> set[str]:
-    return set().union(*(_present(table, settings[role]) for role in schema.ROLES if settings.get(role)))
+def _roles(table: Sheet, *options: Any) -> set[str]:
+    """The columns that have some role in any of these options."""
+    names = [getattr(each, role) for each in options for role in marked(each, "role")]
+    return set().union(*(_present(table, name) for name in names if name))
 
 
 def _present(table: Sheet, names: Any) -> set[str]:
@@ -88,7 +77,7 @@ def _present(table: Sheet, names: Any) -> set[str]:
 
 def split(tables: Tables, by: tuple[str, ...]) -> dict[tuple[str, ...], Tables]:
     """Each combination of the `by` columns' values with its rows of every table, in order of appearance."""
-    rows = {key: _rows(table, by) for key, table in tables.items()}
+    rows = {key: _rows(open_table(table), by) for key, table in tables.items()}
     groups = list(dict.fromkeys(group for found in rows.values() for group in found))
     if len(groups) > MOST_GROUPS:
         raise DataError(f"by = {list(by)} makes {len(groups):,} groups, and the limit is {MOST_GROUPS:,}.")

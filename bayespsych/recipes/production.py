@@ -1,65 +1,55 @@
 """From a recipe and its tables to the files of one report."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from bayespsych.errors import DataError, ModelError, silenced
 from bayespsych.files import without_folders
 from bayespsych.fits.provenance import plain
 from bayespsych.fits.record import software
+from bayespsych.procedures.base import FitProcedure, Work
 from bayespsych.publishing.folder import Folder
 from bayespsych.publishing.output import Output, score_files
-from bayespsych.recipes.inputs import Inputs, Tables
-from bayespsych.recipes.recipe import Recipe, Step
-from bayespsych.recipes.steps import PREPARE, Work
+from bayespsych.recipes.inputs import SharedJob, Tables
+from bayespsych.recipes.recipe import Recipe, naming
 from bayespsych.report import Report
-
-
-@contextmanager
-def _naming(step: Step) -> Iterator[None]:
-    try:
-        yield
-    except (DataError, ModelError) as error:
-        raise type(error)(f"In [{step.kind}] {step.name!r}: {error}") from error
 
 
 def prepare(recipe: Recipe, tables: Tables, progress: bool) -> list[Work]:
     """Read the data and build the model of every analysis."""
     work = []
-    # The fit itself will give the warnings.
-    with silenced():
-        for step in recipe.steps:
-            with _naming(step):
-                work.append(PREPARE[step.kind](step, Inputs(recipe, tables), progress))
+    for step in recipe.steps:
+        with naming(step.kind, step.name):
+            checked = step.procedure.check(SharedJob.of(recipe, step, tables, progress))
+        work.append(checked if recipe.export else replace(checked, tables={}, plots={}))
     return work
 
 
-def require_free(recipe: Recipe, folder: Folder) -> None:
-    """Refuse, before any sampling, a folder in which the report would replace what is not ours."""
-    names = ["report.html", "summary.csv"]
-    names += [f"{step.stem}.nc" for step in recipe.steps if step.kind != "gap"]
+def require_free(recipe: Recipe, folder: Folder, work: list[Work] | None = None) -> None:
+    """Refuse, before any sampling, a folder in which the report would replace what is not ours.
+
+    A ``by`` group's `work` is checked elsewhere, so only its fits and scores are foreseen.
+    """
+    names = ["report.html", "summary.csv", *(name for each in work or () for name in each.files())]
     for step in recipe.steps:
-        if recipe.save_people and step.kind not in ("gap", "two_scales"):
-            names += score_files(f"{step.stem}-scores")
-            names += score_files(f"{step.stem}-severity") if step.kind == "gstudy" else []
+        if work is None and isinstance(step.procedure, FitProcedure):
+            names += [f"{step.stem}.nc", *score_files(f"{step.stem}-scores") * recipe.save_people]
     if recipe.export:
         # Exports take their names from the report, so those of the last one are the best guess.
-        names += ["provenance.json", *(name for name in folder.record().get("files", ()) if "/" in name)]
+        last = folder.record().get("files", ())
+        names += ["provenance.json", *(name for name in last if "/" in name or work is None)]
     folder.require_free(names)
 
 
 def produce(recipe: Recipe, work: list[Work], output: Output) -> list[dict[str, Any]]:
     """Run every analysis into `output`, and return the headlines of each as JSON values."""
     analyses, headlines = [], []
-    for step, do in zip(recipe.steps, work, strict=True):
+    for step, checked in zip(recipe.steps, work, strict=True):
         output.part = step.name
-        with _naming(step):
-            done = output.attempt("", partial(do, output))
+        with naming(step.kind, step.name):
+            done = output.attempt("", partial(step.procedure.run, checked, output))
         if done is None:
             continue
         analyses.append(replace(done.analysis, name=step.name if len(recipe.steps) > 1 else ""))

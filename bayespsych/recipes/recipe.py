@@ -3,8 +3,9 @@
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import MISSING, dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,10 @@ from bayespsych.data import datasets
 from bayespsych.data.table import several
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.files import PathLike
+from bayespsych.procedures.base import Procedure, Sampling
+from bayespsych.procedures.job import Settings
+from bayespsych.procedures.options import given, marked
+from bayespsych.procedures.reading import Reading
 from bayespsych.recipes import schema
 from bayespsych.report.content import Source
 from bayespsych.report.page import slug
@@ -19,28 +24,20 @@ from bayespsych.report.page import slug
 MOST_BYTES = 1_000_000
 MOST_ANALYSES = 100
 
-NAMES = {
-    "ctt": "Reliability",
-    "two_scales": "Two scales",
-    "gstudy": "G study",
-    "irt": "Calibration",
-    "link": "Linking",
-    "gap": "Gap",
-}
-
 
 @dataclass(frozen=True)
 class Step:
-    """One analysis. `stem` names its files, and `settings` are its keys but for the name."""
+    """One analysis. `stem` names its files, and `reading` has the keys of ``[data]`` that it sets for itself."""
 
     kind: str
     name: str
     stem: str
-    settings: dict[str, Any]
+    procedure: Procedure
+    reading: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Recipe:
+@dataclass(frozen=True, kw_only=True)
+class Recipe(Settings):
     """A recipe whose keys and types have been checked.
 
     Attributes
@@ -49,28 +46,34 @@ class Recipe:
         The file as it was written.
     files : mapping
         The data: the main file under "", and each form's file under ``(stem, form)``.
-    reading : mapping
+    reading : Reading
         The rest of ``[data]``, with side tables as paths.
     """
 
-    title: str
     text: str
     files: Mapping[Any, Path]
-    reading: Mapping[str, Any]
+    reading: Reading
     steps: tuple[Step, ...]
-    sampler: Mapping[str, int]
     evidence: Mapping[Source, str]
     by: tuple[str, ...]
-    use: str = ""
     seed: int = 0
-    name_people: bool = False
-    save_people: bool = True
     export: bool = True
 
     @property
     def inputs(self) -> list[Path]:
         """Every file that is read."""
-        return [*self.files.values(), *(value for value in self.reading.values() if isinstance(value, Path))]
+        options = [self.reading, *(step.procedure for step in self.steps)]
+        values = [value for each in options for value in given(each).values()]
+        return [*self.files.values(), *(value for value in values if isinstance(value, Path))]
+
+
+@contextmanager
+def naming(kind: str, name: str) -> Iterator[None]:
+    """Say in which analysis an error arose."""
+    try:
+        yield
+    except (DataError, ModelError) as error:
+        raise type(error)(f"In [{kind}] {name!r}: {error}") from error
 
 
 def read_recipe(path: PathLike) -> Recipe:
@@ -99,75 +102,74 @@ def read_recipe(path: PathLike) -> Recipe:
         raise ModelError(f"{path.name!r} is not a TOML file in UTF-8: {error}") from None
 
     for key in written:
-        require_known(key, [*schema.RECIPE, *schema.ANALYSES], "key in the recipe:")
-    analyses = {kind: written.pop(kind) for kind in list(written) if kind in schema.ANALYSES}
+        require_known(key, [*schema.RECIPE, *schema.PROCEDURES], "key in the recipe:")
+    analyses = {kind: written.pop(kind) for kind in list(written) if kind in schema.PROCEDURES}
     schema.check(written, schema.RECIPE, "the recipe")
-    if written.get("seed", 0) < 0:
-        raise ModelError("The recipe's seed must be 0 or more.")
-    steps = _steps(analyses)
+    sampler = {key: written.pop(key) for key in schema.SAMPLER if key in written}
+    steps, files = _steps(analyses, sampler, path.parent)
     reading = written.pop("data", {})
-    files = _files(reading, steps, path.parent)
+    places = [key for key in ("file", "example") if key in reading]
+    if len(places) > 1 or not (places or {step.stem for step in steps} == {stem for stem, _ in files}):
+        raise ModelError("[data] needs either 'file', a path, or 'example', the name of a bundled data set.")
+    if places == ["file"]:
+        files[""] = _beside(path.parent, reading.pop("file"))
+    elif places:
+        files[""] = datasets.path(reading.pop("example"))
     return Recipe(
         title=written.pop("title", path.stem),
         text=text,
         files=files,
-        reading={key: _located(key, value, path.parent) for key, value in reading.items()},
+        reading=_options(Reading, reading, path.parent),
         steps=steps,
-        sampler={key: written.pop(key) for key in schema.SAMPLER if key in written},
         evidence=written.pop("evidence", {}),
         by=tuple(dict.fromkeys(several(written.pop("by", None)))),
         **written,
     )
 
 
-def _steps(analyses: Mapping[str, Any]) -> tuple[Step, ...]:
-    steps = []
-    for kind, given in analyses.items():
-        tables = given if isinstance(given, list) else [given]
-        for place, settings in enumerate(tables, 1):
+def _steps(
+    analyses: Mapping[str, Any], sampler: dict[str, int], folder: Path
+) -> tuple[tuple[Step, ...], dict[Any, Path]]:
+    """The analyses, and apart from them their forms, so that a `by` group's task depends on no whole file."""
+    steps, files = [], {}
+    for kind, written in analyses.items():
+        tables, procedure = written if isinstance(written, list) else [written], schema.PROCEDURES[kind]
+        required = [each.name for each in fields(procedure) if each.default is MISSING]
+        for place, table in enumerate(tables, 1):
             number = f" {place}" if len(tables) > 1 else ""
-            schema.check(settings, schema.ANALYSES[kind], f"[{kind}]{number}")
-            if lacking := [key for key in schema.REQUIRED.get(kind, ()) if key not in settings]:
+            schema.check(table, schema.table_of(procedure), f"[{kind}]{number}")
+            if lacking := [key for key in required if key not in table]:
                 raise ModelError(f"[{kind}]{number} needs {listing(lacking)}.")
-            name = settings.pop("name", "")
-            steps.append(
-                Step(kind, name or NAMES[kind] + number, slug(name) or slug(kind + number), settings)
-            )
+            name = table.pop("name", "")
+            name, stem = name or procedure.title + number, slug(name) or slug(kind + number)
+            files |= {(stem, form): _beside(folder, file) for form, file in table.pop("forms", {}).items()}
+            reading = {key: table.pop(key) for key in schema.own_reading(procedure) if key in table}
+            with naming(kind, name):
+                options = _options(
+                    procedure, sampler | table if issubclass(procedure, Sampling) else table, folder
+                )
+            steps.append(Step(kind, name, stem, options, reading))
     if not 0 < len(steps) <= MOST_ANALYSES:
         raise ModelError(
             f"A recipe has 1 to {MOST_ANALYSES} analyses, each a table such as [irt], and this has "
-            f"{len(steps)}. Choose from {listing(schema.ANALYSES)}."
+            f"{len(steps)}. Choose from {listing(schema.PROCEDURES)}."
         )
     if twice := [stem for stem, times in Counter(step.stem for step in steps).items() if times > 1]:
         raise ModelError(f"Two analyses would share the file name {twice[0]!r}. Give each its own name.")
-    return tuple(steps)
+    return tuple(steps), files
 
 
-def _files(reading: dict[str, Any], steps: tuple[Step, ...], folder: Path) -> dict[Any, Path]:
-    """Take the data's locations out of `reading` and `steps`."""
-    files: dict[Any, Path] = {
-        (step.stem, form): _beside(folder, file)
-        for step in steps
-        for form, file in step.settings.get("forms", {}).items()
-    }
-    given = [key for key in ("file", "example") if key in reading]
-    if len(given) > 1 or not (given or all(step.settings.get("forms") for step in steps)):
-        raise ModelError("[data] needs either 'file', a path, or 'example', the name of a bundled data set.")
-    if given == ["file"]:
-        files[""] = _beside(folder, reading.pop("file"))
-    elif given:
-        files[""] = datasets.path(reading.pop("example"))
-    for step in steps:
-        # Only the names stay, so that a `by` group's task depends on its own rows and not on whole files.
-        if "forms" in step.settings:
-            step.settings["forms"] = list(step.settings["forms"])
-    return files
+def _options(kind: Any, table: dict[str, Any], folder: Path) -> Any:
+    """A checked table as its dataclass."""
+    for each in fields(kind):
+        if is_dataclass(each.default) and each.name in table:
+            table[each.name] = _options(type(each.default), table[each.name], folder)
+    named = [key for key in marked(kind, "file") if isinstance(table.get(key), str)]
+    return kind(**table | {key: _located(key, table[key], folder) for key in named})
 
 
-def _located(key: str, value: Any, folder: Path) -> Any:
+def _located(key: str, value: str, folder: Path) -> Any:
     """A side table's path in place of its name. Text may instead name an item to `reverse`, or be a `key`."""
-    if not isinstance(value, str) or key not in ("key", "categories", "labels", "reverse"):
-        return value
     if not os.path.isfile(folder / os.path.expanduser(value)):
         if key == "reverse":
             return [value]

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayespsych.batch import map_fits
-from bayespsych.batch.digest import digest, package_digest
+from bayespsych.batch.digest import short_hash, source_hash
 from bayespsych.errors import DataError, ModelError, listing, silenced, warn
 from bayespsych.files import PathLike, without_folders
 from bayespsych.fits import small_groups
@@ -105,7 +105,7 @@ def run_recipe(
     if client is not None or workers is not None:
         raise ModelError("client= and workers= spread the groups of a recipe's `by`, and this has none.")
     work = prepare(recipe, tables, progress)
-    require_free(recipe, folder)
+    require_free(recipe, folder, work)
     with folder.writing() as output:
         headlines = produce(recipe, work, output)
     if output.failures:
@@ -135,7 +135,9 @@ def _run_groups(recipe: Recipe, tables: Tables, folder: Folder, **cluster: Any) 
     # Values such as "A+" and "A-" would otherwise share a folder.
     taken = Counter(map(slug, names.values()))
     folders = {
-        values: slug(name) if slug(name) and taken[slug(name)] == 1 else f"{slug(name)}-{digest(values)[:6]}"
+        values: slug(name)
+        if slug(name) and taken[slug(name)] == 1
+        else f"{slug(name)}-{short_hash(values)[:6]}"
         for values, name in names.items()
     }
     places = {values: replace(folder, path=folder.path / name) for values, name in folders.items()}
@@ -155,7 +157,7 @@ def _run_groups(recipe: Recipe, tables: Tables, folder: Folder, **cluster: Any) 
             seed=recipe.seed,
             store=GroupFolders(places),
             recipe=replace(recipe, files={}),
-            layout=package_digest(presentation=True),
+            layout=source_hash(presentation=True),
             **cluster,
         )
     errors = {names[values]: without_folders(why) for values, why in results.failures.items()}  # type: ignore[index]

@@ -5,15 +5,18 @@ import inspect
 import io
 import subprocess
 import sys
+from dataclasses import fields
 
 import numpy as np
 import pytest
 
 import bayespsych as bp
 from bayespsych.cli import build_parser, main
-from bayespsych.cli.flags import read_data
+from bayespsych.cli.flags import from_flags
 from bayespsych.cli.results import folder_for
 from bayespsych.data import open_table
+from bayespsych.fits.constructs import TABLE
+from bayespsych.procedures.reading import Reading
 
 SURVEY = "id,site,a,b,c\n1,x,1,2,1\n2,x,2,2,3\n3,y,3,4,3\n4,y,4,3,5\n5,y,-99,5,4\n"
 nan = np.nan
@@ -31,9 +34,18 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_every_keyword_of_the_reader_is_a_flag():
+def test_a_commands_flags_import_neither_pymc_nor_matplotlib():
+    heavy, names = {"pymc", "pytensor", "matplotlib"}, [*TABLE, "inspect", "score", "run"]
+    code = f"import sys, bayespsych.cli as cli; [cli.build_parser([name]).format_help() for name in {names}]"
+    said = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; print({heavy} & set(sys.modules))"], text=True
+    )
+    assert said == "set()\n"
+
+
+def test_every_keyword_of_the_reader_is_an_option():
     keywords = {*inspect.signature(bp.read_responses).parameters, *inspect.signature(open_table).parameters}
-    assert keywords - {*vars(build_parser().parse_args(["inspect", "x"]))} == {"source", "layout", "coding"}
+    assert keywords - {each.name for each in fields(Reading)} == {"source", "layout", "coding"}
 
 
 def test_inspect_shows_how_a_file_was_understood(survey, capsys):
@@ -80,8 +92,8 @@ def test_a_refusal_is_one_message_in_flags_below_the_columns_as_found(survey, ca
 )
 def test_flags_mean_what_the_keywords_mean(tmp_path, content, flags, expected):
     (tmp_path / "x.csv").write_text(content)
-    args = build_parser().parse_args(["inspect", str(tmp_path / "x.csv"), *flags.split()])
-    np.testing.assert_array_equal(read_data(args, args.file).scores, expected)
+    args = build_parser(["inspect"]).parse_args(["inspect", str(tmp_path / "x.csv"), *flags.split()])
+    np.testing.assert_array_equal(from_flags(args, Reading).read(args.file).scores, expected)
 
 
 def test_an_input_is_never_replaced_even_under_another_name(tmp_path):

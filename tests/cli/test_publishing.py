@@ -10,9 +10,11 @@ import pytest
 
 import bayespsych as bp
 from bayespsych.cli import main
+from bayespsych.engine import sampling
 from bayespsych.files import without_folders
 from bayespsych.publishing.folder import Folder
 from tests import cases
+from tests.kinds.cheap_draws import cheap_draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayespsych.MeasurementWarning")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -138,15 +140,16 @@ def test_absolute_paths_become_file_names(text, expected):
 
 @pytest.fixture(params=["command", "recipe"])
 def irt(request, tmp_path, monkeypatch):
-    """Runs `irt` with DIF on a fit that is at hand, whose own diagnostics pass, and draws no figure."""
-    fit = bp.load(FIXTURES / "link-format1.nc")
-    fit.data.scores.to_pandas().assign(sex=fit.data.group).to_csv(tmp_path / "data.csv")
-    exact = {**fit.provenance, "construct": "irt", "model": {**fit.options, "drift": False, "marginal": True}}
-    plain = bp.IRTFit(fit.idata, fit.data, exact)
-    vars(plain)["_diagnostics"] = type(fit.diagnostics())(1.0, 999.0, 999.0, 0, (), fit.diagnostics().table)
-    vars(plain)["dif_fit"] = fit
-    for module in ("bayespsych.irt.fit.irt", "bayespsych.recipes.steps"):
-        monkeypatch.setattr(f"{module}.fit_irt", lambda *_, **__: run.sampled.append(1) or plain)
+    """Runs `irt` with DIF on cheap draws, which pass the diagnostics but for those of DIF, and draws no figure."""
+    data = bp.simulate.irt(300, 6, seed=1, group=["f", "m"] * 150)
+    data.scores.to_pandas().assign(sex=data.group).to_csv(tmp_path / "data.csv")
+    sample = sampling.sample
+
+    def counted(model, **settings):
+        run.sampled.append(model)
+        return sample(model, **settings | ({"draws": 10} if "drift" in model.named_vars else {}))
+
+    monkeypatch.setattr(sampling, "sample", counted)
     monkeypatch.setattr("bayespsych.publishing.output.Output.plot", lambda *_: None)
     monkeypatch.setattr("bayespsych.report.page.Page._shows", lambda _, block: not hasattr(block, "draw"))
     monkeypatch.setattr("bayespsych.irt.report.checks.fit_content", lambda _: bp.report.Content())
@@ -160,7 +163,8 @@ def irt(request, tmp_path, monkeypatch):
                 text + "irt.scale = {mean = 0, sd = 1, cuts.Pass = 99}" * far_cut
             )
             words = ["run", tmp_path / "r.toml"]
-        return main([*map(str, words), "--out", str(run.out)])
+        with cheap_draws():
+            return main([*map(str, words), "--out", str(run.out)])
 
     run.out, run.sampled = tmp_path / "out", []
     run.scores = run.out / ("scores.csv" if request.param == "command" else "irt-scores.csv")

@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
-from types import UnionType
+from types import NoneType, UnionType
 from typing import get_args, get_origin
 
 import pytest
@@ -109,16 +109,23 @@ WORDS = st.sampled_from(["", "*", "person", "item", "score", "2pl", "\0", "~x", 
 def values(kind):
     """Awkward values of the right type, which get past the schema."""
     if isinstance(kind, UnionType):
-        return st.one_of(*map(values, get_args(kind)))
+        return st.one_of(*(values(choice) for choice in get_args(kind) if choice is not NoneType))
     if origin := get_origin(kind):
         inner = values(get_args(kind)[-1])
         return st.lists(inner, max_size=3) if origin is list else st.dictionaries(WORDS, inner, max_size=2)
-    return {str: WORDS, int: st.integers(-2, 3), float: st.floats(), bool: st.booleans()}[kind]
+    return {
+        str: WORDS,
+        int: st.integers(-2, 3),
+        float: st.floats() | st.integers(-2, 3),
+        bool: st.booleans(),
+    }[kind]
 
 
 SETTINGS = st.one_of(
     st.tuples(st.just(path), values(kind))
-    for path, kind in keys(schema.RECIPE | schema.ANALYSES)
+    for path, kind in keys(
+        schema.RECIPE | {name: schema.table_of(kind) for name, kind in schema.PROCEDURES.items()}
+    )
     if path != ("by",)
 )
 BASES = {
@@ -140,7 +147,7 @@ BASES = {
 @given(SETTINGS)
 def test_any_value_of_any_key_runs_or_is_our_own_error(run, setting):
     path, value = setting
-    kind = path[0] if path[0] in schema.ANALYSES else "ctt"
+    kind = path[0] if path[0] in schema.PROCEDURES else "ctt"
     recipe = json.loads(json.dumps(BASES.get(kind, {"data": {"example": "lsat7"}, kind: {}})))
     table = recipe
     for key in path[:-1]:

@@ -8,7 +8,7 @@ import pytest
 import bayespsych as bp
 from bayespsych.cli import main
 from bayespsych.recipes import read_recipe, run_recipe
-from bayespsych.recipes.inputs import Inputs, open_tables, split
+from bayespsych.recipes.inputs import SharedJob, open_tables, split
 from tests.batch.clients import in_process_client
 
 MODELS = Path(__file__).parents[2] / "models"
@@ -128,7 +128,7 @@ def test_each_group_gets_a_report_and_only_changed_ones_are_made_again(scores, c
 
 def test_another_analysiss_group_is_never_taken_for_an_item():
     recipe = read_recipe(MODELS / "technical-report.toml")
-    data = Inputs(recipe, open_tables(recipe)).responses(recipe.steps[-1])
+    data = SharedJob.of(recipe, recipe.steps[-1], open_tables(recipe)).responses()
     assert len(data.items) == 16
     assert set(data.group) == {"2012", "2013"}
 
@@ -136,7 +136,7 @@ def test_another_analysiss_group_is_never_taken_for_an_item():
 def test_each_group_has_its_own_items():
     recipe = read_recipe(MODELS / "by-year.toml")
     for (year,), tables in split(open_tables(recipe), recipe.by).items():
-        data = Inputs(recipe, tables).responses(recipe.steps[0])
+        data = SharedJob.of(recipe, recipe.steps[0], tables).responses()
         assert data.scores.shape == (1000, 13)
         assert [item for item in data.items if "anchor" not in item] == [f"{year}_0{k}" for k in (1, 2, 3)]
 
@@ -146,9 +146,9 @@ def test_forms_and_long_files_are_read(tmp_path):
     (tmp_path / "new.csv").write_text("who,q,x\n1,b,0\n1,c,1\n2,b,1\n2,c,0\n")
     text = 'data = {long = true, id = "who", item = "q", score = "x", wrong = 9}\n'
     recipe = read_recipe(write(tmp_path, text + 'link.forms = {2012 = "old.csv", 2013 = "new.csv"}'))
-    inputs = Inputs(recipe, open_tables(recipe))
-    assert inputs.responses(recipe.steps[0], ("link", "2012")).scores.values.tolist() == [[1, 0], [0, 1]]
-    assert inputs.responses(recipe.steps[0], ("link", "2013")).items == ("b", "c")
+    job = SharedJob.of(recipe, recipe.steps[0], open_tables(recipe))
+    assert job.responses("2012").scores.values.tolist() == [[1, 0], [0, 1]]
+    assert job.responses("2013").items == ("b", "c")
 
 
 def test_without_people_a_small_gap_and_a_small_by_group_are_withheld(scores, client, tmp_path):

@@ -1,1 +1,1 @@
-"""One module for each subcommand. Its docstring is its help, and it imports nothing heavy at the top."""
+"""A module for each subcommand that is no analysis. Its docstring is its help, and its top imports are light."""

@@ -8,60 +8,48 @@ import argparse
 from pathlib import Path
 
 from bayespsych.cli.console import say
-from bayespsych.cli.flags import add_data_flags, add_output_flags, read_data
+from bayespsych.cli.flags import add_flags, add_out_flag, from_flags
 from bayespsych.cli.results import DIAGNOSTICS_FAILED, announce, folder_for
-from bayespsych.cli.score_flags import (
-    add_population_flags,
-    add_score_flags,
-    population_options,
-    require_one_prior,
-    score_options,
-)
 from bayespsych.errors import ModelError, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    from bayespsych.irt.analysis import Scoring, StoredItems
+    from bayespsych.procedures.reading import Reading
+
     parser.add_argument("fit", metavar="FIT", help="a saved fit (.nc), or a table of item parameters")
     parser.add_argument("file", metavar="FILE", help="the responses")
-    add = parser.add_argument_group("what a table of item parameters does not state").add_argument
-    add("--D", type=float, help="the scaling constant of its a and b, such as 1 or 1.7")
-    add("--model", help="the model of its items with more than two categories, such as graded or gpcm")
-    add_population_flags(add)
-    add_data_flags(parser)
-    add_score_flags(parser)
-    add_output_flags(parser, fit=False)
+    parser.add_argument("--model", help="the model of a table's items with over two categories, such as gpcm")
+    add_out_flag(parser)
+    for kind in (StoredItems, Scoring, Reading):
+        add_flags(parser, kind)
 
 
 def run(args: argparse.Namespace) -> int:
     from bayespsych.files import checksum
     from bayespsych.fits.record import software
-    from bayespsych.fits.storage import load
-    from bayespsych.irt import ItemBank
+    from bayespsych.irt.analysis import Scoring, StoredItems
     from bayespsych.irt.fit.calibration import IRTFit
-    from bayespsych.publishing.output import score_files, scores_of
+    from bayespsych.procedures.reading import Reading
+    from bayespsych.publishing.output import score_files
 
-    options, population = score_options(args), population_options(args)
-    folder = folder_for(args, score_files("scores"))
-    if args.fit.lower().endswith(".nc"):
-        fit = load(args.fit)
-        if not isinstance(fit, IRTFit):
-            raise ModelError(
-                f"{args.fit!r} is a {fit.construct} fit. Scoring needs one from `irt` or `link`."
-            )
-        if args.D or args.model or population:
-            raise ModelError("--D, --model and --population-* describe a table of items, not a saved fit.")
-        require_one_prior(options, fit.scale_rule is not None)
-        data = read_data(args, args.file, coding=fit.data.coding)
-        table, record = scores_of(fit, data, **options), dict(fit.provenance)
-        advice = fit.diagnostics().advice
+    how, reading, described = (
+        from_flags(args, Scoring),
+        from_flags(args, Reading),
+        from_flags(args, StoredItems),
+    )
+    options, folder = how.scoring(scaled=False), folder_for(args, score_files("scores"))
+    stored = described.stored(Path(args.fit), model=args.model)
+    if isinstance(stored, IRTFit):
+        data = reading.read(args.file, coding=stored.data.coding)
+        table, record, advice = how.scores(stored, data), stored.provenance, stored.diagnostics().advice
     else:
-        if args.conditional:
+        if how.conditional:
             raise ModelError("--conditional needs a saved fit, since a table of items has one population.")
-        bank = ItemBank.read(args.fit, D=args.D, model=args.model, **population)
-        data = read_data(args, args.file, coding=bank.coding)
-        table, advice = bank.score(data, **options), ()
+        data = reading.read(args.file, coding=stored.coding)
+        table, advice = stored.score(data, **options), ()
         table["method"] = table.attrs["method"]
-        record = {"bank": {"D": args.D, "model": args.model, "mean": bank.mean, "sd": bank.sd}}
+        record = {"bank": {"D": described.D, "model": args.model, "mean": stored.mean, "sd": stored.sd}}
     source = {"source": Path(args.fit).name, "checksum": checksum(Path(args.fit))}
     scoring = {"items": source, "data": data.provenance(), **options, "method": table.attrs["method"]}
     say(f"Scored {table['theta'].notna().sum():,} of {len(table):,} people by {scoring['method']}.")

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import bayespsych as bp
-from bayespsych.batch.digest import fingerprint
+from bayespsych.batch import digest
+from bayespsych.batch.digest import dependency_hash
 
 pytest.importorskip("dask")
 
@@ -36,7 +37,7 @@ analyse = make(7)
 def of(source):
     namespace = {"__name__": "__main__"}
     exec(source, namespace)
-    return fingerprint(namespace["analyse"])
+    return dependency_hash(namespace["analyse"])
 
 
 @pytest.mark.parametrize(
@@ -81,5 +82,28 @@ def test_responses_count_by_their_contents():
     scores = np.random.default_rng(1).integers(0, 2, (3000, 5))
     other = scores.copy()
     other[1500, 2] ^= 1
-    first, same, changed = (fingerprint(bp.Responses.from_array(x)) for x in [scores, scores.copy(), other])
+    first, same, changed = (
+        dependency_hash(bp.Responses.from_array(x)) for x in [scores, scores.copy(), other]
+    )
     assert first == same != changed
+
+
+@pytest.mark.parametrize(
+    ("file", "numbers_may_change"),
+    [
+        ("irt/scoring.py", True),
+        ("irt/reporting/rule.py", True),
+        ("irt/plots/curves.py", False),
+        ("linking/report.py", False),
+        ("ctt/analysis.py", False),
+        ("cli/flags.py", False),
+    ],
+)
+def test_only_a_report_goes_stale_when_presentation_changes(file, numbers_may_change, tmp_path, monkeypatch):
+    monkeypatch.setattr(digest, "PACKAGE", tmp_path)
+    (tmp_path / file).parent.mkdir(parents=True)
+    hashes = []
+    for text in ("before", "and after"):
+        (tmp_path / file).write_text(text)
+        hashes.append([digest.source_hash.__wrapped__(presentation=shown) for shown in (False, True)])
+    assert [old != new for old, new in zip(*hashes, strict=True)] == [numbers_may_change, True]

@@ -1,0 +1,234 @@
+"""The command ``irt`` and a recipe's ``[irt]``, with what `link` and `score` share of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import batched
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayespsych.data.table import matching
+from bayespsych.errors import ModelError
+from bayespsych.fits import small_groups
+from bayespsych.fits.storage import load
+from bayespsych.irt.bank import ItemBank
+from bayespsych.irt.bank_table import SETTINGS
+from bayespsych.irt.fit.calibration import IRTFit
+from bayespsych.irt.reporting.rule import define
+from bayespsych.irt.scoring import method_named
+from bayespsych.procedures.base import Comparing, FitProcedure, Intervals, Makers, Work
+from bayespsych.procedures.job import Job
+from bayespsych.procedures.options import Code, given, option
+from bayespsych.procedures.reading import is_saved_fit
+from bayespsych.procedures.words import by_item, named_numbers, numbers
+from bayespsych.publishing.output import Output
+
+if TYPE_CHECKING:
+    from bayespsych.report import Figure
+
+ITEMS_A_PAGE = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaleOptions:
+    """Reporting scale (saved with the fit, and applied by `score`)."""
+
+    mean: float | None = option(None, "the reference population's mean", "M", flags=["--scale-mean"])
+    sd: float | None = option(None, "the reference population's SD", "SD", flags=["--scale-sd"])
+    points: list[list[float]] | None = option(
+        None,
+        "two fixed points, instead of a mean and SD",
+        ("THETA", "SCORE") * 2,
+        flags=["--scale-points"],
+        parse=lambda words: list(batched(numbers(words), 2)),
+    )
+    method: str | None = option(None, "how reported scores are made (default: eap)", flags=["--scale-method"])
+    cuts: dict[str, float] | None = option(
+        None, "where each level starts", "LEVEL=SCORE", parse=named_numbers
+    )
+    below: str | None = option(None, "the name of the level below the first cut", "LEVEL")
+    round_to: float | None = option(None, "round scores to multiples of this", "STEP")
+    lowest: float | None = option(None, "the lowest reported score", "SCORE")
+    highest: float | None = option(None, "the highest reported score", "SCORE")
+
+    def keywords(self) -> dict[str, Any]:
+        """Those of ``fit.scale``, checked. There are none without a scale."""
+        keywords = given(self)
+        if self.points is not None:
+            if [len(pair) for pair in self.points] != [2, 2]:
+                raise ModelError("points is two pairs of theta and score, such as [[-1, 200], [1, 300]].")
+            keywords["points"] = dict(keywords["points"])
+        if keywords:
+            define(**keywords)
+        return keywords
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scoring(Intervals):
+    """Scores."""
+
+    method: str | None = option(
+        None, "eap (unless a reporting scale has another), map, ml, wle, tcc or sum-eap"
+    )
+    conditional: bool = option(False, "take each person's prior from their group and covariates")
+
+    def scoring(self, scaled: bool) -> dict[str, Any]:
+        """The keywords of ``fit.scores``, checked."""
+        keywords = {"prob": self.prob} | given(self, Scoring)
+        if self.method is not None:
+            keywords["method"] = method_named(self.method)
+        if self.conditional and keywords.get("method", "eap") not in ("eap", "map"):
+            raise ModelError("conditional=true goes with the method eap or map.")
+        if self.conditional and scaled:
+            raise ModelError(
+                "A reporting scale gives equal answers equal scores. Leave out conditional=true."
+            )
+        return keywords
+
+    def scores(self, fit: IRTFit, data: Any = None) -> pd.DataFrame:
+        """Scores, on the fit's reporting scale if it has one, with columns that say how they were made."""
+        scaled = fit.scale_rule is not None
+        table = (fit.scale() if scaled else fit).scores(data, **self.scoring(scaled))
+        return table.assign(method=table.attrs["method"], conditional=self.conditional)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredItems:
+    """What a table of item parameters does not state."""
+
+    D: float | None = option(None, "the scaling constant of its a and b, such as 1 or 1.7")
+    population_mean: float | None = option(None, "the mean of theta on the table's scale", "MEAN")
+    population_sd: float | None = option(None, "the SD of theta on the table's scale", "SD")
+
+    def stored(self, path: Any, **more: Any) -> Any:
+        """A saved calibration, the bank in a table, or without a path nothing. `more` describes the table."""
+        stated = {name.removeprefix("population_"): value for name, value in given(self, StoredItems).items()}
+        if path and not is_saved_fit(path):
+            return ItemBank.read(path, **stated, **more)
+        if stated or any(more.values()):
+            raise ModelError(
+                "D=, population_mean= and population_sd= describe a table of items, as does its model."
+            )
+        fit = load(path) if path else None
+        if fit and not isinstance(fit, IRTFit):
+            raise ModelError(
+                f"{str(path)!r} is a {fit.construct} fit. Stored items come from `irt` or `link`."
+            )
+        return fit
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemProcedure(Scoring, FitProcedure):
+    """Item model and groups."""
+
+    model: str | dict[str, str] = option(
+        "2pl", "rasch, 1pl, 2pl (default), 3pl, pcm, gpcm, graded...; ITEM=MODEL for some", parse=by_item
+    )
+    guessing: str = option("item", "item for a c for each 3PL item (default), or common for one for all")
+    options: int | dict[str, int] | None = option(
+        None, "the number of options, or ITEM=N; 0 for a short answer", "N", parse=partial(by_item, kind=int)
+    )
+    reference: Code | None = option(None, "the group that sets the scale (default: the first)", "GROUP")
+    dif: bool = option(False, "also estimate each item's shift between groups, beside Mantel-Haenszel")
+    plausible_values: int | None = option(None, "also write N plausible values for each person", "N")
+    scale: ScaleOptions = option(ScaleOptions(), "")
+
+    def resolved(self, items: Sequence[str]) -> dict[str, Any]:
+        """The factory's keywords in its own terms. In a table by item, keys may be patterns, and later ones win."""
+        tables = {
+            name: rules for name in ("model", "options") if isinstance(rules := getattr(self, name), dict)
+        }
+        return {"reference": None if self.reference is None else str(self.reference)} | {
+            name: {item: rule for names, rule in rules.items() for item in matching(names, items, "item")}
+            for name, rules in tables.items()
+        }
+
+    def person_tables(self, job: Job) -> Makers:
+        """What makes the scores and plausible values, once their options and the scale's are checked."""
+        self.scoring(scaled=bool(self.scale.keywords()))
+        if self.plausible_values is None:
+            return {"scores": self.scores}
+        if self.plausible_values < 1 or not job.settings.save_people:
+            raise ModelError("plausible_values= takes a positive number, and needs output with people.")
+        return {
+            "scores": self.scores,
+            "plausible_values": methodcaller("plausible_values", self.plausible_values),
+        }
+
+    def finish(self, fit: Any, work: Work, output: Output) -> tuple[Any, Work]:
+        scale = self.scale.keywords()
+        if scale and (scaled := output.attempt("the reporting scale", lambda: fit.scale(**scale).fit)):
+            fit = output.fit(scaled, work.job.stem)
+        if "dif" in work.tables and not output.once("DIF", fit.dif):
+            output.missing |= {work.job.named(name) for name in ("dif.csv", "dif.png")}
+            work = replace(work, tables=_without_dif(work.tables), plots=_without_dif(work.plots))
+        return fit, work
+
+    def reported(self, fit: Any, shown: Any, work: Work, output: Output) -> dict[str, Any]:
+        alone = len(shown.groups) < min(2, len(fit.groups))
+        dif = self.dif and not alone and output.once("DIF", shown.dif)
+        return super().reported(fit, shown, work, output) | {"dif": dif}
+
+
+@dataclass(frozen=True, kw_only=True)
+class IRTProcedure(ItemProcedure, Comparing):
+    """Calibration.
+
+    It writes the fit (fit.nc), the items with their intervals (items.csv), a bank to score with (bank.csv),
+    each person's score (scores.csv), the summary, the sum-score table, the cross-check, plots and report.html.
+    """
+
+    title, construct = "Calibration", "irt"
+
+    checks: bool = option(True, "leave the checks of fit and of the priors out of the report")
+    rp: float = option(0.7, "the response probability of the report's item map (default: 0.7)")
+
+    def check(self, job: Job) -> Work:
+        scores, data = self.person_tables(job), job.shareable(job.responses())
+        if not 0 < self.rp < 1:
+            raise ModelError("rp= must be a probability between 0 and 1.")
+        if self.dif and (data.group is None or data.group.nunique() < 2):
+            few = f" In output without people each needs {small_groups.FEWEST}." * (
+                not job.settings.save_people
+            )
+            raise ModelError(
+                f"dif=true needs two or more groups to compare. Name their column with group=.{few}"
+            )
+        tables: Makers = {
+            "summary": methodcaller("summary", self.prob),
+            "items": lambda fit: fit.item_table(self.prob).join(fit.bank.to_frame()[SETTINGS]),
+            "bank": lambda fit: fit.bank.to_frame(),
+            "score_table": methodcaller("score_table", prob=self.prob),
+            "crosscheck": methodcaller("crosscheck", self.prob),
+        }
+        plots: Makers = {name: methodcaller(f"plot_{name}") for name in ("test", "scores", "trace")}
+        for page, start in enumerate(range(0, len(data.items), ITEMS_A_PAGE), 1):
+            plots["items" if page == 1 else f"items_{page}"] = partial(_plot_items, start=start)
+        if len(data.items) <= ITEMS_A_PAGE:
+            plots["forest"] = methodcaller("plot_forest", ["a", "b"])
+        if self.dif:
+            tables["dif"], plots["dif"] = methodcaller("dif", self.prob), methodcaller("plot_dif")
+        return Work(
+            job, self.build(data, **self.resolved(data.items)), tables, plots, scores, self.rivals(data)
+        )
+
+    def rival(self, data: Any, name: str) -> Any:
+        own = self if name.lower() == "3pl" else replace(self, guessing="item", options=None)
+        return own.build(data, **own.resolved(data.items) | {"model": name, "priors": None})
+
+    def side_by_side(self, fits: Mapping[str, Any]) -> Sequence["Figure"]:
+        from bayespsych.irt.plots.scores import score_comparison
+        from bayespsych.report import Figure
+
+        return [Figure("Scores under each model", partial(score_comparison, fits))]
+
+
+def _plot_items(fit: IRTFit, start: int) -> None:
+    if items := fit.layout.items[start : start + ITEMS_A_PAGE]:
+        fit.plot_items(list(items))
+
+
+def _without_dif(makers: Makers) -> Makers:
+    return {name: make for name, make in makers.items() if name.split("_")[0] != "dif"}

@@ -1,0 +1,102 @@
+"""The command ``link``, and a recipe's ``[link]``."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+import pandas as pd
+
+from bayespsych.data.table import matching, several
+from bayespsych.draws import summarize
+from bayespsych.errors import DataError, ModelError, warn
+from bayespsych.irt.analysis import ItemProcedure, StoredItems
+from bayespsych.linking.fit.link import LinkFit
+from bayespsych.procedures.base import Makers, Work
+from bayespsych.procedures.job import Job
+from bayespsych.procedures.options import Names, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkProcedure(StoredItems, ItemProcedure):
+    """Link.
+
+    Give a file for each group, or one with --group. It writes the fit (fit.nc), the trend (trend.csv), its error
+    budget, each anchor's drift, the classical links, equating tables, the items, each person's score, plots and
+    report.html.
+    """
+
+    title, construct, takes_forms = "Linking", "link", True
+
+    anchors: Names | None = option(None, "names, patterns or 'all' (default: the shared names)", "ITEM")
+    drift: bool = option(True, "take the anchors as exact, which omits linking error")
+    bank: str | None = option(None, "hold the items of a saved fit, or of a table, fixed", "FILE", file=True)
+    methods: bool = option(True, "skip the classical links, which calibrate each group again")
+    equating: bool = option(True, "skip the equating of each form to the reference's")
+
+    def check(self, job: Job) -> Work:
+        scores: Makers = {name: partial(_with_groups, make) for name, make in self.person_tables(job).items()}
+        if self.bank and (self.scale.mean is not None or (self.dif and not self.drift)):
+            raise ModelError("With bank=, set a scale by its points=, and leave drift=false out of dif=true.")
+        stored = self.stored(self.bank)
+        forms = {name: job.responses(name) for name in job.sources}
+        items = tuple(dict.fromkeys(item for form in forms.values() for item in form.items))
+        anchors: Any = self.anchors
+        if anchors is not None:
+            anchors = "all" if several(anchors) == ["all"] else matching(anchors, items, "anchor")
+        data = next(iter(forms.values())) if "" in forms or (len(forms) == 1 and job.reading.group) else forms
+        link = {"anchors": anchors, "bank": getattr(stored, "bank", stored)}
+        model = self.build(job.shareable(data), **link, **self.resolved(items))
+
+        equating = self.equating and not self.bank
+        tables = {
+            "summary": methodcaller("summary", self.prob),
+            "trend": lambda fit: summarize(fit.trend(), self.prob),
+            "error_budget": methodcaller("error_budget"),
+            "anchors": methodcaller("anchors", self.prob),
+            "items": methodcaller("item_table", self.prob),
+            "equating": equating and self._equating,
+            "dif": self.dif and methodcaller("dif", self.prob),
+            "methods": self.methods and self._methods,
+        }
+        plots: dict[str, Any] = {name: methodcaller(f"plot_{name}") for name in ("trend", "error_budget")}
+        reference = model.specification.setup.reference
+        groups = [name for name in model.coords["group"] if self.bank or name != reference]
+        for number, name in enumerate(groups, 1):
+            drawn = {
+                "anchors": methodcaller("plot_anchors", group=name),
+                "methods": self.methods and partial(_plot_methods, group=name),
+                "dif": self.dif and methodcaller("plot_dif", group=name),
+                "delta": not self.bank and methodcaller("plot_delta", group=name),
+                "equating": equating and methodcaller("plot_equating", new=name),
+            }
+            # With several trends, the plots of each group are numbered in its order.
+            plots |= {kind + f"_{number}" * (len(groups) > 1): draw for kind, draw in drawn.items() if draw}
+        return Work(
+            job, model, {name: make for name, make in tables.items() if callable(make)}, plots, scores
+        )
+
+    def _equating(self, fit: LinkFit) -> pd.DataFrame:
+        from bayespsych.linking.report import equating_table
+
+        equated = {name: equating_table(fit, name, self.prob) for name in fit.trend().get_index("group")}
+        return pd.concat(equated, names=["group"])
+
+    def _methods(self, fit: LinkFit) -> pd.DataFrame | None:
+        try:
+            return fit.compare_methods(self.prob)
+        except (DataError, ModelError) as error:
+            warn(f"There are no classical links, since the groups cannot be calibrated apart. {error}")
+            return None
+
+
+def _plot_methods(fit: LinkFit, group: str) -> None:
+    # The table has already said why there are none.
+    with suppress(DataError, ModelError):
+        fit.plot_methods(group=group)
+
+
+def _with_groups(make: Any, fit: LinkFit) -> pd.DataFrame:
+    """A link's people come from several files, so a table of them says which."""
+    return make(fit).assign(group=fit.data.group)

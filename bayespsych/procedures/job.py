@@ -1,0 +1,61 @@
+"""What a command or a recipe gives an analysis, apart from the analysis's own options."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bayespsych.data import Responses, Source
+from bayespsych.errors import require_whole
+from bayespsych.fits import small_groups
+from bayespsych.procedures.options import option
+from bayespsych.procedures.reading import Reading
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The run, and its output."""
+
+    seed: int | None = option(None, "the same seed gives the same numbers (default: a new one, recorded)")
+    title: str = option("", "the report's title", "TEXT")
+    use: str = option("", "the intended use of the scores, for the report", "TEXT")
+    save_people: bool = option(True, "write no IDs, responses or scores of people", flags=["--no-people"])
+    name_people: bool = option(False, "name respondents and small groups in the report")
+    export: bool = option(False, "also write the report's tables and figures as files")
+
+    def __post_init__(self) -> None:
+        require_whole(self.seed or 0, "seed", 0)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The data of one analysis, and where its results go.
+
+    Attributes
+    ----------
+    settings, reading, progress
+    sources : mapping
+        Each form's file by name, or the only file under "".
+    stem : str
+        What the names of its files start with, where analyses share a folder.
+    say : callable
+        Shows text as soon as it is known.
+    """
+
+    settings: Settings
+    reading: Reading
+    sources: Mapping[str, Source]
+    progress: bool = False
+    stem: str = ""
+    say: Callable[[str], object] = str
+
+    def responses(self, form: str = "", needed: list[str] | None = None) -> Responses:
+        """The responses in one source. Unless the user named the items, only those `needed` have to be read."""
+        return self.reading.read(self.sources[form], items=self.reading.items or needed)
+
+    def shareable(self, data: Any) -> Any:
+        """Responses or forms, without the small groups that output without people must not rest on."""
+        return data if self.settings.save_people else small_groups.leave_out(data)
+
+    def named(self, name: str) -> str:
+        """The stem of one table's or plot's file."""
+        return f"{self.stem}-{name}" if self.stem else name
