@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from bayespsych.data import Responses, Source, Sheet, open_table, read_long, read_responses
+from bayespsych.data import Responses, Sheet, Source, open_table, read_long, read_responses
 from bayespsych.errors import DataError
 from bayespsych.procedures import words
 from bayespsych.procedures.options import Code, Codes, Names, given, option

@@ -105,7 +105,8 @@ def folder(tmp_path, monkeypatch):
         ),
         (
             "gstudy wide.csv --wide --design person*item --n item=6,60 --g 0.8",
-            "data.file = 'wide.csv'\ngstudy = {wide = true, design = 'person x item', dstudy = {n.item = [6, 60], g = 0.8}}",
+            "data.file = 'wide.csv'\n"
+            "gstudy = {wide = true, design = 'person x item', dstudy = {n.item = [6, 60], g = 0.8}}",
             "dstudy.csv cheapest.csv icc.csv severity.csv",
             "item = 60",
         ),
@@ -126,7 +127,7 @@ def folder(tmp_path, monkeypatch):
             "link new.csv --bank bank.csv --D 1.7 --no-methods",
             "data.file = 'new.csv'\nlink = {bank = 'bank.csv', D = 1.7, methods = false}",
             "trend.csv anchors.png",
-            "onto a stored bank",
+            "less that of the bank",
         ),
         (
             "gap scores.csv --score x --group sex --draws 50",
@@ -135,10 +136,10 @@ def folder(tmp_path, monkeypatch):
             "f minus m",
         ),
         (
-            "gap link.nc --groups 2013 2012",
-            "data.file = 'link.nc'\ngap.groups = [2013, 2012]",
+            "gap link.nc --groups y x",
+            "data.file = 'link.nc'\ngap.groups = ['y', 'x']",
             "gap.csv percent_above.csv",
-            "2013 minus 2012",
+            "y minus x",
         ),
     ],
     ids=["ctt", "two scales", "gstudy", "irt", "link", "bank", "gap", "gap of a fit"],
