@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from bayespsych.draws import summarize
 from bayespsych.errors import ModelError, require_known
 from bayespsych.fits.base import people_of
-from bayespsych.irt.plots.groups import flagged_intervals, one_group
+from bayespsych.irt.plots.dif import flagged_intervals, one_group
 from bayespsych.linking.classical import delta_plot
 from bayespsych.linking.fit.anchors import other_group
 from bayespsych.plots.style import (

@@ -9,8 +9,9 @@ from bayespsych.draws import summarize, with_intervals
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.fit.summaries import item_notes
-from bayespsych.irt.report import groups as linking_groups
 from bayespsych.irt.report import scale
+from bayespsych.irt.report.dif import dif_content
+from bayespsych.irt.report.groups import populations
 from bayespsych.linking.fit.anchors import standardised_by
 from bayespsych.linking.fit.link import COMMON_DRIFT
 from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, number, series
@@ -37,13 +38,13 @@ def content(fit: "LinkFit", *, methods: bool = True, equating: bool = True, dif:
     `methods` adds the classical links, which take one more calibration of each group. `equating` adds tables
     from each form to the reference's, and `dif` adds Mantel-Haenszel and the effects on scores.
     """
-    found = _trend(fit) + _anchors(fit) + linking_groups.populations(fit)
+    found = _trend(fit) + _anchors(fit) + populations(fit)
     if methods:
         found += _classical(fit)
     if equating and not fit.versions.banked:
         found += _equating(fit)
     if dif:
-        found += linking_groups.dif(fit)
+        found += dif_content(fit)
     note = "With D = 1. An anchor's parameters are those before its drift."
     items = fit.item_table().filter(regex=r"^(?!d(_|$))(?!.*_sd$)")
     found += Content(sections=[Section("Items", [Table("Item parameters", items, note)])])

@@ -150,7 +150,7 @@ class IRTFit(Fit):
     plot_person_fit = Plot("irt.plots.checks:person_fit", of=methodcaller("check"))
     plot_sensitivity = Plot("irt.plots.checks:sensitivity", of=methodcaller("prior_sensitivity"))
     plot_populations = Plot("irt.plots.groups:populations")
-    plot_dif = Plot("irt.plots.groups:dif")
+    plot_dif = Plot("irt.plots.dif:dif")
 
 
 def fit_irt(

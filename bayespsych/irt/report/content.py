@@ -12,9 +12,10 @@ from bayespsych.fits.comparison import compare as compare_fits
 from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.irt.plots.scores import beside
 from bayespsych.irt.report import checks as irt_checks
-from bayespsych.irt.report import groups as linking_groups
 from bayespsych.irt.report import methods as irt_methods
 from bayespsych.irt.report import scale
+from bayespsych.irt.report.dif import dif_content
+from bayespsych.irt.report.groups import populations
 from bayespsych.report.content import Block, Content, Figure, Section, Table, estimate, number
 
 ITEMS_A_FIGURE = 60
@@ -58,11 +59,11 @@ def content(
     if compare:
         fits = beside(fit, compare)
         found += irt_checks.comparison_content(compare_fits(fits), fits)
-    found += linking_groups.populations(fit)
+    found += populations(fit)
     if people:
         found += scale.population_content(fit)
     if dif:
-        found += linking_groups.dif(fit)
+        found += dif_content(fit)
     return found + scale.content(fit.scale()) if fit.scale_rule else found
 
 
