@@ -21,7 +21,7 @@ from bayespsych.irt.population import PersonPriors
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-type Table = Callable[[np.ndarray], np.ndarray]  # nodes -> log-probabilities (draw, row, node)
+type Tabulation = Callable[[np.ndarray], np.ndarray]  # nodes -> log-probabilities (draw, row, node)
 
 FEWEST_DRAWS, MOST_DRAWS = 32, 512
 SD_ERROR = 0.002  # The Monte Carlo error that the number of draws aims at, as a share of a score's SD
@@ -63,7 +63,7 @@ def summarise(
 
 def summarise_rows(
     bank: ItemParameters,
-    table: Table,
+    table: Tabulation,
     rows: Callable[[np.ndarray], "csr_array"],
     people: int,
     levels: Sequence[float] = (),
@@ -89,7 +89,7 @@ def log_marginal(bank: ItemParameters, codes: np.ndarray, priors: PersonPriors |
     return np.concatenate(parts).reshape(*bank.a.shape[:-1], len(codes))
 
 
-def table_of(bank: ItemParameters, draws: slice = slice(None)) -> Table:
+def table_of(bank: ItemParameters, draws: slice = slice(None)) -> Tabulation:
     """The function that gives the bank's table on any nodes, with its draws along one axis."""
     flat = {name: values[draws] for name, values in bank.flat_arrays.items()}
     return lambda nodes: curves.log_probs(bank.layout, flat, nodes)
@@ -161,7 +161,7 @@ def _pilot_answers(bank: ItemParameters) -> np.ndarray:
 
 def _integrate(
     bank: ItemParameters,
-    table: Table,
+    table: Tabulation,
     rows: Callable[[np.ndarray], "csr_array"],
     priors: PersonPriors,
     levels: Sequence[float],
@@ -216,7 +216,7 @@ def _integrate(
     return found
 
 
-def _node_major(table: Table, nodes: np.ndarray) -> np.ndarray:
+def _node_major(table: Tabulation, nodes: np.ndarray) -> np.ndarray:
     """The table as ``(row, node, draw)``, built a few nodes at a time to spare memory."""
     draws, rows, _ = table(nodes[:1]).shape
     laid, each = np.empty((rows, len(nodes), draws)), max(2**20 // (rows * draws), 1)

@@ -106,6 +106,7 @@ def dif_fit(fit: "IRTFit") -> "IRTFit":
     warn_of_additions(fit)
     if not freed.diagnostics().ok:
         warn(f"In the model of DIF: {freed.diagnostics()!r}")
+    fit.refits["the DIF model"] = freed
     return freed
 
 

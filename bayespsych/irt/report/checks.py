@@ -1,15 +1,12 @@
 """What a report says about a calibration's fit, its priors and its rivals."""
 
-from collections.abc import Mapping
 from functools import partial
 
 from bayespsych.errors import ModelError
-from bayespsych.fits.comparison import Comparison
 from bayespsych.fits.sensitivity import SENSITIVE
 from bayespsych.irt.checks import flags
 from bayespsych.irt.checks.results import Checks
 from bayespsych.irt.fit.calibration import IRTFit
-from bayespsych.irt.plots.scores import score_comparison
 from bayespsych.report.content import Block, Content, Figure, Section, Table, count, number, series
 
 MOST_PANELS = 60
@@ -30,10 +27,6 @@ FIT_REFERENCES = [
 PRIOR_REFERENCE = (
     "Kallioinen, N., Paananen, T., Bürkner, P.-C., & Vehtari, A. (2024). Detecting and diagnosing prior and "
     "likelihood sensitivity with power-scaling. Statistics and Computing, 34, 57."
-)
-LOO_REFERENCE = (
-    "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out "
-    "cross-validation and WAIC. Statistics and Computing, 27(5), 1413–1432."
 )
 
 
@@ -166,31 +159,3 @@ def prior_content(fit: IRTFit) -> Content:
         methods=["The priors' influence was measured by power-scaling (Kallioinen et al., 2024)."],
         references=[PRIOR_REFERENCE],
     )
-
-
-def comparison_content(table: Comparison, fits: Mapping[str, IRTFit] | None = None) -> Content:
-    """The result of `bayespsych.compare`. Given IRT `fits`, their scores are drawn against each other."""
-    loo = table[["elpd", "se", "elpd_diff", "se_diff", "p_loo", "high_k", "recommended"]]
-    classical = table[["n_parameters", "loglik", "aic", "bic", "against", "lr", "lr_df", "lr_p"]]
-    names = {"aic": "AIC", "bic": "BIC", "lr": "likelihood_ratio", "lr_df": "df", "lr_p": "p"}
-    note = "A higher elpd is a better prediction of a new person's whole pattern."
-    blocks: list[Block] = [
-        Table("Leave-one-person-out", loo, note, 1, [table.recommendation]),
-        Table(
-            "Maximum likelihood",
-            classical.rename(columns=names).dropna(axis=1, how="all"),
-            "A likelihood ratio is against the largest model nested in the row's.",
-            {"loglik": 1, "AIC": 1, "BIC": 1, "likelihood_ratio": 1, "df": 0, "p": 3},
-        ),
-    ]
-    if fits:
-        blocks.append(Figure("Scores under each model", partial(score_comparison, fits)))
-    methods = (
-        f"The models ({series(table.index)}) were compared by leave-one-person-out cross-validation of the "
-        "marginal likelihood, with Pareto-smoothed importance sampling (Vehtari et al., 2017). The "
-        "recommended one has the fewest parameters among those within two standard errors of the best."
-    )
-    unsure = list(table.index[table["high_k"] > 0])
-    attention = [f"Some people sway the fit of {series(unsure)} so much that the elpd is probably too high."]
-    sections = [Section("Model comparison", blocks)]
-    return Content("", [table.verdict], attention * bool(unsure), sections, [methods], [LOO_REFERENCE])

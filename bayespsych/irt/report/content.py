@@ -10,12 +10,13 @@ import pandas as pd
 from bayespsych.draws import point, summarize
 from bayespsych.fits.comparison import compare as compare_fits
 from bayespsych.irt.fit.calibration import IRTFit
-from bayespsych.irt.plots.scores import beside
+from bayespsych.irt.plots.scores import beside, score_comparison
 from bayespsych.irt.report import checks as irt_checks
 from bayespsych.irt.report import methods as irt_methods
 from bayespsych.irt.report import scale
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import populations
+from bayespsych.report.comparison import comparison_content
 from bayespsych.report.content import Block, Content, Figure, Section, Table, estimate, number
 
 ITEMS_A_FIGURE = 60
@@ -58,7 +59,9 @@ def content(
         )
     if compare:
         fits = beside(fit, compare)
-        found += irt_checks.comparison_content(compare_fits(fits), fits)
+        found += comparison_content(
+            compare_fits(fits), Figure("Scores under each model", partial(score_comparison, fits))
+        )
     found += populations(fit)
     if people:
         found += scale.population_content(fit)

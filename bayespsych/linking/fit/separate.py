@@ -37,6 +37,7 @@ def separate_fits(fit: "LinkFit") -> dict[str, IRTFit]:
         # The data's own concerns were raised by this fit.
         with silenced():
             fits[name] = fit_irt(data, **_narrowed(fit, data.items), priors=inherited_priors(fit), **settings)
+    fit.refits.update({f"the separate calibration of {name}": own for name, own in fits.items()})
     if failed := [name for name, own in fits.items() if not own.diagnostics().ok]:
         warn(f"The separate calibration of {listing(failed)} fails its diagnostics; see fit.separate_fits.")
     return fits
