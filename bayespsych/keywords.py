@@ -34,7 +34,7 @@ def checked[T](value: T) -> T:
                 setattr(value, name, checked(getattr(value, name)))
     elif isinstance(value, type):
         _check_methods(value)
-    elif isinstance(value, FunctionType) and _ours(value):
+    elif isinstance(value, FunctionType) and _ours(value) and not hasattr(value, "checks_keywords"):
         home, function = sys.modules[value.__module__], _checking(value)
         # Pickle finds a function by its name in its own module.
         if vars(home).get(value.__name__) is value:
@@ -62,16 +62,23 @@ def _check_methods(cls: type) -> None:
         for name, member in list(vars(owner).items()):
             if name.startswith("_") and name not in ("__init__", "__call__"):
                 continue
-            if isinstance(member, classmethod | staticmethod):
-                setattr(owner, name, type(member)(_checking(member.__func__)))
+            if isinstance(member, classmethod):
+                setattr(owner, name, classmethod(as_method(member.__func__, owner, name)))
             elif isinstance(member, FunctionType) and _ours(member):
-                setattr(owner, name, _checking(member))
+                setattr(owner, name, as_method(member, owner, name))
 
 
-def _checking(function: Callable[..., Any]) -> Any:
-    if getattr(function, "checks_keywords", False):
+def as_method(function: Callable[..., Any], owner: type, name: str) -> Any:
+    """A function, checked, under the name that it has in a class. Errors and pickle go by that name."""
+    qualified = f"{owner.__qualname__}.{name}"
+    if function.__qualname__ == qualified and hasattr(function, "checks_keywords"):
         return function
+    method = _checking(function, subject=True)
+    method.__module__, method.__qualname__, method.__name__ = owner.__module__, qualified, name
+    return method
 
+
+def _checking(function: Callable[..., Any], subject: bool = False) -> Any:
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         try:
@@ -80,8 +87,8 @@ def _checking(function: Callable[..., Any]) -> Any:
             keyword, further = _refused(error)
             if keyword not in keywords:
                 raise
-            own = [name for name in _names(inspect.unwrap(function).__code__) if name not in ("self", "cls")]
-            name = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
+            own = _names(inspect.unwrap(function).__code__)[subject:]
+            name = call.__qualname__.removesuffix(".__init__").rpartition(".")[2]
             raise KeywordError.of(name, keyword, [*own, *further]) from None
         # What a call returns is public too, though no table names its class.
         if _ours(type(result)):

@@ -1,11 +1,11 @@
 """What keeps a class thin: its methods are plain functions, and its plots load on first use."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cached_property, wraps
 from pkgutil import resolve_name
 from typing import Any, Concatenate
 
-from bayespsych.keywords import checked
+from bayespsych.keywords import as_method
 
 
 def remembered[S, **P, R](function: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:
@@ -36,11 +36,18 @@ class Plot:
     def __init__(self, path: str, of: Callable[[Any], Any] = lambda subject: subject) -> None:
         self.path, self.of = path, of
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.owner, self.name = owner, name
+
     def __get__(self, subject: Any, owner: type | None = None) -> Callable[..., Any]:
-        draw = checked(resolve_name(f"bayespsych.{self.path}"))
+        return self.method.__get__(subject, owner)
+
+    @cached_property
+    def method(self) -> Any:
+        draw = resolve_name(f"bayespsych.{self.path}")
 
         @wraps(draw)
         def method(subject: Any, *args: Any, **options: Any) -> Any:
             return draw(self.of(subject), *args, **options)
 
-        return method.__get__(subject, owner)  # type: ignore[attr-defined]
+        return as_method(method, self.owner, self.name)

@@ -1,7 +1,9 @@
 """The examples in every docstring run, and print what they say."""
 
 import doctest
+import inspect
 import pkgutil
+from collections import Counter
 from contextlib import nullcontext
 from importlib import import_module
 
@@ -17,15 +19,25 @@ SAMPLED = {"anchors", "cheapest", "check", "compare", "dif", "fit_ctt", "severit
 
 
 def docstrings():
-    for module in pkgutil.walk_packages(bp.__path__, "bayespsych."):
-        if not module.name.endswith("__main__"):
-            yield from (
-                test for test in doctest.DocTestFinder().find(import_module(module.name)) if test.examples
-            )
+    """Each once. A plain function that is also a method runs among the names of its own module."""
+    modules = [
+        name for _, name, _ in pkgutil.walk_packages(bp.__path__, "bayespsych.") if "__main__" not in name
+    ]
+    tests = [test for name in modules for test in doctest.DocTestFinder().find(import_module(name))]
+    methods_first = sorted(tests, key=lambda test: test.name.rpartition(".")[0] in modules)
+    return list({test.docstring: test for test in methods_first if test.examples}.values())
+
+
+def test_the_example_of_every_method_runs_once():
+    run = Counter(inspect.cleandoc(test.docstring) for test in docstrings())
+    for kind in (bp.IRTFit, bp.LinkFit, bp.CTTFit, bp.TwoScalesFit, bp.GStudyFit, bp.Responses, bp.ItemBank):
+        for name, member in inspect.getmembers(kind, inspect.isfunction):
+            if ">>>" in (member.__doc__ or ""):
+                assert run[inspect.cleandoc(member.__doc__)] == 1, name
 
 
 @pytest.mark.filterwarnings("ignore::bayespsych.MeasurementWarning")
-@pytest.mark.parametrize("test", list(docstrings()), ids=lambda test: test.name.removeprefix("bayespsych."))
+@pytest.mark.parametrize("test", docstrings(), ids=lambda test: test.name.removeprefix("bayespsych."))
 def test_the_example_prints_what_it_says(test, tmp_path, monkeypatch):
     assert not any(example.options.get(doctest.SKIP) for example in test.examples), (
         "Examples may not be skipped."

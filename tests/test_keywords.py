@@ -2,7 +2,6 @@
 
 import inspect
 import pickle
-import pkgutil
 import pydoc
 from pathlib import Path
 
@@ -33,11 +32,11 @@ def callables(name, value):
 
 
 def public():
-    found = dict(callables("bp", bp))
-    for module in pkgutil.iter_modules(bp.plots.__path__):
-        drawn = callables(f"bp.plots.{module.name}", getattr(bp.plots, module.name))
-        found |= {name: plot for name, plot in drawn if hasattr(plot, "__wrapped__")}
-    return found
+    return dict(callables("bp", bp))
+
+
+def is_method(name, function):
+    return name.split(".")[-2][0].isupper() and not inspect.ismethod(function)
 
 
 def forwards(function):
@@ -50,12 +49,12 @@ def saved(construct):
 
 def test_every_public_callable_names_the_nearest_keyword():
     found = public()
-    assert len(found) > 250
+    assert {"bp.IRTFit.scores", "bp.IRTFit.plot_items", "bp.plots.ctt.histograms"} <= set(found)
     for name, function in found.items():
         assert function.checks_keywords, name
         if not forwards(function):
-            last = [*inspect.signature(function).parameters][-1:]
-            near = last and len(last[0]) > 2 and last != ["self"]
+            last = [*inspect.signature(function).parameters][is_method(name, function) :][-1:]
+            near = last and len(last[0]) > 2
             with pytest.raises(bp.ModelError, match=f"Did you mean '{last[0]}'" if near else "no keyword"):
                 function(**{f"{last[0]}_" if near else "nonsense": 1})
 
@@ -67,6 +66,7 @@ def test_every_plot_of_a_fit_refuses_what_it_passes_on(construct):
     for name in (name for name in dir(fit) if name.startswith("plot_") and name != "plot_dif"):
         parameters = inspect.signature(getattr(fit, name)).parameters.values()
         needed = [None for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+        assert getattr(fit, name).__doc__
         with pytest.raises(bp.ModelError, match=rf"{name}\(\) has no keyword 'axe'.* 'ax(es)?'"):
             getattr(fit, name)(*needed, axe=None)
 
@@ -121,3 +121,9 @@ def test_signatures_help_and_pickling_are_as_they_were():
     for name, function in public().items():
         if not inspect.ismethod(function) and not name.endswith("__init__"):
             assert pickle.loads(pickle.dumps(function)) is function, name
+
+
+def test_a_method_that_is_a_plain_function_goes_by_the_methods_name():
+    with pytest.raises(bp.ModelError, match=r"^without_small_groups\(\) has no keyword 'x'. It takes none"):
+        saved("irt").without_small_groups(x=1)
+    assert pickle.loads(pickle.dumps(saved("irt").plot_items)).__name__ == "plot_items"

@@ -4,6 +4,7 @@ import html
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -142,6 +143,11 @@ class Fit(ABC):
     def posterior(self) -> xr.Dataset:
         """The draws, with dims ``chain`` and ``draw``."""
         return self.idata["posterior"].to_dataset()
+
+    @cached_property
+    def refits(self) -> dict[str, "Fit"]:
+        """The further fits sampled from this one so far, such as that for DIF, by a phrase that names each."""
+        return {}
 
     @property
     def priors(self) -> pd.DataFrame:

@@ -65,10 +65,11 @@ class Record:
     def of(cls, posterior: xr.Dataset, specification: Specification, additions: list[str]) -> Self:
         known = {each.name for each in fields(Sampler)}
         settings: dict[Any, Any] = {key: value for key, value in posterior.attrs.items() if key in known}
+        settings |= {"chains": posterior.sizes["chain"], "draws": posterior.sizes["draw"]}
         return cls(
             specification.data.provenance(),
             tuple(specification.priors),
-            Sampler(**settings | {"chains": posterior.sizes["chain"], "draws": posterior.sizes["draw"]}),
+            Sampler(**settings),
             software(),
             tuple(specification.concerns),
             tuple(specification.grid.problems(posterior) if specification.grid else ()),

@@ -1,15 +1,18 @@
 """The compile cache when it is shared, damaged or absent. Each test has a folder of its own."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pymc as pm
 import pytensor
 import pytest
 from filelock import FileLock
+from numba.core import caching
 
 import bayespsych as bp
 from bayespsych.engine.backend import compile_cache
@@ -140,3 +143,12 @@ def test_single_precision_is_refused_with_the_remedy():
             pm.Normal("x")
     with pytest.raises(bp.ModelError, match="'x' the dtype float64"):
         bp.sample(model)
+
+
+@pytest.mark.parametrize("stale", [b"cbayespsych.gone\nPacked\n.", b"cbayespsych.errors\nGone\n."])
+def test_an_index_that_names_a_moved_class_is_a_miss(stale, tmp_path):
+    entries = caching.IndexDataCacheFile(str(tmp_path), "kernel", 0)
+    entries.save("key", "code")
+    assert entries.load("key") == "code"
+    (tmp_path / "kernel.nbi").write_bytes(pickle.dumps(numba.__version__) + stale)
+    assert entries.load("key") is None

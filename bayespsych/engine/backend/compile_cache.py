@@ -6,7 +6,6 @@ Importing this module installs it, so a file of kernels takes `njit` from here.
 import hashlib
 import inspect
 import logging
-import pickle
 import sys
 import zlib
 from collections.abc import Iterator
@@ -59,18 +58,18 @@ class _Notice(event.Listener):
 
 
 class _Entries(caching.IndexDataCacheFile):
-    """One function's compiled versions. A damaged file is a miss, and is written again."""
+    """One function's compiled versions. A file that is damaged, or names a class that has moved, is a miss."""
 
     def load(self, key: Any) -> Any:
         try:
             return super().load(key)
-        except (EOFError, pickle.UnpicklingError):
+        except Exception:
             return None
 
     def _load_index(self) -> dict[Any, str]:
         try:
             return super()._load_index()
-        except (EOFError, pickle.UnpicklingError, OSError):
+        except Exception:
             return {}
 
     def save(self, key: Any, data: Any) -> None:
