@@ -4,6 +4,7 @@ import inspect
 import pickle
 import pydoc
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -52,11 +53,15 @@ def test_every_public_callable_names_the_nearest_keyword():
     assert {"bp.IRTFit.scores", "bp.IRTFit.plot_items", "bp.plots.ctt.histograms"} <= set(found)
     for name, function in found.items():
         assert function.checks_keywords, name
-        if not forwards(function):
+        # A plot method needs a real fit, which the next test gives it.
+        if not forwards(function) and ".plot_" not in name:
             last = [*inspect.signature(function).parameters][is_method(name, function) :][-1:]
             near = last and len(last[0]) > 2
             with pytest.raises(bp.ModelError, match=f"Did you mean '{last[0]}'" if near else "no keyword"):
-                function(**{f"{last[0]}_" if near else "nonsense": 1})
+                function(
+                    *[SimpleNamespace()][: is_method(name, function)],
+                    **{f"{last[0]}_" if near else "nonsense": 1},
+                )
 
 
 @pytest.mark.parametrize("construct", ["ctt", "two-scales", "gstudy", "irt", "link"])
