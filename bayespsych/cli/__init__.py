@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from bayespsych.cli import analyses, commands, console
+from bayespsych.cli import commands, console
 from bayespsych.cli.flags import as_flags
 from bayespsych.errors import DataError, MeasurementWarning, ModelError
 from bayespsych.fits.constructs import TABLE
@@ -38,7 +38,7 @@ def build_parser(words: Sequence[str] = ()) -> argparse.ArgumentParser:
     for name, about in abouts.items():
         command = subparsers.add_parser(name, help=str(about).partition("\n")[0], description=about)
         if name in words[:1]:
-            module = modules.get(name, analyses)
+            module = modules.get(name) or importlib.import_module("bayespsych.cli.analyses")
             command.set_defaults(command=name, run=module.run, parser=command)
             module.add_arguments(command)
     return parser

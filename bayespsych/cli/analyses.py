@@ -11,13 +11,13 @@ from bayespsych.cli.flags import add_flags, add_out_flag, from_flags
 from bayespsych.cli.results import DIAGNOSTICS_FAILED, announce, folder_for
 from bayespsych.errors import DataError, listing
 from bayespsych.fits.constructs import CONSTRUCTS, part
+from bayespsych.procedures.job import Job, Settings
+from bayespsych.procedures.reading import Reading
 from bayespsych.procedures.words import listed
+from bayespsych.publishing.output import Output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    from bayespsych.procedures.job import Settings
-    from bayespsych.procedures.reading import Reading
-
     command, add = parser.get_default("command"), parser.add_argument
     kind = part(command, "analysis")
     parser.description += kind.__doc__.partition(".")[2]
@@ -33,9 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from bayespsych.procedures.job import Job, Settings
-    from bayespsych.procedures.reading import Reading
-    from bayespsych.publishing.output import Output
     from bayespsych.report import Report
 
     procedure, settings = from_flags(args, part(args.command, "analysis")), from_flags(args, Settings)

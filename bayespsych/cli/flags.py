@@ -62,7 +62,12 @@ def from_flags[T](args: argparse.Namespace, kind: type[T]) -> T:
                 raise ModelError(f"{spellings(each)[0]} {error}") from None
         if value is not None:
             values[each.name] = value
-    return kind(**values)
+    try:
+        return kind(**values)
+    except ModelError as error:
+        # Only here is it known whose keyword a message means, where its flag has another name.
+        flags = {each.name: spellings(each)[0] for each in fields(kind)}  # type: ignore[arg-type]
+        raise ModelError(re.sub(r"(\w+)=(\{.*?\})?", lambda m: flags.get(m[1], m[0]), str(error))) from None
 
 
 def add_out_flag(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -95,9 +100,8 @@ def as_flags(message: str, parser: argparse.ArgumentParser) -> str:
 
     def flag(match: re.Match[str]) -> str:
         stem, value = match[1].replace("_", "-"), match[2] or ""
-        starts = ["--no-"] if value.lower() == "false" else ["--", "--scale-"]
-        name = next((start + stem for start in starts if start + stem in known), None)
-        if name is None:
+        name = f"--no-{stem}" if value.lower() == "false" else f"--{stem}"
+        if name not in known:
             return match[0]
         if value.lower() in ("true", "false"):
             return f"{name} '*'" if name == "--trust" else name

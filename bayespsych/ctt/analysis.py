@@ -16,7 +16,7 @@ from bayespsych.procedures.base import Comparing, Makers, Work
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import REQUIRED, Names, option
 
-SCALES = {"help": "two scales, such as A=A1,A2,A3 'C=C*'", "metavar": ("NAME=ITEMS",) * 2}
+SCALES = "two scales, such as A=A1,A2,A3 'C=C*'", ("NAME=ITEMS",) * 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class CTTProcedure(Comparing):
 
     model: str = option("congeneric", "congeneric (default), tau-equivalent or parallel")
     goal: float = option(0.8, "the reliability that the use calls for (default: 0.8)")
-    scales: dict[str, Names] | None = option(None, **SCALES, parse=words.named_lists)
+    scales: dict[str, Names] | None = option(None, *SCALES, parse=words.named_lists)
 
     @property
     def construct(self) -> str:  # type: ignore[override]
@@ -79,4 +79,4 @@ class TwoScalesProcedure(CTTProcedure):
 
     title = "Two scales"
 
-    scales: dict[str, Names] = option(REQUIRED, **SCALES, parse=words.named_lists)
+    scales: dict[str, Names] = option(REQUIRED, *SCALES, parse=words.named_lists)

@@ -53,16 +53,15 @@ class ScaleOptions:
     lowest: float | None = option(None, "the lowest reported score", "SCORE")
     highest: float | None = option(None, "the highest reported score", "SCORE")
 
+    def __post_init__(self) -> None:
+        if self.points is not None and [len(pair) for pair in self.points] != [2, 2]:
+            raise ModelError("points is two pairs of theta and score, such as [[-1, 200], [1, 300]].")
+        if self.keywords():
+            define(**self.keywords())
+
     def keywords(self) -> dict[str, Any]:
-        """Those of ``fit.scale``, checked. There are none without a scale."""
-        keywords = given(self)
-        if self.points is not None:
-            if [len(pair) for pair in self.points] != [2, 2]:
-                raise ModelError("points is two pairs of theta and score, such as [[-1, 200], [1, 300]].")
-            keywords["points"] = dict(keywords["points"])
-        if keywords:
-            define(**keywords)
-        return keywords
+        """Those of ``fit.scale``. There are none without a scale."""
+        return {name: dict(value) if name == "points" else value for name, value in given(self).items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,7 +145,7 @@ class ItemProcedure(Scoring, FitProcedure):
         }
 
     def person_tables(self, job: Job) -> Makers:
-        """What makes the scores and plausible values, once their options and the scale's are checked."""
+        """What makes the scores and plausible values, once their options are checked."""
         self.scoring(scaled=bool(self.scale.keywords()))
         if self.plausible_values is None:
             return {"scores": self.scores}

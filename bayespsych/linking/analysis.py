@@ -38,7 +38,7 @@ class LinkProcedure(StoredItems, ItemProcedure):
     def check(self, job: Job) -> Work:
         scores: Makers = {name: partial(_with_groups, make) for name, make in self.person_tables(job).items()}
         if self.bank and (self.scale.mean is not None or (self.dif and not self.drift)):
-            raise ModelError("With bank=, set a scale by its points=, and leave drift=false out of dif=true.")
+            raise ModelError("With bank=, set a scale by two points, and leave drift=false out of dif=true.")
         stored = self.stored(self.bank)
         forms = {name: job.responses(name) for name in job.sources}
         items = tuple(dict.fromkeys(item for form in forms.values() for item in form.items))

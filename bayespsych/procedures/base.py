@@ -116,21 +116,19 @@ class Intervals:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sampling:
-    """Sampler."""
+class FitProcedure(Intervals, Procedure):
+    """Sampler.
+
+    An analysis that samples a construct. Options reach the construct's factory and its report by their names.
+    """
+
+    construct: ClassVar[str]
 
     draws: int = option(1000, "draws kept from each chain (default: 1000)")
     chains: int = option(4, "default: 4")
     priors: dict[str, str] | None = option(
         None, "such as 'a=LogNormal(0, 0.5)'", "NAME=PRIOR", parse=words.pairs
     )
-
-
-@dataclass(frozen=True, kw_only=True)
-class FitProcedure(Intervals, Sampling, Procedure):
-    """An analysis that samples a construct. Options reach its factory and its report by their names."""
-
-    construct: ClassVar[str]
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -38,7 +38,7 @@ class SharedJob(Job):
     def of(cls, recipe: Recipe, step: Step, tables: Tables, progress: bool = False) -> "SharedJob":
         forms = {key[1]: table for key, table in tables.items() if key and key[0] == step.stem}
         # An empty name takes a role away, and a form is its own group.
-        own = ({"group": ""} if forms else {}) | step.reading
+        own: dict[str, Any] = ({"group": ""} if forms else {}) | step.reading
         own |= {role: own[role] or None for role in marked(Reading, "role") if role in own}
         return cls(recipe, replace(recipe.reading, **own), forms or {"": tables[""]}, progress, step.stem)
 

@@ -13,7 +13,7 @@ from bayespsych.data import datasets
 from bayespsych.data.table import several
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.files import PathLike
-from bayespsych.procedures.base import Procedure, Sampling
+from bayespsych.procedures.base import FitProcedure, Procedure
 from bayespsych.procedures.job import Settings
 from bayespsych.procedures.options import given, marked
 from bayespsych.procedures.reading import Reading
@@ -131,7 +131,7 @@ def _steps(
     analyses: Mapping[str, Any], sampler: dict[str, int], folder: Path
 ) -> tuple[tuple[Step, ...], dict[Any, Path]]:
     """The analyses, and apart from them their forms, so that a `by` group's task depends on no whole file."""
-    steps, files = [], {}
+    steps, files = [], dict[Any, Path]()
     for kind, written in analyses.items():
         tables, procedure = written if isinstance(written, list) else [written], schema.PROCEDURES[kind]
         required = [each.name for each in fields(procedure) if each.default is MISSING]
@@ -146,7 +146,7 @@ def _steps(
             reading = {key: table.pop(key) for key in schema.own_reading(procedure) if key in table}
             with naming(kind, name):
                 options = _options(
-                    procedure, sampler | table if issubclass(procedure, Sampling) else table, folder
+                    procedure, sampler | table if issubclass(procedure, FitProcedure) else table, folder
                 )
             steps.append(Step(kind, name, stem, options, reading))
     if not 0 < len(steps) <= MOST_ANALYSES:

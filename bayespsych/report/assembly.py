@@ -112,10 +112,7 @@ class Report:
 
 def failed_diagnostics(fit: Fit, others: Mapping[str, Fit] | None = None) -> list[str]:
     """What fails in a fit, in the refits that have been made from it, and in the models set beside it."""
-    made = vars(fit)
-    refits = {f"the {name} model": other for name, other in (others or {}).items()}
-    refits |= {"the DIF model": made["dif_fit"]} if "dif_fit" in made else {}
-    refits |= {f"the separate calibration of {g}": part for g, part in made.get("separate_fits", {}).items()}
+    refits = {f"the {name} model": other for name, other in (others or {}).items()} | fit.refits
     return [
         *fit.diagnostics().advice,
         *(

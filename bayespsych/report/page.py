@@ -129,9 +129,16 @@ def record(report: Report) -> str:
 
 
 def facts(provenance: Mapping[str, Any], *shown: Mapping[str, Any]) -> dict[str, list[tuple[str, str]]]:
-    """A record as short lines, but for what is `shown` already. Priors and a recipe stand apart."""
+    """A record as short lines, but for what is `shown` already. Priors and a recipe stand apart.
+
+    What is too nested for a line, such as each item's layout or a stored bank, is left to the full record.
+    """
     return {
-        part: [(key.replace("_", " "), _brief(value)) for key, value in entries.items() if _given(value)]
+        part: [
+            (key.replace("_", " "), _brief(value))
+            for key, value in entries.items()
+            if _given(value) and _depth(value) <= (1 if part == "setup" else 2)
+        ]
         if isinstance(entries, Mapping)
         else [("", _brief(entries))]
         for part, entries in provenance.items()
@@ -143,6 +150,11 @@ def facts(provenance: Mapping[str, Any], *shown: Mapping[str, Any]) -> dict[str,
 
 def _given(value: Any) -> bool:
     return value is not None and value not in ("", [], {}, ())
+
+
+def _depth(value: Any) -> int:
+    members = list(value.values()) if isinstance(value, Mapping) else value
+    return 1 + max(map(_depth, members), default=0) if isinstance(members, list | tuple) else 0
 
 
 def _brief(value: Any) -> str:

@@ -118,3 +118,25 @@ def test_a_folder_that_cannot_be_written_is_refused_before_any_work(survey, caps
     with pytest.raises(SystemExit, match="2"):
         main(["irt", survey, "--out", f"{survey}/below"])
     assert "not a folder" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("irt --scale-mean 250", "both --scale-mean and --scale-sd, or by --scale-points."),
+        ("irt --cuts A=1 A=2", "--cuts names 'A' twice"),
+        ("irt --options four", "--options takes whole numbers"),
+        ("irt --dif", "--dif needs two or more groups to compare. Name their column with --group."),
+        ("irt --conditional --method wle", "--conditional goes with"),
+        ("link --bank x.csv --dif --no-drift", "leave --no-drift out of --dif"),
+        ("link --D 1.7", "--D, --population-mean and --population-sd describe a table"),
+        ("ctt --goal 80", "--goal must be a reliability"),
+        ("ctt --item q", "--item and --score name the columns of a long file. Add --long"),
+        ("gstudy --design person --reverse a", "add --wide"),
+        ("gap", "--score and --group"),
+    ],
+)
+def test_a_refusal_names_the_flag(flags, message, tmp_path, capsys):
+    command, *rest = flags.split()
+    assert main([command, str(bp.datasets.path("lsat7")), *rest, "--out", str(tmp_path / "out")]) == 2
+    assert message in capsys.readouterr().err

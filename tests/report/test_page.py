@@ -1,8 +1,11 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
+import bayespsych as bp
 from bayespsych.report import Analysis, Content, Figure, Report, Section, write_report
+from bayespsych.report.page import facts
 
 QUIET = [
     "--disable-gpu",
@@ -75,3 +78,9 @@ def test_a_report_that_fails_leaves_the_earlier_one(tmp_path):
     with pytest.raises(ZeroDivisionError):
         text_of(Content("Second", sections=[Section("S", [Figure("F", lambda: 1 / 0)])]), tmp_path)
     assert (tmp_path / "report.html").read_text("utf-8") == before
+
+
+def test_provenance_gives_lines_to_read_and_leaves_arrays_to_the_full_record():
+    lines = facts(bp.load(Path(__file__).parents[1] / "fixtures" / "link-format1.nc").provenance)
+    assert dict(lines["model"])["groups"] == "x and y"
+    assert [key for key, _ in lines["setup"]] == ["reference", "identification"]

@@ -26,7 +26,8 @@ def data():
 def fit(data):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bp.MeasurementWarning)
-        return bp.fit_irt(data, "2pl", seed=1, draws=500, progress=False)
+        # With half the draws, the largest of 78 R-hats passes 1.01 by chance, and a command then exits with 3.
+        return bp.fit_irt(data, "2pl", seed=1, progress=False)
 
 
 @pytest.fixture(scope="module")
