@@ -14,7 +14,7 @@ from bayespsych.gtheory.design import Design
 from bayespsych.gtheory.fit.study import GStudyFit
 from bayespsych.gtheory.planning import Cost, Plan, usual_grid
 from bayespsych.gtheory.plots import TITLES, can_plot
-from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, series
 
 MOST_ROWS = 60
 REFERENCES = [
@@ -101,7 +101,7 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
     collected = summarize(observed)[["median", "lower", "upper"]].rename(
         TITLES | {"phi_cut": "phi at the cut"}
     )
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Table(
             "Variance components",
             table,
@@ -148,7 +148,7 @@ def _dstudy(
     if len(table) > MOST_ROWS:
         note += f" These are the first {MOST_ROWS} of {len(table):,} designs."
     digits = dict.fromkeys(["relative_sem", "absolute_sem"], _digits(fit))
-    blocks: list[Block] = [text, Table("Planned designs", table.head(MOST_ROWS), note, digits)]
+    blocks: list[Element] = [text, Table("Planned designs", table.head(MOST_ROWS), note, digits)]
     if can_plot(result):
         draw = partial(fit.plot_dstudy, n, fixed=fixed, design=plan, goal=goal)
         blocks.insert(1, Figure("Coefficients by the size of the design", draw, "Bands are 95% intervals."))
@@ -177,7 +177,7 @@ def _intraclass(fit: GStudyFit) -> Content:
 
 def _levels(fit: GStudyFit, facets: list[str]) -> Content:
     columns, digits = ["n", "observed", "median", "lower", "upper"], _digits(fit)
-    blocks: list[Block] = []
+    blocks: list[Element] = []
     for facet in facets:
         note = f"Positive means lower scores than the average {facet} gives: more severe, or more difficult."
         draw = partial(fit.plot_severity, facet)

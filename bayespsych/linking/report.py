@@ -14,7 +14,17 @@ from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import populations
 from bayespsych.linking.fit.anchors import standardised_by
 from bayespsych.linking.fit.link import COMMON_DRIFT
-from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, number, series
+from bayespsych.report.content import (
+    Content,
+    Element,
+    Figure,
+    Section,
+    Table,
+    count,
+    estimate,
+    number,
+    series,
+)
 
 if TYPE_CHECKING:
     from bayespsych.linking.fit.link import LinkFit
@@ -71,7 +81,7 @@ def _trend(fit: "LinkFit") -> Content:
         "Students and schools are sampling error. Calibration is the cost of estimating items and abilities "
         "from a finite set of responses. Anchors is linking error, which more students would not remove."
     )
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Table("Trend", table.drop(columns="mean"), f"In {unit}. {COMMON_DRIFT}", 3),
         Figure("Trend", fit.plot_trend, "The open circle is the reference."),
         Table("Error budget", fit.error_budget(), budget, {"variance": 5, "sd": 3}),
@@ -133,7 +143,7 @@ def _anchors(fit: "LinkFit") -> Content:
     )
     names = {"median": "drift", "lower": "drift_lower", "upper": "drift_upper"}
     shown = table.drop(columns=["mean", "sd"]).rename(columns=names).set_index("group", append=True)
-    blocks: list[Block] = [Table("Anchors", shown, note, 3, list(shown.index[shown["flagged"]]))]
+    blocks: list[Element] = [Table("Anchors", shown, note, 3, list(shown.index[shown["flagged"]]))]
     for group in list(dict.fromkeys(table["group"]))[:MOST_DRAWN]:
         marked = "Flagged items are orange, with a dark rim."
         blocks.append(Figure(f"Anchors in {group}", partial(fit.plot_anchors, group=group), marked))
@@ -180,7 +190,7 @@ def equating_table(fit: "LinkFit", new: str, prob: float = 0.95) -> pd.DataFrame
 
 
 def _equating(fit: "LinkFit") -> Content:
-    reference, blocks = fit.versions.reference, list[Block]()
+    reference, blocks = fit.versions.reference, list[Element]()
     for name in fit.trend().get_index("group")[:MOST_DRAWN]:
         note = (
             f"For people who answered all of the items of {name}. Observed scores are equated in that group."

@@ -18,7 +18,7 @@ from bayespsych.procedures.job import Settings
 from bayespsych.procedures.options import given, marked
 from bayespsych.procedures.reading import Reading
 from bayespsych.recipes import schema
-from bayespsych.report.content import Source
+from bayespsych.report.content import EvidenceSource
 from bayespsych.report.page import slug
 
 MOST_BYTES = 1_000_000
@@ -54,7 +54,7 @@ class Recipe(Settings):
     files: Mapping[Any, Path]
     reading: Reading
     steps: tuple[Step, ...]
-    evidence: Mapping[Source, str]
+    evidence: Mapping[EvidenceSource, str]
     by: tuple[str, ...]
     seed: int = 0
     export: bool = True

@@ -12,7 +12,7 @@ from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
 from bayespsych.fits.constructs import part
 from bayespsych.fits.diagnostics import MIN_ESS
-from bayespsych.report.content import Block, Content, Section, Source, Table, count, number, series
+from bayespsych.report.content import Content, Element, EvidenceSource, Section, Table, count, number, series
 
 REFERENCES = [
     "Abril-Pla, O., Andreani, V., Carroll, C., Dong, L., Fonnesbeck, C. J., Kochurov, M., Kumar, R., "
@@ -48,9 +48,9 @@ class Analysis:
     content: Content
     name: str = ""
     failed: Sequence[str] = ()
-    crosschecks: Sequence[Block] = ()
-    diagnostics: Sequence[Block] = ()
-    priors: Sequence[Block] = ()
+    crosschecks: Sequence[Element] = ()
+    diagnostics: Sequence[Element] = ()
+    priors: Sequence[Element] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -104,7 +104,7 @@ class Report:
     title: str
     analyses: Sequence[Analysis]
     use: str = ""
-    evidence: Mapping[Source, str] = field(default_factory=dict)
+    evidence: Mapping[EvidenceSource, str] = field(default_factory=dict)
     provenance: Mapping[str, Any] = field(default_factory=dict)
     parts: Mapping[str, str] = field(default_factory=dict)
     errors: Mapping[str, str] = field(default_factory=dict)
@@ -146,7 +146,7 @@ def _additions(fit: Fit) -> list[str]:
     ]
 
 
-def _crosschecks(fit: Fit) -> tuple[list[Block], list[str]]:
+def _crosschecks(fit: Fit) -> tuple[list[Element], list[str]]:
     try:
         table = fit.crosscheck()
     except (DataError, ModelError) as error:
@@ -158,7 +158,7 @@ def _crosschecks(fit: Fit) -> tuple[list[Block], list[str]]:
         f"{count(len(compared), 'classical estimate')}, judged by its 95% interval."
     )
     note = "The classical estimates come from code that shares no estimation with the Bayesian model."
-    blocks: list[Block] = [verdict, Table("Classical and posterior estimates", table, note, 3, list(apart))]
+    blocks: list[Element] = [verdict, Table("Classical and posterior estimates", table, note, 3, list(apart))]
     if apart.empty:
         return blocks, []
     names = series((", ".join(map(str, key)) if isinstance(key, tuple) else key for key in apart), 6)
@@ -168,7 +168,7 @@ def _crosschecks(fit: Fit) -> tuple[list[Block], list[str]]:
     ]
 
 
-def _diagnostics(fit: Fit) -> list[Block]:
+def _diagnostics(fit: Fit) -> list[Element]:
     found = fit.diagnostics()
     table = pd.DataFrame(
         [

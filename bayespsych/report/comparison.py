@@ -1,7 +1,7 @@
 """What a report says about a comparison of models."""
 
 from bayespsych.fits.comparison import Comparison
-from bayespsych.report.content import Block, Content, Figure, Section, Table, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, series
 
 LOO_REFERENCE = (
     "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out "
@@ -15,7 +15,7 @@ def comparison_content(table: Comparison, *figures: Figure) -> Content:
     classical = table[["n_parameters", "loglik", "aic", "bic", "against", "lr", "lr_df", "lr_p"]]
     names = {"aic": "AIC", "bic": "BIC", "lr": "likelihood_ratio", "lr_df": "df", "lr_p": "p"}
     note = "A higher elpd is a better prediction of a new person's whole pattern."
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Table("Leave-one-person-out", loo, note, 1, [table.recommendation]),
         Table(
             "Maximum likelihood",

@@ -14,10 +14,10 @@ import pandas as pd
 from bayespsych.draws import summarize
 from bayespsych.errors import require_known
 
-type Source = Literal["content", "process", "structure", "relations", "consequences"]
+type EvidenceSource = Literal["content", "process", "structure", "relations", "consequences"]
 
 # The five sources of validity evidence in the Standards for Educational and Psychological Testing.
-SOURCES: dict[Source, str] = {
+SOURCES: dict[EvidenceSource, str] = {
     "content": "Test content",
     "process": "Response processes",
     "structure": "Internal structure",
@@ -77,7 +77,7 @@ class Figure:
     people: bool = False
 
 
-type Block = str | Table | Figure
+type Element = str | Table | Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +90,8 @@ class Section:
     """
 
     title: str
-    blocks: Sequence[Block]
-    source: Source = "structure"
+    blocks: Sequence[Element]
+    source: EvidenceSource = "structure"
 
     def __post_init__(self) -> None:
         require_known(self.source, SOURCES, "source of evidence")

@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayespsych.report import figures, tables
 from bayespsych.report.assembly import Analysis, Report
-from bayespsych.report.content import SOURCES, Block, Figure, Table, series
+from bayespsych.report.content import SOURCES, Element, Figure, Table, series
 from bayespsych.version import __version__
 
 MOST_ROWS = 1000
@@ -66,10 +66,10 @@ class Page:
             version=__version__,
         )
 
-    def _shows(self, block: Block) -> bool:
+    def _shows(self, block: Element) -> bool:
         return isinstance(block, str) or self.people or not block.people
 
-    def laid_out(self, blocks: Sequence[Block], analysis: Analysis) -> Iterator[dict[str, Any]]:
+    def laid_out(self, blocks: Sequence[Element], analysis: Analysis) -> Iterator[dict[str, Any]]:
         """What the template needs of each block that may be shown."""
         for block in filter(self._shows, blocks):
             if isinstance(block, str):

@@ -11,7 +11,7 @@ from bayespsych.draws import point, summarize, with_intervals
 from bayespsych.fits.base import crosscheck_table
 from bayespsych.fits.record import software
 from bayespsych.report.assembly import Analysis
-from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, number
+from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, number
 from bayespsych.scale import GapStudy, plots
 from bayespsych.scale.bootstrap import FEW_UNITS
 
@@ -38,9 +38,9 @@ def content(study: GapStudy) -> Content:
             f"{number(float(percent.max()), 1)} points, depending on the cut."
         )
     shown, drawn = tables(study, SHOWN_CUTS), figures(study)
-    size: list[Block] = [shown[name] for name in ("groups", "gap") if name in shown]
+    size: list[Element] = [shown[name] for name in ("groups", "gap") if name in shown]
     size += [drawn["percent_above"], shown["percent_above"]]
-    scale: list[Block] = [drawn["pliability"], shown["pliability"]]
+    scale: list[Element] = [drawn["pliability"], shown["pliability"]]
     if study.dominance is not None:
         scale += [study.dominance.sentence, drawn["dominance"]]
     return Content(

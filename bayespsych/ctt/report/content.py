@@ -14,7 +14,7 @@ from bayespsych.ctt.formulas import require_goal
 from bayespsych.ctt.report import methods as ctt_methods
 from bayespsych.data import Responses
 from bayespsych.draws import point, summarize, with_intervals
-from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, number
+from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, number
 
 ENDS = ["median", "lower", "upper"]
 PAIR_NAMES = {
@@ -38,7 +38,7 @@ def content(fit: CTTFit | TwoScalesFit, goal: float = 0.8) -> Content:
 def _items(data: Responses) -> Content:
     shown = list(data.items[: plots.MOST_PANELS])
     cut = "" if len(shown) == len(data.items) else f"The first {len(shown)} items."
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Table("Item scores", _label_first(ctt.describe(data)), "After any keying, reversal and cuts."),
         Figure("Distribution of each item", partial(plots.histograms, data, items=shown), cut),
         Table("People by number of missing items", ctt.missingness(data), digits=3),
@@ -96,7 +96,7 @@ def _reliability(fit: CTTFit, goal: float) -> Content:
     )
     against = list(items.index[items["item_rest"] < 0])
     note = "Highlighted items correlate negatively with the rest." + _doubt(fit, "The loadings rest")
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Table("Reliability", table, _doubt(fit, "Omega rests").strip(), 3, ["Omega"] if fit.misfit else []),
         Figure("Posteriors of alpha and omega", partial(fit.plot_reliability, goal=goal)),
         *fit.assumptions(),
@@ -116,7 +116,7 @@ def _structure(fit: TrueScoreFit) -> Content:
     check = fit.check()
     pairs = check.pairs.head(10)
     largest = pairs[["n", "observed", "expected", "residual"]]
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         repr(check),
         Figure(
             "Residual correlations", fit.plot_check, "A dot marks a residual above 0.1 and beyond chance."
@@ -134,7 +134,7 @@ def _groups(fit: CTTFit) -> Content:
     draws = fit.by_group()
     table = draws["n"].to_pandas().to_frame("people").join(with_intervals(draws))
     note = "Alpha falls where scores spread less, so compare the groups' precision by the SEM."
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Table("Alpha and the SEM in each group", table, note),
         Figure("Precision by group", fit.plot_groups),
     ]
@@ -153,7 +153,7 @@ def _two_scales(fit: TwoScalesFit) -> Content:
     ]
     table = fit.summary().rename(PAIR_NAMES)
     doubtful = list(table.index[table["misfit"]]) if fit.misfit else []
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Table("The two scales", table[ENDS], _doubt(fit, "Highlighted rows rest").strip(), 3, doubtful),
         Figure("Correlation with and without measurement error", fit.plot_correlation),
         *fit.assumptions(),

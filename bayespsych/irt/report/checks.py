@@ -7,7 +7,7 @@ from bayespsych.fits.sensitivity import SENSITIVE
 from bayespsych.irt.checks import flags
 from bayespsych.irt.checks.results import Checks
 from bayespsych.irt.fit.calibration import IRTFit
-from bayespsych.report.content import Block, Content, Figure, Section, Table, count, number, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, count, number, series
 
 MOST_PANELS = 60
 MOST_ROWS = 120
@@ -61,7 +61,7 @@ def fit_content(fit: IRTFit) -> Content:
     return Content("", [finding], list(checks.flags["reason"]), sections, [methods], FIT_REFERENCES)
 
 
-def _item_fit(fit: IRTFit, checks: Checks) -> list[Block]:
+def _item_fit(fit: IRTFit, checks: Checks) -> list[Element]:
     names = {"rmsd": "RMSD", "p_adjusted": "adjusted_p", "s_x2": "S-X2", "s_x2_df": "df", "s_x2_p": "S-X2_p"}
     table = checks.items[["n", "rmsd", "tilt", "p_adjusted", "item_rest", "s_x2", "s_x2_df", "s_x2_p"]]
     table = table.rename(columns=names).dropna(axis=1, how="all")
@@ -79,7 +79,7 @@ def _item_fit(fit: IRTFit, checks: Checks) -> list[Block]:
     )
     if len(shown) < len(table):
         caption += f" These are the {len(shown)} items that fit worst."
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         " ".join(checks.notes),
         Table("Item fit", table, note, digits, checks.flagged_items),
         Figure("Observed and fitted curves", partial(fit.plot_item_fit, shown), caption),
@@ -102,7 +102,7 @@ def _item_fit(fit: IRTFit, checks: Checks) -> list[Block]:
     return blocks
 
 
-def _dependence(fit: IRTFit, checks: Checks) -> list[Block]:
+def _dependence(fit: IRTFit, checks: Checks) -> list[Element]:
     pairs = checks.pairs
     if pairs.empty:
         return ["Too few people answered any pair of items to check their dependence."]
@@ -118,7 +118,7 @@ def _dependence(fit: IRTFit, checks: Checks) -> list[Block]:
     ]
 
 
-def _overall(fit: IRTFit, checks: Checks) -> list[Block]:
+def _overall(fit: IRTFit, checks: Checks) -> list[Element]:
     table = checks.overall.rename(columns={"lower": "predicted_lower", "upper": "predicted_upper"})
     note = (
         "The distance is the largest gap between the cumulative shares of sum scores and their prediction. "

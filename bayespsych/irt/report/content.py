@@ -17,7 +17,7 @@ from bayespsych.irt.report import scale
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import populations
 from bayespsych.report.comparison import comparison_content
-from bayespsych.report.content import Block, Content, Figure, Section, Table, estimate, number
+from bayespsych.report.content import Content, Element, Figure, Section, Table, estimate, number
 
 ITEMS_A_FIGURE = 60
 MOST_ITEMS_DRAWN = 120
@@ -98,7 +98,7 @@ def _precision(fit: IRTFit) -> Content:
         f"and {number(high)} two SDs above.",
     ]
     note = "Bands are 95% intervals. The middle 95% of the population is shaded."
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Figure("The whole test", fit.plot_test, note),
         Table("The test along theta", table, "At the population's mean, and whole SDs from it."),
     ]
@@ -115,7 +115,7 @@ def _items(fit: IRTFit, rp: float, people: bool) -> Content:
     note = "Posterior medians and 95% intervals, with D = 1."
     if "b1" in table:
         note += " b1, b2 and so on are an item's thresholds, and b is their mean."
-    blocks: list[Block] = [*fit.notes(), Table("Item parameters", table.drop(columns=unused), note)]
+    blocks: list[Element] = [*fit.notes(), Table("Item parameters", table.drop(columns=unused), note)]
 
     items = fit.layout.items
     if len(items) > MOST_ITEMS_DRAWN:
@@ -150,7 +150,7 @@ def _scores(fit: IRTFit, people: bool) -> Content:
         "The EAP of each sum score on the whole test, with its 95% interval and SD, and the proportion of "
         "the population expected to get that score."
     )
-    blocks: list[Block] = [Table("Scoring table", table, note, {"proportion": 3})]
+    blocks: list[Element] = [Table("Scoring table", table, note, {"proportion": 3})]
     if people:
         note = "EAPs are shrunk towards the mean, so their spread is less than the population's."
         blocks.append(Figure("Score distributions", fit.plot_scores, note))

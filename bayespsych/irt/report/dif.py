@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayespsych.draws import summarize
 from bayespsych.irt.fit.dif import ASSUMPTION
-from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, series
 
 if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
@@ -48,7 +48,7 @@ def dif_content(fit: "IRTFit") -> Content:
         "that the group gains by it, and gap effect what it adds to the group's mean when DIF is ignored. A "
         "negative MH delta is against the group. ETS classes run from A, negligible, to C, large."
     )
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         ASSUMPTION,
         Table(
             "DIF, clearest first",

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayespsych.draws import summarize, with_intervals
-from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, series
 
 if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
@@ -22,7 +22,7 @@ def populations(fit: "IRTFit") -> Content:
     table = pd.DataFrame({"people": list(fit.setup.counts.groups)}, groups)
     named = {"mean": "group_mean", "SD": "group_sd", "ICC": "icc"}
     table = table.join(with_intervals({name: posterior[v] for name, v in named.items() if v in posterior}))
-    blocks: list[Block] = [Table("Populations", table, f"{fit.setup.identification} {UNWEIGHTED}", 3)]
+    blocks: list[Element] = [Table("Populations", table, f"{fit.setup.identification} {UNWEIGHTED}", 3)]
     findings, method = [], "Theta was normal" + " in each group, with its own mean and SD" * (len(groups) > 1)
     if len(groups) > 1:
         blocks.append(Figure("Distributions of theta", fit.plot_populations, "Bands are 95% intervals."))

@@ -9,7 +9,7 @@ from bayespsych.draws import summarize
 from bayespsych.errors import DataError
 from bayespsych.irt.fit.reporting_scale import ReportingScale
 from bayespsych.irt.reporting.conversion import follows_sum_score
-from bayespsych.report.content import Block, Content, Figure, Section, Table, estimate, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, estimate, series
 from bayespsych.scale import GapStudy
 from bayespsych.scale import report as gaps
 
@@ -64,7 +64,7 @@ def population_content(fit: Any) -> Content:
     )
 
 
-def _conversion(scale: ReportingScale) -> list[Block]:
+def _conversion(scale: ReportingScale) -> list[Element]:
     try:
         table = scale.conversion_table()
     except DataError:
@@ -124,7 +124,7 @@ def _decisions(scale: ReportingScale) -> Content:
     errors = 100 * summarize(
         drawn[["false_positive", "false_negative"]].to_dataarray("error").transpose(..., "cut", "error")
     )
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Table(
             "Percent in each level",
             stacked(levels, "level"),
