@@ -33,7 +33,7 @@ def checked[T](value: T) -> T:
             if name in vars(value) and not name.startswith("_"):
                 setattr(value, name, checked(getattr(value, name)))
     elif isinstance(value, type):
-        _check_methods(value)
+        _check_methods(value, vars(value).get("__init__"))
     elif isinstance(value, FunctionType) and _ours(value) and not hasattr(value, "checks_keywords"):
         home, function = sys.modules[value.__module__], _checking(value)
         # Pickle finds a function by its name in its own module.
@@ -57,7 +57,8 @@ def _ours(value: Any) -> bool:
 
 
 @cache
-def _check_methods(cls: type) -> None:
+def _check_methods(cls: type, _init: Any) -> None:
+    """Once for each class, and again when `dataclass` has given it an ``__init__``."""
     for owner in filter(_ours, cls.__mro__):
         for name, member in list(vars(owner).items()):
             if name.startswith("_") and name not in ("__init__", "__call__"):
