@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayespsych.ctt.likelihood import SufficientRows
 from bayespsych.data import Responses, require_responses
 from bayespsych.errors import DataError, ModelError, listing, require_known
 
@@ -82,6 +83,11 @@ class Answers:
     def seen(self) -> np.ndarray:
         """Which answers are not missing."""
         return ~np.isnan(self.z)
+
+    @cached_property
+    def sufficient(self) -> SufficientRows:
+        """What the likelihood needs of the answers."""
+        return SufficientRows.compressed(self.z)
 
     @cached_property
     def together(self) -> np.ndarray:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import Answers
-from bayespsych.ctt.bootstrap import Bootstrap
 from bayespsych.ctt.variances import sum_variances
 from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.errors import DataError

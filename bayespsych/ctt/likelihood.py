@@ -1,25 +1,18 @@
 """The Gaussian likelihood of one scale, or of two correlated scales, with true scores integrated out."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from bayespsych.data.patterns import distinct
 from bayespsych.engine.backend.compile_cache import njit
 
 # In units of an item's variance. It bounds the likelihood when one item copies another.
 ERROR_FLOOR = 1e-4
 
 
-def patterns_of(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct rows of a boolean matrix, which one each person has, and how many people have each."""
-    packed = np.ascontiguousarray(np.packbits(seen, axis=1))
-    _, first, which, counts = np.unique(
-        packed.view(f"S{packed.shape[1]}").ravel(), return_index=True, return_inverse=True, return_counts=True
-    )
-    return seen[first], which, counts
-
-
-class Rows(NamedTuple):
+class SufficientRows(NamedTuple):
     """Rows that have the same counts, sums and cross-products as the people, in each missingness pattern.
 
     A row's residual is ``values - ones * mean`` where `seen` is 1. It stands for `counts` people in the
@@ -40,7 +33,7 @@ class Rows(NamedTuple):
     @classmethod
     def compressed(cls, scores: np.ndarray) -> Self:
         """At most one row more than there are items, for each pattern of missingness."""
-        patterns, which, counts = patterns_of(~np.isnan(scores))
+        patterns, which, counts = distinct(~np.isnan(scores))
         common = counts > scores.shape[1] + 1
         blocks = [cls.of_people(scores[~common[which]])]
         for index in np.flatnonzero(common):
@@ -58,6 +51,14 @@ class Rows(NamedTuple):
         return cls(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
+def gradient(point: np.ndarray, rows: Iterable[np.ndarray], second: np.ndarray) -> np.ndarray:
+    """That of `factor_likelihood`, in one vector of means, loadings, log error variances and the correlation."""
+    mean, loading, log_error = point[:-1].reshape(3, -1)
+    error = np.exp(log_error)
+    _, d_mean, d_loading, d_error, d_rho = factor_likelihood(mean, loading, error, point[-1:], *rows, second)
+    return np.concatenate([d_mean, d_loading, d_error * error, d_rho])
+
+
 @njit(cache=True, nogil=True, fastmath=True)
 def factor_likelihood(
     mean: np.ndarray,
@@ -70,7 +71,7 @@ def factor_likelihood(
     counts: np.ndarray,
     second: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The log-likelihood of `Rows`, less its constant, and the gradient in the first four arguments.
+    """The log-likelihood of `SufficientRows`, less its constant, and the gradient in the first four arguments.
 
     `error` holds variances. `second` is 1 for the items of a second scale, whose true score has
     ``correlation[0]`` with the first's. Woodbury's identity makes each row's cost linear in the items.

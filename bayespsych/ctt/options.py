@@ -35,6 +35,8 @@ class CTTSetup:
         Items whose scores do not vary.
     unpaired : int
         The pairs of items that hardly anyone answered together.
+    both : int or None
+        Of two scales, the people who answered items of each.
     """
 
     people: int
@@ -42,10 +44,11 @@ class CTTSetup:
     clusters: int
     set_aside: tuple[str, ...]
     unpaired: int
+    both: int | None = None
     identification: str = "True scores have mean 0 and variance 1, and rise with the total score."
 
     @classmethod
-    def of(cls, answers: Answers) -> Self:
+    def of(cls, answers: Answers, both: int | None = None) -> Self:
         complete, unpaired = int(answers.seen.all(axis=1).sum()), int(answers.unpaired.sum()) // 2
         clusters = 0 if answers.cluster is None else len(set(answers.cluster))
-        return cls(len(answers.z), complete, clusters, answers.set_aside, unpaired)
+        return cls(len(answers.z), complete, clusters, answers.set_aside, unpaired, both)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import FEWEST_PEOPLE, Answers
-from bayespsych.ctt.bootstrap import Bootstrap
 from bayespsych.ctt.coefficients import totals_association
 from bayespsych.ctt.composites import composite
 from bayespsych.data import Responses

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.ctt.answers import Answers
-from bayespsych.ctt.likelihood import patterns_of
+from bayespsych.data.patterns import distinct
 from bayespsych.draws import SAMPLE_DIMS, tails, thin
 
 # Large samples detect any misfit, so it must also be this large before it is flagged.
@@ -82,7 +82,7 @@ def check_structure(
     from scipy.special import ndtri
 
     k, factors = len(answers.items), parameters.sizes["factor"]
-    patterns, which, counts = patterns_of(answers.seen)
+    patterns, which, counts = distinct(answers.seen)
     common = counts >= k + factors
     seen = np.vstack([answers.seen[~common[which]], np.repeat(patterns[common], k + factors, axis=0)])
     replicates = np.clip(CELLS // (k * max(len(seen), 4 * k)), FEWEST_REPLICATES, MOST_REPLICATES)

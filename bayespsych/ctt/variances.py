@@ -3,12 +3,16 @@
 Alpha, item-rest correlations and split halves are all functions of such variances.
 """
 
+from functools import partial
+
 import numpy as np
 
+from bayespsych.bootstrap import Bootstrap, Units
 from bayespsych.ctt.answers import Answers
-from bayespsych.ctt.bootstrap import Bootstrap
-from bayespsych.ctt.likelihood import Rows, patterns_of
-from bayespsych.ctt.starting_values import curvature, find_mode
+from bayespsych.ctt.likelihood import gradient
+from bayespsych.ctt.sandwich import unit_gradients
+from bayespsych.ctt.starting_values import Mode, find_mode
+from bayespsych.data.patterns import distinct
 
 
 def sum_variances(answers: Answers, weights: np.ndarray, bootstrap: Bootstrap) -> np.ndarray:
@@ -18,9 +22,9 @@ def sum_variances(answers: Answers, weights: np.ndarray, bootstrap: Bootstrap) -
     if answers.seen.all():
         squares = ((answers.z - answers.z.mean(axis=0)) @ weights.T) ** 2
         estimate = squares.mean(axis=0)
-        influence = bootstrap.totals(squares - estimate) / n
+        influence = bootstrap.units.totals(squares - estimate) / n
     else:
-        covariance = IncompleteCovariance(answers, bootstrap)
+        covariance = IncompleteCovariance(answers, bootstrap.units)
         estimate = np.sum(weights @ covariance.estimate * weights, axis=1)
         influence = np.column_stack([covariance.influence(row) for row in weights])
     return bootstrap.leave_one_out(estimate, influence) * n / (n - 1)
@@ -37,11 +41,10 @@ class IncompleteCovariance:
     Pairs of items that hardly anyone shares have no information of their own, and keep the model's value.
     """
 
-    def __init__(self, answers: Answers, bootstrap: Bootstrap) -> None:
-        rows = Rows.compressed(answers.z)
-        mode = find_mode(answers, rows)
-        patterns, self._pattern, counts = patterns_of(answers.seen)
-        self._bootstrap, self._counts, self._loading = bootstrap, counts[:, None], mode.loading
+    def __init__(self, answers: Answers, units: Units) -> None:
+        mode = find_mode(answers)
+        patterns, self._pattern, counts = distinct(answers.seen)
+        self._units, self._counts, self._loading = units, counts[:, None], mode.loading
         self._free = ~answers.unpaired
 
         # In each pattern, K = diag(d) - u u'. A nearly errorless item would take all the weight.
@@ -55,8 +58,7 @@ class IncompleteCovariance:
         model = np.outer(mode.loading, mode.loading) + np.diag(error)
         self.estimate = model + self._solve(self._weighted.T @ self._weighted - self._sandwiched(model))
 
-        gradients = bootstrap.gradients(answers.z, [*mode, np.zeros(1)], np.zeros(len(error)))[:, :-1]
-        self._mode_influence = np.linalg.solve(curvature(mode, rows), gradients.T).T
+        self._mode_influence = _mode_influence(answers, mode, units)
         self._error_slope = mode.error * (mode.error == error)
 
     def influence(self, weights: np.ndarray) -> np.ndarray:
@@ -71,7 +73,7 @@ class IncompleteCovariance:
         diagonal = d @ (self.estimate * adjoint) - left * right
         forward, backward = _solved(d, u, right) @ self.estimate, _solved(d, u, left) @ adjoint
         expected = np.sum(d * diagonal - u * forward, axis=1)
-        direct = self._bootstrap.totals(np.sum(turned * z, axis=1) - expected[self._pattern])
+        direct = self._units.totals(np.sum(turned * z, axis=1) - expected[self._pattern])
         diagonal = d**2 * diagonal - d * u * (forward + backward) + u**2 * _dot(u, forward)
 
         # The equation's slopes in the model's parameters. They average zero unless missingness depends
@@ -106,6 +108,16 @@ class IncompleteCovariance:
         operator = LinearOperator((scale.size, scale.size), apply, dtype=float)
         solution, _ = cg(operator, (scale * target).ravel(), rtol=1e-8)
         return scale * solution.reshape(scale.shape)
+
+
+def _mode_influence(answers: Answers, mode: Mode, units: Units) -> np.ndarray:
+    """How far each unit moves the means, loadings and log error variances, with a weak prior on each."""
+    k, step = len(mode.mean), 1e-5
+    point, second = np.concatenate([mode.mean, mode.loading, np.log(mode.error), [0]]), np.zeros(k)
+    slopes = partial(gradient, rows=answers.sufficient, second=second)
+    hessian = np.array([slopes(point + h) - slopes(point - h) for h in step * np.eye(3 * k + 1)])[:-1, :-1]
+    sizes, axes = np.linalg.eigh(-(hessian + hessian.T) / (4 * step))
+    return unit_gradients(units, answers.z, point, second)[:, :-1] @ (axes / (sizes.clip(0) + 1 / k)) @ axes.T
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -30,6 +30,8 @@ class Design:
     ----------
     nesting : mapping
         Each facet, the target included, with every facet that it is nested in.
+    declared : mapping
+        The same as the notation has it, whatever is single.
     single : mapping
         The facets of which the target has only one level, by target; see `with_single`.
 
@@ -42,11 +44,11 @@ class Design:
 
     nesting: Nesting
     single: Mapping[str, Sequence[str]]
-    _written: Nesting
+    declared: Nesting
 
     def __init__(self, notation: "str | Design") -> None:
         if isinstance(notation, Design):
-            vars(self).update(nesting=notation.nesting, single=notation.single, _written=notation._written)
+            vars(self).update(nesting=notation.nesting, single=notation.single, declared=notation.declared)
             return
         nesting = parse(notation)
         if len(nesting) < 2:
@@ -56,7 +58,7 @@ class Design:
             )
         if taken := [facet for facet in nesting if facet in RESERVED]:
             raise ModelError(f"A facet cannot be called {listing(taken)}. Rename that column.")
-        vars(self).update(nesting=nesting, single={}, _written=nesting)
+        vars(self).update(nesting=nesting, single={}, declared=nesting)
 
     def with_single(self, single: Mapping[str, Sequence[str]]) -> "Design":
         """The design when each target has one level of some facets, as in ``{"person": ["rater"]}``.
@@ -116,12 +118,12 @@ class Design:
 
     def write(self, term: Iterable[str]) -> str:
         """The notation for some of the facets."""
-        return write([facet for facet in self.facets if facet in term], self._written)
+        return write([facet for facet in self.facets if facet in term], self.declared)
 
     def nested(self, facets: Iterable[str], outer: str) -> "Design":
         """The design in which `facets`, and all that is nested in them, are also nested in `outer`."""
         inner, added = frozenset(facets), self.written.closure([outer])
-        nesting = {f: (above | added if inner & {f, *above} else above) for f, above in self._written.items()}
+        nesting = {f: (above | added if inner & {f, *above} else above) for f, above in self.declared.items()}
         return Design(write(self.facets, nesting))
 
     def position(self, effect: str) -> int:
@@ -151,7 +153,7 @@ class Design:
         return f"Design({str(self)!r})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Design) and (self.nesting, self._written) == (other.nesting, other._written)
+        return isinstance(other, Design) and (self.nesting, self.declared) == (other.nesting, other.declared)
 
     def __hash__(self) -> int:
         return hash(frozenset(self.nesting.items()))

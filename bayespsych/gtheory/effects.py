@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from bayespsych.bootstrap import indicators
 from bayespsych.gtheory.allocation import Allocation
 from bayespsych.gtheory.design import Effect
 from bayespsych.gtheory.strata import Strata, stratify
@@ -29,7 +30,7 @@ def draw_effects(
     union = frozenset[str]().union(*terms)
     first = allocation.first_rows(union)
     codes = [allocation.codes(term) for term in design.terms]
-    totals = {k: _indicators(codes[k]) for k in wanted}
+    totals = {k: indicators(codes[k], allocation.levels(design.terms[k])) for k in wanted}
     solver = _Solver(strata, np.flatnonzero(strata.loadings[:, :, wanted].any(axis=(1, 2))))
     draws = np.empty((len(means), 2 * pairs, len(first)))
     for out, variance, mean in zip(draws, variances, means, strict=True):
@@ -45,10 +46,6 @@ def draw_effects(
     return draws
 
 
-def _indicators(codes: np.ndarray) -> sparse.csc_array:
-    return sparse.csc_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
-
-
 class _Solver:
     """Multiplies scores by the inverse of their covariance, within the strata that are `needed`."""
 
@@ -57,7 +54,9 @@ class _Solver:
         # Eliminating the terms with most levels first keeps the factors sparse.
         self.order = np.argsort(-strata.levels[:-1], kind="stable")
         if self.order.size:
-            self.indicators = sparse.hstack([_indicators(strata.codes[k]) for k in self.order], format="csc")
+            self.indicators = sparse.hstack(
+                [indicators(strata.codes[k], strata.levels[k]) for k in self.order], format="csc"
+            )
             self.counts = self.indicators.T @ self.indicators
 
     def solve(self, variances: np.ndarray, scores: np.ndarray) -> np.ndarray:

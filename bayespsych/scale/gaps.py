@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import ndtri
 
+from bayespsych.bootstrap import indicators
 from bayespsych.errors import DataError, ModelError, warn
 from bayespsych.scale.bending import standardized
-from bayespsych.scale.bootstrap import DRAWS, bootstrap, check_units, indicators, pooled, record, seeded
+from bayespsych.scale.reweighting import DRAWS, bootstrap, check_units, pooled, record, seeded
 from bayespsych.scale.samples import Sample, group_samples
 
 MOST_CUTS = 99

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bayespsych.scale.bootstrap import DRAWS, bootstrap, seeded
 from bayespsych.scale.gaps import at_or_above, bins, two_groups
+from bayespsych.scale.reweighting import DRAWS, bootstrap, seeded
 
 # Shares that differ by less than this differ only by rounding.
 TIE = 1e-10

@@ -7,19 +7,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bayespsych.draws import point, summarize
-from bayespsych.plots.style import (
-    COLOURS,
-    FLAGGED,
-    GUIDE,
-    OBSERVED,
-    POSTERIOR,
-    band,
-    intervals,
-    label,
-    one_axes,
-    panels,
-    styled,
-)
+from bayespsych.plots import style
+from bayespsych.plots.style import COLOURS, FLAGGED, GUIDE, OBSERVED, POSTERIOR, styled
 from bayespsych.scale import Pliability, UnitPliability, bend
 from bayespsych.scale.findings import PLAUSIBLE
 
@@ -29,11 +18,11 @@ BEND_AXIS = "Bend c (positive stretches the top of the scale)"
 @styled
 def gap(draws: xr.Dataset, *, prob: float = 0.95, axes: Any = None) -> np.ndarray:
     """The intervals of d and V, and of P, from `bayespsych.gap` or ``fit.gap``."""
-    axes = panels(axes, 2, size=(3.0, 1.2))
+    axes = style.panels(axes, 2, size=(3.0, 1.2))
     table = summarize(draws, prob).rename({"v": "V", "p_superior": "P"})
     shown = [(["d", "V"], 0.0, "Gap in SDs"), (["P"], 0.5, "P(first group scores higher)")]
     for ax, (rows, null, title) in zip(axes, shown, strict=True):
-        intervals(ax, table.loc[rows])
+        style.intervals(ax, table.loc[rows])
         ax.axvline(null, color=GUIDE, linewidth=0.8)
         ax.set_xlabel(title)
     return axes
@@ -44,11 +33,11 @@ def percent_above(
     draws: xr.Dataset, *, names: tuple[str, str] | None = None, prob: float = 0.95, axes: Any = None
 ) -> np.ndarray:
     """Each group's percent at or above a cut, and their gap, from ``percent_above``."""
-    axes = panels(axes, 2, size=(3.1, 2.6), sharex=True)
+    axes = style.panels(axes, 2, size=(3.1, 2.6), sharex=True)
     for variable, colour in zip(("percent_a", "percent_b"), COLOURS, strict=False):
-        band(axes[0], draws[variable], prob=prob, color=colour)
+        style.band(axes[0], draws[variable], prob=prob, color=colour)
     axes[0].legend(axes[0].lines[-2:], _names(draws, names))
-    band(axes[1], draws["gap"], prob=prob, color=OBSERVED)
+    style.band(axes[1], draws["gap"], prob=prob, color=OBSERVED)
     axes[1].axhline(0, color=GUIDE, linewidth=0.8)
     axes[0].set(xlabel="Cut", ylabel="Percent at or above the cut")
     axes[1].set(xlabel="Cut", ylabel="Gap in percentage points")
@@ -62,7 +51,7 @@ def dominance(draws: xr.Dataset, *, names: tuple[str, str] | None = None, ax: Ax
     No transformation of the scale changes this curve. It stays on one side of the diagonal if a group
     dominates.
     """
-    ax = one_axes(ax, (4.2, 4.0))
+    ax = style.one_axes(ax, (4.2, 4.0))
     b, a = (np.r_[100, point(draws[name]), 0] for name in ("percent_b", "percent_a"))
     ax.axline((0, 0), slope=1, color=GUIDE, linewidth=0.8)
     ax.fill_between(b, a, b, color=POSTERIOR, alpha=0.2, linewidth=0)
@@ -77,7 +66,7 @@ def dominance(draws: xr.Dataset, *, names: tuple[str, str] | None = None, ax: Ax
 @styled
 def bends(*, limit: float = PLAUSIBLE, ax: Axes | None = None) -> Axes:
     """The transformations that count as plausible."""
-    ax = one_axes(ax, (4.6, 3.6))
+    ax = style.one_axes(ax, (4.6, 3.6))
     x = np.linspace(-2.5, 2.5, 101)
     for c, colour in zip(limit * np.array([1, 0.5, 0, -0.5, -1]), [1, 4, 6, 5, 0], strict=True):
         ax.plot(x, bend(x, c), color=COLOURS[colour], label=f"c = {c:g}")
@@ -90,12 +79,12 @@ def bends(*, limit: float = PLAUSIBLE, ax: Axes | None = None) -> Axes:
 def pliability(result: Pliability | UnitPliability, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
     """A result along the plausible bends; for districts or schools, one extreme against the other."""
     if isinstance(result, UnitPliability):
-        return _extremes(result, one_axes(ax, (4.8, 4.4)))
-    ax = one_axes(ax, (6.0, 3.4))
+        return _extremes(result, style.one_axes(ax, (4.8, 4.4)))
+    ax = style.one_axes(ax, (6.0, 3.4))
     if result.draws is None:
         ax.plot(result.estimate["c"], result.estimate, color=POSTERIOR)
     else:
-        band(ax, result.draws, prob=prob)
+        style.band(ax, result.draws, prob=prob)
     ax.axhline(result.null, color=GUIDE, linewidth=0.8)
     ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle=":")
     if result.reversal is not None and not result.robust:
@@ -110,7 +99,7 @@ def pliability(result: Pliability | UnitPliability, *, prob: float = 0.95, ax: A
 @styled
 def ranks(result: UnitPliability, *, ax: Axes | None = None) -> Axes:
     """The best and worst rank that a plausible bend gives each district or school."""
-    ax = one_axes(ax, (6.0, 4.0))
+    ax = style.one_axes(ax, (6.0, 4.0))
     table = result.table()
     ax.vlines(table["rank"], table["best_rank"], table["worst_rank"], color=POSTERIOR, linewidth=1)
     ax.plot(table["rank"], table["rank"], ".", color=OBSERVED, markersize=3)
@@ -135,8 +124,10 @@ def _extremes(result: UnitPliability, ax: Axes) -> Axes:
 
 
 def _names(draws: xr.Dataset, names: tuple[str, str] | None) -> list[str]:
-    return [label(name) for name in names or draws.attrs.get("names", ("the first group", "the second"))]
+    return [
+        style.label(name) for name in names or draws.attrs.get("names", ("the first group", "the second"))
+    ]
 
 
 def _heading(title: str) -> str:
-    return label(title[0].upper() + title[1:], 45)
+    return style.label(title[0].upper() + title[1:], 45)

@@ -6,16 +6,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bayespsych import classical
+from bayespsych.bootstrap import RUBIN
 from bayespsych.draws import point, summarize, with_intervals
 from bayespsych.fits.base import crosscheck_table
 from bayespsych.fits.record import software
 from bayespsych.report.assembly import Analysis
 from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, number
-from bayespsych.scale import GapStudy, plots
-from bayespsych.scale.bootstrap import FEW_UNITS
+from bayespsych.scale import GapStudy, classical, plots
+from bayespsych.scale.reweighting import FEW_UNITS
 
-RUBIN = "Rubin, D. B. (1981). The Bayesian bootstrap. The Annals of Statistics, 9(1), 130–134."
 HO = (
     "Ho, A. D. (2009). A nonparametric framework for comparing trends and gaps across tests. Journal of "
     "Educational and Behavioral Statistics, 34(2), 201–228."
@@ -61,13 +60,8 @@ def analysis(study: GapStudy, failed: Sequence[str] = ()) -> Analysis:
     checks = []
     if study.scores is not None:
         textbook = classical.gap(*study.scores, missing=[], plausible=True).drop("d_pooled")
-        checks = [
-            Table(
-                "Classical and posterior estimates",
-                crosscheck_table(textbook, summarize(study.gap)),
-                digits=3,
-            )
-        ]
+        table = crosscheck_table(textbook, summarize(study.gap))
+        checks.append(Table("Classical and posterior estimates", table, digits=3))
     provenance = {"software": software(), **study.provenance}
     return Analysis(content(study), failed=failed, crosschecks=checks, provenance=provenance)
 

@@ -11,9 +11,9 @@ import xarray as xr
 from bayespsych.draws import point
 from bayespsych.errors import DataError, ModelError, require_known
 from bayespsych.scale.bending import bend, standardized
-from bayespsych.scale.bootstrap import DRAWS, bootstrap, check_units, pooled, record, seeded
 from bayespsych.scale.findings import PLAUSIBLE, Pliability, UnitPliability, bends, smallest_reversal
 from bayespsych.scale.gaps import gap
+from bayespsych.scale.reweighting import DRAWS, bootstrap, check_units, pooled, record, seeded
 from bayespsych.scale.samples import Sample, group_samples, imputations, lined_up, paired_sample
 from bayespsych.scale.statistics import READY, OfMeans, Ready, build
 

@@ -14,10 +14,10 @@ from bayespsych.data.code_guards import require_labels
 from bayespsych.data.table import matching
 from bayespsych.draws import summarize
 from bayespsych.errors import DataError, listing, require_known
-from bayespsych.scale.bootstrap import DRAWS, seeded
 from bayespsych.scale.findings import PLAUSIBLE, Pliability
 from bayespsych.scale.gaps import gap, percent_above
 from bayespsych.scale.ordering import Dominance, dominance
+from bayespsych.scale.reweighting import DRAWS, seeded
 from bayespsych.scale.robustness import pliability
 from bayespsych.scale.samples import SHRUNK_METHODS, group_samples
 

@@ -6,10 +6,10 @@ from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 
 import bayespsych as bp
+from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import Answers
-from bayespsych.ctt.bootstrap import Bootstrap
 from bayespsych.ctt.coefficients import internal_consistency
-from bayespsych.ctt.likelihood import Rows, factor_likelihood
+from bayespsych.ctt.likelihood import SufficientRows, factor_likelihood
 from bayespsych.ctt.variances import sum_variances
 
 NAN = np.nan
@@ -44,7 +44,7 @@ def test_kernel_is_the_normal_density_with_its_gradient():
             for row, seen in zip(x, ~np.isnan(x), strict=True)
         )
 
-    rows = Rows.compressed(x)
+    rows = SufficientRows.compressed(x)
     assert len(rows.values) < 30
     value, *gradients = factor_likelihood(*np.split(point, [5, 10, 15]), *rows, second)
     assert value - (~np.isnan(x)).sum() * np.log(2 * np.pi) / 2 == pytest.approx(density(point))

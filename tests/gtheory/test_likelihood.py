@@ -8,7 +8,7 @@ import bayespsych as bp
 from bayespsych.gtheory.allocation import allocate
 from bayespsych.gtheory.effects import draw_effects
 from bayespsych.gtheory.model.kernels import SMALL_MATRIX
-from bayespsych.gtheory.model.statistics import reduce
+from bayespsych.gtheory.model.reduction import reduce
 from bayespsych.gtheory.strata import stratify
 from tests.gtheory.studies import covariance, same_level, small_studies
 

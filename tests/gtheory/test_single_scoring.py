@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayespsych as bp
 from bayespsych.gtheory.allocation import allocate
-from bayespsych.gtheory.model.statistics import reduce
+from bayespsych.gtheory.model.reduction import reduce
 from bayespsych.gtheory.strata import stratify
 from tests import cases
 from tests.gtheory.studies import covariance

@@ -44,7 +44,7 @@ class TrueScoreFit(Fit):
     def completed(self) -> Self:
         fit = replace(self, idata=self.idata.copy())
         fit.idata["posterior"] = xr.DataTree(posterior.turned(self.posterior))
-        fit.idata["coefficients"] = xr.DataTree(posterior.labelled(fit, fit._derive()))
+        fit.idata["coefficients"] = xr.DataTree(posterior.labelled(fit, self._derive()))
         fit.idata["coefficients"].attrs["misfit"] = fit.misfit
         for doubt in doubts(fit):
             warn(doubt)

@@ -14,6 +14,7 @@ from bayespsych.ctt.classical.factor_analysis import factor_analysis
 from bayespsych.ctt.fit import posterior
 from bayespsych.ctt.fit.base import TrueScoreFit, coefficients_of
 from bayespsych.data import Responses
+from bayespsych.data.patterns import distinct
 from bayespsych.draws import SAMPLE_DIMS, summarize, thin
 from bayespsych.errors import DataError, silenced
 from bayespsych.fits.base import crosscheck_table, people_of
@@ -52,10 +53,10 @@ def crosscheck(fit: TrueScoreFit, prob: float = 0.95) -> pd.DataFrame:
 def log_likelihoods(fit: TrueScoreFit) -> Iterator[tuple[xr.DataArray, np.ndarray]]:
     """See `Comparer`."""
     scores = modelled(fit, "comparing models").scores.to_numpy()[posterior.answers(fit).rows]
-    distinct, counts = np.unique(np.nan_to_num(scores, nan=np.inf), axis=0, return_counts=True)
+    patterns, _, counts = distinct(scores)
     parameters = thin(posterior.parameters(fit), 1000)
     shape = [parameters.sizes[dim] for dim in SAMPLE_DIMS]
-    for block, values in factor.log_likelihoods(parameters, np.where(np.isinf(distinct), np.nan, distinct)):
+    for block, values in factor.log_likelihoods(parameters, patterns):
         yield xr.DataArray(values.reshape(*shape, -1), dims=(*SAMPLE_DIMS, "pattern")), counts[block]
 
 

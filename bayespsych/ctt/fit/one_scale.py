@@ -199,14 +199,12 @@ class CTTFit(TrueScoreFit):
     def _derive(self) -> xr.Dataset:
         answers, parameters = posterior.answers(self), posterior.parameters(self)
         unreliability = factor.log_unreliability(parameters).to_numpy()
-        bootstrap = posterior.bootstrap(self)
-        sandwich = posterior.sandwich(self, bootstrap)
-        paired = bootstrap.paired(unreliability, sandwich.influence(unreliability)[:, 0])
+        sandwich = posterior.sandwich(self)
         # On Fisher's scale a loading near 1 has so long a tail that stretching it could pass zero.
         angle = np.arctan((parameters["loading"] / parameters["error_sd"]).to_numpy())
         by_item = (*SAMPLE_DIMS, "item")
-        derived = coefficients.internal_consistency(answers, paired).assign(
-            omega=(SAMPLE_DIMS, 1 - np.exp(sandwich.widen(unreliability).clip(max=0))),
+        derived = coefficients.internal_consistency(answers, sandwich.paired(unreliability)).assign(
+            omega=(SAMPLE_DIMS, sandwich.reliability(unreliability)),
             loading=(by_item, sandwich.widen(parameters["loading"].to_numpy())),
             standardized_loading=(by_item, np.sin(sandwich.widen(angle).clip(-np.pi / 2, np.pi / 2))),
         )

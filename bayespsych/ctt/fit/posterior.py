@@ -3,8 +3,9 @@
 import numpy as np
 import xarray as xr
 
+from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import Answers
-from bayespsych.ctt.bootstrap import Bootstrap, Sandwich
+from bayespsych.ctt.sandwich import Sandwich, unit_gradients
 from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.fits.base import Fit, generator, people_of
 from bayespsych.methods import remembered
@@ -46,14 +47,17 @@ def bootstrap(fit: Fit, people: Answers | None = None, rng: np.random.Generator 
     return Bootstrap.draw(len(people.z), people.cluster, shape, rng or generator(fit))
 
 
-def sandwich(fit: Fit, units: Bootstrap) -> Sandwich:
+def sandwich(fit: Fit) -> Sandwich:
     """What widens the fit's draws where the answers are not normal."""
-    people = answers(fit)
+    people, weights = answers(fit), bootstrap(fit)
     mean, loading, error_sd = (draws.to_numpy() for draws in parameters(fit).data_vars.values())
     correlation = np.zeros(mean.shape[:2]) if fit.construct == "ctt" else fit.posterior["correlation"].values
     standardised = [(mean - people.centre) / people.spread, loading / people.spread]
-    draws = [*standardised, (error_sd / people.spread) ** 2, correlation[..., None]]
-    return Sandwich.of(units, people.z, draws, second_scale(fit).to_numpy().astype(float))
+    points = np.vstack(np.dstack([*standardised, 2 * np.log(error_sd / people.spread), correlation]))
+    second = second_scale(fit).to_numpy().astype(float)
+    return Sandwich(
+        points, unit_gradients(weights.units, people.z, np.median(points, axis=0), second), weights
+    )
 
 
 def turned(posterior: xr.Dataset) -> xr.Dataset:

@@ -128,19 +128,15 @@ class TwoScalesFit(TrueScoreFit):
         slope = correlation * (y["loading"].sum("item") / x["loading"].sum("item")).to_numpy()
         unreliability = np.stack([log_unreliability(part) for part in (x, y)], axis=-1)
 
-        bootstrap = posterior.bootstrap(self)
-        sandwich = posterior.sandwich(self, bootstrap)
-        fisher = np.arctanh(correlation)
-        observed = totals_association(
-            answers, second, bootstrap.paired(fisher, sandwich.influence(fisher)[:, 0])
-        )
+        sandwich, fisher = posterior.sandwich(self), np.arctanh(correlation)
+        observed = totals_association(answers, second, sandwich.paired(fisher))
         return xr.Dataset(
             {
                 "correlation": (SAMPLE_DIMS, np.tanh(sandwich.widen(fisher))),
                 "slope": (SAMPLE_DIMS, sandwich.widen(slope)),
                 "observed_correlation": observed["correlation"],
                 "observed_slope": observed["slope"],
-                "omega": ((*SAMPLE_DIMS, "scale"), 1 - np.exp(sandwich.widen(unreliability).clip(max=0))),
+                "omega": ((*SAMPLE_DIMS, "scale"), sandwich.reliability(unreliability)),
             },
             {"scale": list(self.options.scales)},
         )

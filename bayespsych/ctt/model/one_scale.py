@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayespsych.ctt.answers import Answers
-from bayespsych.ctt.likelihood import ERROR_FLOOR, Rows, factor_likelihood
+from bayespsych.ctt.likelihood import ERROR_FLOOR, factor_likelihood
 from bayespsych.ctt.options import CTTOptions, CTTSetup
 from bayespsych.ctt.starting_values import Mode, find_mode
 from bayespsych.data import Responses
@@ -52,11 +52,10 @@ def true_score(data: Responses, model: str = "congeneric", *, priors: PriorChoic
     """
     answers = Answers.of(data)
     answers.require_identified(model)
-    rows = Rows.compressed(answers.z)
     chosen = Priors(priors)
     with pm.Model(coords={"item": list(answers.items)}) as built:
-        scale = ScaleModel(chosen, model, answers.spread, find_mode(answers, rows))
-        add_likelihood(answers, rows, [scale], constant([0.0]), np.zeros(len(answers.items)))
+        scale = ScaleModel(chosen, model, answers)
+        add_likelihood(answers, [scale], constant([0.0]))
         true = built["loading"].sum() ** 2
         pm.Deterministic("omega_gaussian", true / (true + (built["error_sd"] ** 2).sum()))
     options, setup = CTTOptions(model=model), CTTSetup.of(answers)
@@ -72,8 +71,10 @@ class ScaleModel:
     would trap chains; instead `sign` turns each draw to face the way that the quick estimate does.
     """
 
-    def __init__(self, priors: Priors, model: str, spread: np.ndarray, mode: Mode, prefix: str = "") -> None:
+    def __init__(self, priors: Priors, model: str, answers: Answers, prefix: str = "") -> None:
         self.start: dict[str, Any] = {}
+        self.items, self.mode = answers.items, find_mode(answers)
+        mode, spread = self.mode, answers.spread
         self._priors, self._prefix = priors, prefix
         self._by_item = {"dims": f"{prefix}item"}
         meaning = "an item's mean, in SDs from its observed mean"
@@ -131,16 +132,13 @@ class ScaleModel:
         return self._priors.variable(name, default, meaning, variable=name + suffix, **options)
 
 
-def add_likelihood(
-    answers: Answers, rows: Rows, scales: list[ScaleModel], correlation: TensorVariable, second: np.ndarray
-) -> None:
+def add_likelihood(answers: Answers, scales: list[ScaleModel], correlation: TensorVariable) -> None:
     """Add the log-likelihood of the raw scores, and the item parameters in the scores' own units."""
     mean = pt.concatenate([scale.mean for scale in scales])
     loading = pt.concatenate([scale.loading for scale in scales])
     error = pt.concatenate([scale.error for scale in scales])
-    value = kernel_op(
-        factor_likelihood, [mean, loading, error, correlation], [*map(constant, [*rows, second])]
-    )
+    data = [*answers.sufficient, ~np.isin(answers.items, scales[0].items)]
+    value = kernel_op(factor_likelihood, [mean, loading, error, correlation], [*map(constant, data)])
     units = answers.seen.sum(axis=0) @ np.log(np.sqrt(2 * np.pi) * answers.spread)
     pm.Potential("responses", value - constant(units))
 

@@ -7,10 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayespsych.ctt.answers import FEWEST_PEOPLE, Answers
-from bayespsych.ctt.likelihood import Rows
 from bayespsych.ctt.model.one_scale import ScaleModel, add_likelihood
 from bayespsych.ctt.options import CTTSetup, TwoScalesOptions
-from bayespsych.ctt.starting_values import find_mode
 from bayespsych.data import Responses, require_responses
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
@@ -62,26 +60,23 @@ def two_scales(
 
     joint = data.select(items=named)
     answers = Answers.of(joint)
-    second = np.isin(answers.items, y.items).astype(float)
-    modes = [find_mode(part, Rows.compressed(part.z)) for part in (x, y)]
-    implied = np.outer(modes[0].loading, modes[1].loading)
-    between = answers.products[: len(x.items), len(x.items) :]
-    start = {
-        "correlation_z": np.arctanh((np.sum(implied * between) / np.sum(implied**2 + 1e-4)).clip(-0.9, 0.9))
-    }
-
     chosen = Priors(priors)
     coords = {"item": list(answers.items), "x_item": list(x.items), "y_item": list(y.items)}
     with pm.Model(coords=coords) as built:
-        first = ScaleModel(chosen, model, x.spread, modes[0], "x_")
-        other = ScaleModel(chosen, model, y.spread, modes[1], "y_")
+        first = ScaleModel(chosen, model, x, "x_")
+        other = ScaleModel(chosen, model, y, "y_")
         meaning = "the true scores' correlation on Fisher's scale; the default is flat from -1 to 1"
         correlation = pt.tanh(chosen.variable("correlation_z", "Logistic(0, 0.5)", meaning))
-        add_likelihood(answers, Rows.compressed(answers.z), [first, other], correlation[None], second)
+        add_likelihood(answers, [first, other], correlation[None])
         pm.Deterministic("correlation", first.sign * other.sign * correlation)
     spelt_out = {str(name): tuple(part.items) for name, part in zip(scales, parts, strict=True)}
-    options, setup = TwoScalesOptions(scales=spelt_out, model=model), CTTSetup.of(answers)
-    start = ({} if "correlation_z" in chosen else start) | first.start | other.start
+    options, setup = TwoScalesOptions(scales=spelt_out, model=model), CTTSetup.of(answers, both)
+    start = first.start | other.start
+    if "correlation_z" not in chosen:
+        implied = np.outer(first.mode.loading, other.mode.loading)
+        between = answers.products[: len(x.items), len(x.items) :]
+        estimate = np.sum(implied * between) / np.sum(implied**2 + 1e-4)
+        start["correlation_z"] = np.arctanh(estimate.clip(-0.9, 0.9))
     concerns = [line for part in parts for line in part.concerns()]
     return Specification(
         "two-scales", joint, options, setup, chosen.table(), start, concerns=concerns

@@ -11,7 +11,7 @@ from bayespsych.ctt.fit.base import TrueScoreFit
 from bayespsych.ctt.fit.one_scale import CTTFit
 from bayespsych.ctt.fit.two_scales import TwoScalesFit
 from bayespsych.ctt.formulas import require_goal
-from bayespsych.ctt.report import methods as ctt_methods
+from bayespsych.ctt.report.methods import methods
 from bayespsych.data import Responses
 from bayespsych.draws import point, summarize, with_intervals
 from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, number
@@ -32,7 +32,7 @@ def content(fit: CTTFit | TwoScalesFit, goal: float = 0.8) -> Content:
         body = _items(fit.data) + body + _structure(fit)
         if isinstance(fit, CTTFit) and fit.data.group is not None:
             body += _groups(fit)
-    return Content(fit.title, attention=fit.cautions()) + body + ctt_methods.methods(fit)
+    return Content(fit.title, attention=fit.cautions()) + body + methods(fit)
 
 
 def _items(data: Responses) -> Content:

@@ -1,5 +1,6 @@
 """The methods paragraphs of a reliability report."""
 
+from bayespsych.bootstrap import RUBIN
 from bayespsych.ctt.fit.base import TrueScoreFit
 from bayespsych.report.content import Content, count, series
 
@@ -16,7 +17,7 @@ REFERENCES = [
     "Giordano, R., & Broderick, T. (2023). The Bayesian infinitesimal jackknife for variance. "
     "arXiv:2305.06466.",
     "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
-    "Rubin, D. B. (1981). The Bayesian bootstrap. The Annals of Statistics, 9(1), 130–134.",
+    RUBIN,
 ]
 
 

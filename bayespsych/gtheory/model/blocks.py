@@ -1,6 +1,6 @@
 """The blocks of an unbalanced G study, and their cross-products laid out for the kernel.
 
-`generalizability_statistics.Unbalanced` describes the arrays.
+`reduction.Unbalanced` describes the arrays.
 """
 
 from collections import defaultdict
@@ -19,7 +19,7 @@ MOST_PADDING = 1.5
 
 
 @dataclass(frozen=True)
-class Rows:
+class BlockRows:
     """Each row's block, cell, inner levels (the lead first) and scores.
 
     `weight` multiplies the row's cell, and `count` is the number of blocks that its block stands for.
@@ -47,7 +47,7 @@ class Rows:
             out[:] = ranks - lowest[self.block]
         return within
 
-    def pooled(self) -> "Rows":
+    def pooled(self) -> "BlockRows":
         """Rotate the blocks that share a pattern into as few as keep every cross-product."""
         shape = np.column_stack([self.cell, *self.within()])
         patterns = defaultdict(list)
@@ -65,7 +65,7 @@ class Rows:
                 count[carriers], count[alike[0]] = 0, len(alike)
                 kept[alike[needed:]] = False
         inner = np.array([np.unique(codes, return_inverse=True)[1] for codes in self.inner[:, kept]])
-        return Rows(self.block[kept], self.cell[kept], inner, scores[kept], weight[kept], count[kept])
+        return BlockRows(self.block[kept], self.cell[kept], inner, scores[kept], weight[kept], count[kept])
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ class Frame:
         return int(self.panels[-1, 0])
 
     @classmethod
-    def of(cls, rows: Rows, others: list[int], root: int, n_terms: int, n_cells: int, width: int) -> "Frame":
+    def of(
+        cls, rows: BlockRows, others: list[int], root: int, n_terms: int, n_cells: int, width: int
+    ) -> "Frame":
         # The blocks' own term needs no level if it can join the mean of another term's levels.
         joined = root in others and len(others) > 1
         kept = [k for k, term in enumerate(others) if not (joined and term == root)]
@@ -142,7 +144,7 @@ class Frame:
 
 
 def _panels(
-    rows: Rows, local: np.ndarray, n_cells: int, width: int
+    rows: BlockRows, local: np.ndarray, n_cells: int, width: int
 ) -> Iterator[tuple[tuple[int, ...], list[np.ndarray], np.ndarray]]:
     """Each panel's cells, the rows of its blocks, and its number of levels of each term of `local`."""
     members = rows.members()
@@ -191,7 +193,7 @@ def _haar(n: int) -> np.ndarray:
     return basis
 
 
-def cross_products(rows: Rows, frame: Frame, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
+def cross_products(rows: BlockRows, frame: Frame, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
     """``base``, ``runs``, ``places`` and ``products`` of `Unbalanced`."""
     n, each = len(rows.block), np.arange(len(rows.block))
     cells = sparse.csr_array((rows.weight, (each, rows.cell)), (n, frame.n_cells))

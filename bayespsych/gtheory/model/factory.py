@@ -20,7 +20,7 @@ from bayespsych.engine.specification import Prior, Specification
 from bayespsych.errors import DataError, ModelError
 from bayespsych.gtheory.allocation import Allocation, allocate
 from bayespsych.gtheory.design import Design
-from bayespsych.gtheory.model.statistics import Balanced, reduce
+from bayespsych.gtheory.model.reduction import Balanced, reduce
 from bayespsych.gtheory.options import GStudyOptions, GStudySetup
 from bayespsych.gtheory.strata import stratify
 

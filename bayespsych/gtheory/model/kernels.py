@@ -1,7 +1,7 @@
 """Log-likelihoods of variance components, with every random effect integrated out.
 
 Both kernels take the effects' SDs and the grand mean, and return the value with its two gradients.
-`generalizability_statistics` prepares their data.
+`reduction` prepares their data.
 """
 
 import numpy as np
@@ -66,7 +66,7 @@ def unbalanced(
     """Eliminate the lead term, then each block, then the crossed terms; the gradient retraces the steps.
 
     Variances enter as ratios to the stratum's residual, and `deviance` is -2 log-likelihood.
-    See `generalizability_statistics.Unbalanced` for the data.
+    See `reduction.Unbalanced` for the data.
     """
     lead, width, repeats = layout[0], layout[1], layout[2]
     rows = levels[-1]

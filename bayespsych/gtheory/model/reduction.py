@@ -13,7 +13,7 @@ import numpy as np
 
 from bayespsych.errors import ModelError, warn
 from bayespsych.gtheory.model import kernels
-from bayespsych.gtheory.model.blocks import Frame, Rows, cross_products
+from bayespsych.gtheory.model.blocks import BlockRows, Frame, cross_products
 from bayespsych.gtheory.strata import Strata
 
 # Work is counted as the sum of the cubed sizes of the matrices that one gradient inverts.
@@ -98,7 +98,7 @@ def reduce(strata: Strata, centred: np.ndarray) -> tuple[Callable[..., Any], Bal
     scores = np.hstack(parts)
     width = n_cells + scores.shape[1]
 
-    rows = Rows(
+    rows = BlockRows(
         block, cell, strata.codes[[lead, *others]], scores, np.ones(len(block)), np.ones(len(block), int)
     )
     rows = rows.pooled() if others else rows

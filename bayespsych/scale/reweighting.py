@@ -1,21 +1,20 @@
-"""The Bayesian bootstrap, by person or by cluster, for statistics that are functions of means."""
+"""Draws of statistics that are functions of means, by the Bayesian bootstrap, over plausible values."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from scipy import sparse
 
+from bayespsych.bootstrap import Units, student_concentration
 from bayespsych.errors import DataError, ModelError, warn
 from bayespsych.scale.samples import Sample, imputations
 
 DRAWS = 2000
 FEW_UNITS = 10
 # Batching independent people into this many units moves a posterior SD by about 1%.
-MOST_UNITS = 4000
+MOST_BATCHES = 4000
 CHUNK_CELLS = 2_000_000
 
 
@@ -50,47 +49,27 @@ def bootstrap(
     sets = imputations(samples)
     each = math.ceil(draws / len(sets))
     if samples[0].cluster is None:
-        shapes, members = map(list, zip(*(_people(sample, rng) for sample in samples), strict=True))
+        units = [Units.of(sample.size).batched(MOST_BATCHES, rng) for sample in samples]
+        drawn = [(own, student_concentration(own.count)) for own in units]
     else:
-        shapes, members = _clusters(samples)
-    sizes = [unit.sum(axis=1) for unit in members]
+        shared = Units.of(0, np.concatenate([np.asarray(sample.cluster) for sample in samples]))
+        parts = np.split(shared.unit, np.cumsum([sample.size for sample in samples[:-1]]))
+        units = [Units(part, shared.count) for part in parts]
+        drawn = [(shared, student_concentration(min(sample.effective_units for sample in samples)))]
+    sizes = [own.sizes for own in units]
     results = []
     for columns in sets:
-        totals = [unit @ matrix for unit, matrix in zip(members, features(*columns), strict=True)]
+        totals = [own.totals(matrix) for own, matrix in zip(units, features(*columns), strict=True)]
         step = max(CHUNK_CELLS // max(max(total.shape) for total in totals), 1)
         parts = []
         for start in range(0, each, step):
-            weights = [rng.standard_gamma(shape, (min(step, each - start), len(shape))) for shape in shapes]
-            weights *= len(samples) // len(shapes)
+            weights = [own.weights((min(step, each - start),), rng, shape) for own, shape in drawn]
+            weights *= len(samples) // len(drawn)
             means = [w @ t / (w @ n)[:, None] for w, t, n in zip(weights, totals, sizes, strict=True)]
             squares = [w**2 @ n / (w @ n) ** 2 for w, n in zip(weights, sizes, strict=True)]
             parts.append(value(means, squares))
         results.append(np.concatenate(parts))
     return np.stack(results)
-
-
-def _clusters(samples: Sequence[Sample]) -> tuple[list[np.ndarray], list[Any]]:
-    """The gamma shapes of the clusters' weights, and each sample's ``(cluster, person)`` membership."""
-    codes, names = pd.factorize(np.concatenate([np.asarray(sample.cluster) for sample in samples]))
-    parts = np.split(codes, np.cumsum([sample.size for sample in samples[:-1]]))
-    shape = _concentration(min(sample.effective_units for sample in samples))
-    return [np.full(len(names), shape)], [indicators(part, len(names)).T for part in parts]
-
-
-def _people(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
-    """The same for independent people, who are dealt at random into batches if there are very many."""
-    count = min(sample.size, MOST_UNITS)
-    batch = rng.permutation(sample.size) % count
-    return np.full(count, _concentration(count)), indicators(batch, count).T
-
-
-def _concentration(units: float) -> float:
-    """The Dirichlet parameter that gives a mean the variance of its Student-t posterior.
-
-    Rubin's parameter of 1 gives too little with few units. The variance under parameter k is
-    ``S^2 / (n k + 1)``, and Student's is ``S^2 / (n - 3)``.
-    """
-    return max(1 - 4 / units, 0.2)
 
 
 def check_units(samples: Sequence[Sample]) -> None:
@@ -105,13 +84,6 @@ def check_units(samples: Sequence[Sample]) -> None:
     if fewest.effective_units < FEW_UNITS:
         kind = "people" if fewest.cluster is None else "clusters' worth of data, allowing for unequal sizes"
         warn(f"There are only {fewest.effective_units:.3g} {kind} in {fewest.name}, so trust no interval.")
-
-
-def indicators(position: np.ndarray, count: int) -> Any:
-    """A sparse ``(person, count)`` matrix with a one at each person's position."""
-    return sparse.csr_array(
-        (np.ones(len(position)), (np.arange(len(position)), position)), (len(position), count)
-    )
 
 
 def pooled(results: np.ndarray, **coords: Any) -> xr.DataArray:

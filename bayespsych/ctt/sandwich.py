@@ -1,0 +1,63 @@
+"""A Gaussian model's uncertainty, where the items are not normal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayespsych.bootstrap import Bootstrap, Units, degrees_of_freedom
+from bayespsych.ctt.likelihood import SufficientRows, gradient
+
+
+def unit_gradients(units: Units, z: np.ndarray, point: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each unit's `gradient`, about their mean."""
+    rows = SufficientRows.of_people(z[np.argsort(units.unit, kind="stable")])
+    parts = zip(*(np.split(column, units.sizes.cumsum()[:-1]) for column in rows), strict=True)
+    gradients = np.array([gradient(point, part, second) for part in parts])
+    return gradients - gradients.mean(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Sandwich:
+    """Widens a Gaussian model's draws to the sampling variance that the actual answers imply.
+
+    A unit moves a posterior mean by the posterior covariance of that quantity with the unit's log-likelihood
+    (the infinitesimal jackknife). For normal items the squared moves add up to the posterior variance. For
+    skewed, binary or clustered answers they can add up to more, and then the draws are stretched to match.
+
+    Attributes
+    ----------
+    parameters : ndarray (sample, parameter)
+        Draws of the point that `gradient` takes.
+    gradients : ndarray (unit, parameter)
+    bootstrap : Bootstrap
+    """
+
+    parameters: np.ndarray
+    gradients: np.ndarray
+    bootstrap: Bootstrap
+
+    def paired(self, draws: np.ndarray) -> Bootstrap:
+        """The bootstrap, reordered so that it moves with these draws of one quantity."""
+        return self.bootstrap.paired(draws, self.influence(draws)[:, 0])
+
+    def reliability(self, log_unreliability: np.ndarray) -> np.ndarray:
+        """Widened draws of a reliability, from those of log(1 - reliability)."""
+        return 1 - np.exp(self.widen(log_unreliability).clip(max=0))
+
+    def influence(self, draws: np.ndarray, part: slice = slice(None)) -> np.ndarray:
+        """How far each unit moves each quantity (unit, quantity), judged from `part` of the draws."""
+        values = draws.reshape(len(self.parameters), -1)[part]
+        return self.gradients @ (self.parameters[part].T @ (values - values.mean(axis=0))) / len(values)
+
+    def widen(self, draws: np.ndarray) -> np.ndarray:
+        """Stretch draws (chain, draw, ...) on an unbounded scale about their median. Never narrows them."""
+        from scipy.special import ndtri, stdtrit
+
+        half, units = len(self.parameters) // 2, len(self.gradients)
+        # Two halves of the draws have independent Monte Carlo errors, which a square would add up.
+        moves = self.influence(draws, slice(half)) * self.influence(draws, slice(half, None))
+        student = stdtrit(degrees_of_freedom(self.influence(draws)), 0.975) / ndtri(0.975)
+        variance = units / (units - 1) * student**2 * moves.sum(axis=0)
+        ratio = variance.reshape(draws.shape[2:]) / draws.var(axis=(0, 1))
+        median = np.median(draws, axis=(0, 1))
+        return median + np.sqrt(np.fmax(ratio, 1)) * (draws - median)
