@@ -42,7 +42,7 @@ class Units:
     def of(cls, people: int, cluster: np.ndarray | None = None) -> Self:
         """The people, or their clusters."""
         unit = np.arange(people) if cluster is None else pd.factorize(cluster, use_na_sentinel=False)[0]
-        return cls(unit, unit.max(initial=-1) + 1)
+        return cls(unit, int(unit.max(initial=-1)) + 1)
 
     def batched(self, most: int, rng: np.random.Generator) -> Self:
         """Deal the units at random into at most so many, so that a draw's cost does not grow with the sample."""

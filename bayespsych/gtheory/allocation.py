@@ -11,6 +11,9 @@ from bayespsych.errors import DataError, listing
 from bayespsych.gtheory.design import Design, Effect
 from bayespsych.gtheory.suggestions import advice
 
+# An effect is sparse when two targets share, on average, less than this fraction of its levels.
+SPARSE_OVERLAP = 0.6
+
 
 @dataclass(frozen=True)
 class Weights:
@@ -18,6 +21,10 @@ class Weights:
 
     own: list[float]
     shared: list[float]
+
+    def is_sparse(self, effect: int) -> bool:
+        """Whether targets mostly got different levels of the effect at this position."""
+        return self.shared[effect] < SPARSE_OVERLAP * self.own[effect]
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,10 +87,8 @@ def test_intraclass_correlations_of_the_anova_components_match_r():
     components = dict(
         zip(["person", "rater", "residual"], expected["variance_components"]["anova"], strict=True)
     )
-    weights = Weights(own=[1, 0.25, 0.25], shared=[0, 0.25, 0])
-    found = intraclass(
-        components, bp.Design("rater x person"), {k: [v[1], v[0], v[2]] for k, v in weights.items()}, "person"
-    )
+    weights = Weights(own=[0.25, 1, 0.25], shared=[0.25, 0, 0])
+    found = intraclass(components, bp.Design("rater x person"), weights, "person")
     np.testing.assert_allclose(
         found[expected["icc"]["type"]].to_dataarray(), expected["icc"]["value"], atol=1e-6
     )

@@ -107,7 +107,7 @@ def test_a_copy_of_the_model_has_the_same_density():
 
 def test_a_prior_can_be_set_for_one_effect():
     model = bp.models.gstudy(X, "person x item", priors={"item": "LogNormal(2, 0.01)"})
-    assert [(row["parameter"], row["source"]) for row in model.specification.priors[:2]] == [
+    assert [(row.parameter, row.source) for row in model.specification.priors[:2]] == [
         ("item", "user"),
         ("sd", "default"),
     ]

@@ -53,7 +53,7 @@ def sandwich(fit: Fit) -> Sandwich:
     mean, loading, error_sd = (draws.to_numpy() for draws in parameters(fit).data_vars.values())
     correlation = np.zeros(mean.shape[:2]) if fit.construct == "ctt" else fit.posterior["correlation"].values
     standardised = [(mean - people.centre) / people.spread, loading / people.spread]
-    points = np.vstack(np.dstack([*standardised, 2 * np.log(error_sd / people.spread), correlation]))
+    points = np.concatenate(np.dstack([*standardised, 2 * np.log(error_sd / people.spread), correlation]))
     second = second_scale(fit).to_numpy().astype(float)
     return Sandwich(
         points, unit_gradients(weights.units, people.z, np.median(points, axis=0), second), weights

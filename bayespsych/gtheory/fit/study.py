@@ -13,15 +13,12 @@ from bayespsych.data.readers import LAYOUT
 from bayespsych.draws import summarize
 from bayespsych.fits.base import Fit, crosscheck_table, fitted, people_of
 from bayespsych.fits.sensitivity import prior_driven
-from bayespsych.gtheory import classical as anova
 from bayespsych.gtheory import decisions, planning
+from bayespsych.gtheory.classical import anova_table
 from bayespsych.gtheory.design import Design
 from bayespsych.gtheory.fit import levels
 from bayespsych.gtheory.options import GStudyOptions, GStudySetup
 from bayespsych.methods import Plot
-
-# A crossed facet is sparse when two targets share, on average, less than this fraction of its levels.
-SPARSE_OVERLAP = 0.6
 
 
 class GStudyFit(Fit):
@@ -182,7 +179,7 @@ class GStudyFit(Fit):
 
     @cached_property
     def _anova(self) -> pd.DataFrame:
-        return anova.anova_table(people_of(self, "the analysis of variance"), self.design, target=self.target)
+        return anova_table(people_of(self, "the analysis of variance"), self.design, target=self.target)
 
     def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
         """ANOVA's components, g and phi beside the posterior: ``classical, posterior, lower, upper, agrees``.
@@ -203,17 +200,12 @@ class GStudyFit(Fit):
 
     def sparse_facets(self) -> list[str]:
         """The crossed facets of which targets mostly got different levels."""
-        design, weights = self.design, self.setup.weights
-        terms = {facet: design.closure([facet]) for facet in self.sizes if facet not in design.single_facets}
-        return [
-            facet
-            for facet, term in terms.items()
-            if not term & design.measured(self.target)
-            and weights.shared[(k := design.terms.index(term))] < SPARSE_OVERLAP * weights.own[k]
-        ]
+        design = self.design
+        crossed = [facet for facet in self.rated_facets() if facet not in design.single_facets]
+        return [f for f in crossed if self.setup.weights.is_sparse(design.terms.index(design.closure([f])))]
 
     def notes(self) -> list[str]:
-        return [*self.record.data["recodes"], *self.cautions()]
+        return [*self.data.recodes, *self.cautions()]
 
     def cautions(self) -> list[str]:
         """What about the design limits the coefficients, in sentences."""
@@ -246,9 +238,9 @@ class GStudyFit(Fit):
 
     def _prior_notes(self) -> list[str]:
         """The effects whose SD the prior settles more than the data do, as measured on the draws."""
-        design, weights, notes = self.design, self.setup.weights, []
+        design, notes = self.design, []
         for k in np.flatnonzero(prior_driven(self.idata, self.posterior["sd"])):
-            relative = weights.shared[k] < SPARSE_OVERLAP * weights.own[k]
+            relative = self.setup.weights.is_sparse(k)
             notes.append(
                 f"{design.effects[k]!r} has only {self.setup.levels[k]:,} levels, too few for the data to "
                 f"outweigh the prior on its variance, which enters {'g and phi' if relative else 'phi'}."
