@@ -146,3 +146,11 @@ def test_a_fit_is_not_saved_over_a_data_file(tmp_path):
     with pytest.raises(bp.DataError, match="data file"):
         kept("irt").save(tmp_path / "data.csv")
     assert (tmp_path / "data.csv").read_text() == "a,b\n"
+
+
+@pytest.mark.parametrize("name", ["x.xls", "x.ods", "x.por", "x.sas7bdat", "x.csv.gz"])
+def test_a_fit_never_replaces_a_file_that_the_reader_takes(name, tmp_path):
+    (data := tmp_path / name).write_text("answers")
+    with pytest.raises(bp.DataError, match="name of a data file"):
+        kept("irt").save(data)
+    assert data.read_text() == "answers"
