@@ -3,16 +3,12 @@
 Public names load on first use, so that ``import bayespsych`` does not import PyMC.
 """
 
-import sys
-from pkgutil import resolve_name
-from typing import Any
-
-from bayespsych.keywords import checked
-from bayespsych.startup import collection_paused
-from bayespsych.version import __version__
+from bayespsych.exports import exported
+from bayespsych.fits.constructs import public
 
 # Public name -> "module" or "module:attribute", relative to the package.
 _PUBLIC = {
+    "__version__": "version:__version__",
     # Subpackages
     "classical": "classical",
     "ctt": "ctt",
@@ -34,29 +30,18 @@ _PUBLIC = {
     "read_long": "data:read_long",
     "read_responses": "data:read_responses",
     # Every fit
+    **public("fit", "fitter"),
     "Fit": "fits.base:Fit",
     "compare": "fits.comparison:compare",
     "load": "fits.storage:load",
-    "sample": "sampling:sample",
+    "sample": "engine.sampling:sample",
     "summarize": "draws:summarize",
-    # Classical test theory
-    "CTTFit": "fits.ctt:CTTFit",
-    "TwoScalesFit": "fits.ctt_pairs:TwoScalesFit",
-    "fit_two_scales": "fits.ctt_pairs:fit_two_scales",
-    "fit_ctt": "fits.ctt:fit_ctt",
     # Generalizability theory
     "Design": "gtheory:Design",
-    "GStudyFit": "fits.gstudy:GStudyFit",
-    "fit_gstudy": "fits.gstudy:fit_gstudy",
     # Item response theory
-    "IRTFit": "fits.irt:IRTFit",
     "ItemBank": "irt:ItemBank",
-    "fit_irt": "fits.irt:fit_irt",
     "pool": "irt.plausible:pool",
-    "prior_predictive": "fits.prior_checks:prior_predictive",
-    # Linking
-    "LinkFit": "fits.link:LinkFit",
-    "fit_link": "fits.link:fit_link",
+    "prior_predictive": "irt.fit.prior_checks:prior_predictive",
     # Scales
     "bend": "scale:bend",
     "gap": "scale:gap",
@@ -66,18 +51,4 @@ _PUBLIC = {
     "run_recipe": "recipes:run_recipe",
 }
 
-__all__ = ["__version__"]
-__all__ += sorted(_PUBLIC)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
-        raise AttributeError(f"module 'bayespsych' has no attribute {name!r}")
-    with collection_paused():
-        value = checked(resolve_name(f"bayespsych.{_PUBLIC[name]}"))
-    setattr(sys.modules[__name__], name, value)
-    return value
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
+__getattr__, __dir__ = exported(__name__, _PUBLIC)

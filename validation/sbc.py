@@ -15,8 +15,7 @@ import xarray as xr
 
 import bayespsych as bp
 from bayespsych.draws import thin
-from bayespsych.irt import Layout
-from bayespsych.models.prior_draws import prior_draws
+from bayespsych.engine.prior_draws import prior_draws
 
 REPLICATIONS = 300
 RANKS = 100
@@ -81,7 +80,7 @@ def _from_prior(model: Any, names: list[str], rng: np.random.Generator) -> tuple
     truth = prior_draws(model, [name for name in names if name in model.named_vars], 2, rng).isel(
         chain=0, draw=0, drop=True
     )
-    layout = Layout.from_json(model.specification.options["layout"])
+    layout = model.specification.setup.choice.layout
     return truth, bp.ItemBank.from_parameters(layout, truth[["a", "intercept", *layout.extras]])
 
 

@@ -1,6 +1,7 @@
 """How much the priors matter, by power-scaling (Kallioinen, Paananen, Bürkner & Vehtari, 2024)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,16 @@ import xarray as xr
 from bayespsych.draws import SAMPLE_DIMS, TOTAL_LOG_LIKELIHOOD
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import Fit
-from bayespsych.fits.parameters import scalar_draws
+from bayespsych.fits.scalars import scalar_draws
 
 # ArviZ's threshold for a sensitivity that is worth a look.
 SENSITIVE = 0.05
 POWERS = (0.99, 1.01)
 
 
-def prior_sensitivity(fit: Fit, names: str | Sequence[str] | None = None) -> pd.DataFrame:
+def prior_sensitivity(
+    fit: Fit, names: str | Sequence[str] | None = None, *, structural: Sequence[str] = ()
+) -> pd.DataFrame:
     """How far each parameter's posterior moves when the prior or the likelihood is given more weight.
 
     Parameters
@@ -24,6 +27,8 @@ def prior_sensitivity(fit: Fit, names: str | Sequence[str] | None = None) -> pd.
     fit : Fit
     names : list of str, optional
         Variables or their elements; all by default.
+    structural : list of str
+        Variables whose density counts as likelihood.
 
     Returns
     -------
@@ -37,7 +42,7 @@ def prior_sensitivity(fit: Fit, names: str | Sequence[str] | None = None) -> pd.
     >>> list(fit.prior_sensitivity())
     ['prior', 'likelihood', 'pull', 'diagnosis']
     """
-    densities = _log_densities(fit.idata)
+    densities = _log_densities(fit.idata, structural)
     draws = scalar_draws(fit.posterior, names)
     table = pd.DataFrame(
         {part: _power_scaled(draws, densities[f"log_{part}"]) for part in ("prior", "likelihood")},
@@ -59,7 +64,7 @@ def prior_driven(idata: xr.DataTree, draws: xr.DataArray) -> xr.DataArray:
     Both are derivatives with respect to the priors' power, and must pass their bounds by two Monte Carlo
     errors. `draws` should be roughly normal. Nothing is marked if the log prior was not recorded.
     """
-    stats = idata["sample_stats"] if "sample_stats" in idata.children else {}
+    stats: Any = idata["sample_stats"] if "sample_stats" in idata.children else {}
     log_prior = stats["log_prior"] - stats["log_prior"].mean() if "log_prior" in stats else xr.DataArray(0.0)
     spread = draws.std(SAMPLE_DIMS)
     z = (draws - draws.mean(SAMPLE_DIMS)) / spread.where(spread > 1e-12)
@@ -81,11 +86,13 @@ def _power_scaled(draws: xr.DataArray, log_density: xr.DataArray) -> np.ndarray:
     return np.array([array_stats.power_scale_sense(values, *weights, *POWERS) for values in by_parameter])
 
 
-def _log_densities(idata: xr.DataTree) -> dict[str, xr.DataArray]:
+def _log_densities(idata: xr.DataTree, structural: Sequence[str]) -> dict[str, xr.DataArray]:
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else xr.Dataset()
     if "log_prior" not in stats or TOTAL_LOG_LIKELIHOOD not in stats:
         raise ModelError(
             "Prior sensitivity needs each draw's log prior and log-likelihood, which these draws lack. "
             "Sample the model with bayespsych.sample, which records them."
         )
-    return {"log_prior": stats["log_prior"], "log_likelihood": stats[TOTAL_LOG_LIKELIHOOD]}
+    terms: Any = idata["log_prior"] if "log_prior" in idata.children else {}
+    moved = sum(terms[name] for name in structural if name in terms)
+    return {"log_prior": stats["log_prior"] - moved, "log_likelihood": stats[TOTAL_LOG_LIKELIHOOD] + moved}

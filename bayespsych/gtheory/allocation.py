@@ -11,6 +11,21 @@ from bayespsych.errors import DataError, listing
 from bayespsych.gtheory.design import Design, Effect
 from bayespsych.gtheory.suggestions import advice
 
+# An effect is sparse when two targets share, on average, less than this fraction of its levels.
+SPARSE_OVERLAP = 0.6
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Each component's fraction in the variance (`own`) and covariance (`shared`) of targets' mean scores."""
+
+    own: list[float]
+    shared: list[float]
+
+    def is_sparse(self, effect: int) -> bool:
+        """Whether targets mostly got different levels of the effect at this position."""
+        return self.shared[effect] < SPARSE_OVERLAP * self.own[effect]
+
 
 @dataclass(frozen=True, eq=False)
 class Allocation:
@@ -72,8 +87,8 @@ class Allocation:
             rows
         ]
 
-    def weights(self, target: str) -> dict[str, list[float]]:
-        """Each component's fraction in the variance (``own``) and covariance (``shared``) of mean scores."""
+    def weights(self, target: str) -> Weights:
+        """What each component adds to the mean scores of `target`."""
         measured = self.design.measured(target)
         count = self.levels(measured)
         own, shared = [], []
@@ -82,7 +97,7 @@ class Allocation:
             own.append(self.concentration(term, measured))
             overlap = ((np.bincount(codes, portions) ** 2).sum() / count - own[-1]) / (count - 1)
             shared.append(0.0 if term & measured else float(np.clip(overlap, 0, own[-1])))
-        return {"own": own, "shared": shared}
+        return Weights(own, shared)
 
     def sizes(self, target: str) -> dict[str, float]:
         """The effective number of levels of each facet behind one target's mean score."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import Coding, Source, Table, open_table
+from bayespsych.data import Coding, Sheet, Source, open_table
 from bayespsych.data.cells import written
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.irt.construction import family_named
@@ -47,7 +47,7 @@ def frame(bank: ItemParameters, form: str, D: float) -> pd.DataFrame:
             elif extra in family.extras:
                 row |= _numbered(heading, arrays[extra][steps])
         row["points"] = "|".join(map(written, layout.points[position]))
-        row |= {"population_mean": bank.mean, "population_sd": bank.stated_sd}
+        row |= {"population_mean": bank.mean, "population_sd": bank.sd if bank.sd_stated else None}
         own = {rule: by_item[item] for rule, by_item in rules.items() if item in by_item}
         rows.append(row | {"coding": json.dumps(own, ensure_ascii=False) if bank.coding else None})
     table = pd.DataFrame(rows, pd.Index(layout.items, name="item")).dropna(axis=1, how="all")
@@ -151,7 +151,7 @@ def _require_supported(columns: "_Columns") -> None:
 class _Columns:
     """A table's columns by name, whatever their case, and which of them have not been read."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Sheet) -> None:
         self.table, self.name, self.unread = table, table.name, list(table.columns)
 
     def _find(self, *names: str) -> str | None:

@@ -13,8 +13,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayespsych.report import figures, tables
-from bayespsych.report.analysis import Analysis, Report
-from bayespsych.report.content import SOURCES, Block, Figure, Table, series
+from bayespsych.report.assembly import Analysis, Report
+from bayespsych.report.content import SOURCES, Element, Figure, Table, series
 from bayespsych.version import __version__
 
 MOST_ROWS = 1000
@@ -66,10 +66,10 @@ class Page:
             version=__version__,
         )
 
-    def _shows(self, block: Block) -> bool:
+    def _shows(self, block: Element) -> bool:
         return isinstance(block, str) or self.people or not block.people
 
-    def laid_out(self, blocks: Sequence[Block], analysis: Analysis) -> Iterator[dict[str, Any]]:
+    def laid_out(self, blocks: Sequence[Element], analysis: Analysis) -> Iterator[dict[str, Any]]:
         """What the template needs of each block that may be shown."""
         for block in filter(self._shows, blocks):
             if isinstance(block, str):
@@ -129,9 +129,16 @@ def record(report: Report) -> str:
 
 
 def facts(provenance: Mapping[str, Any], *shown: Mapping[str, Any]) -> dict[str, list[tuple[str, str]]]:
-    """A record as short lines, but for what is `shown` already. Priors and a recipe stand apart."""
+    """A record as short lines, but for what is `shown` already. Priors and a recipe stand apart.
+
+    What is too nested for a line, such as each item's layout or a stored bank, is left to the full record.
+    """
     return {
-        part: [(key.replace("_", " "), _brief(value)) for key, value in entries.items() if _given(value)]
+        part: [
+            (key.replace("_", " "), _brief(value))
+            for key, value in entries.items()
+            if _given(value) and _depth(value) <= (1 if part == "setup" else 2)
+        ]
         if isinstance(entries, Mapping)
         else [("", _brief(entries))]
         for part, entries in provenance.items()
@@ -143,6 +150,11 @@ def facts(provenance: Mapping[str, Any], *shown: Mapping[str, Any]) -> dict[str,
 
 def _given(value: Any) -> bool:
     return value is not None and value not in ("", [], {}, ())
+
+
+def _depth(value: Any) -> int:
+    members = list(value.values()) if isinstance(value, Mapping) else value
+    return 1 + max(map(_depth, members), default=0) if isinstance(members, list | tuple) else 0
 
 
 def _brief(value: Any) -> str:

@@ -141,8 +141,11 @@ def test_comparison_prefers_the_true_model(fit, data):
     assert bp.compare(fits).index[0] == "congeneric"
     # The mean log-likelihood lies half a unit for each parameter below its maximum.
     for each in fits.values():
-        mean = sum(float(chunk.mean(["chain", "draw"]).values @ n) for chunk, n in each._log_likelihoods())
-        best, parameters = each._maximum_likelihood()
+        mean = sum(
+            float(chunk.mean(["chain", "draw"]).values @ n)
+            for chunk, n in each.comparer.log_likelihoods(each)
+        )
+        best, parameters = each.comparer.maximum_likelihood(each)
         assert best - mean == pytest.approx(parameters / 2, abs=1)
 
 
@@ -185,7 +188,7 @@ def test_command_writes_tables_plots_and_a_report(tmp_path):
 
 
 def test_plots_show_the_counts_and_the_key(sat12):
-    from bayespsych.plots import ctt as plots
+    from bayespsych.ctt import plots
 
     (histogram,) = plots.histograms(sat12, items="item1")
     assert [bar.get_height() for bar in histogram.patches] == [430, 170]

@@ -7,8 +7,8 @@ from scipy import stats
 
 import bayespsych as bp
 from bayespsych.cli import main
-from bayespsych.models.fingerprint import fingerprint
-from bayespsych.models.points import PLAIN
+from bayespsych.engine.backend.graph_key import fingerprint
+from bayespsych.engine.backend.points import PLAIN
 from tests import reference
 from tests.gtheory.studies import DESIGNS, covariance, long
 
@@ -94,7 +94,7 @@ def test_units_change_no_coefficient():
 
 def test_one_graph_serves_every_balanced_design_and_one_every_other():
     models = [bp.models.gstudy(reference.path(name), design) for name, design in list(DESIGNS.items())[1:]]
-    keys = {(m.specification.options["balanced"], fingerprint(m.value_vars, [m.logp()])[0]) for m in models}
+    keys = {(m.specification.setup.balanced, fingerprint(m.value_vars, [m.logp()])[0]) for m in models}
     assert len(keys) == 2
 
 
@@ -107,7 +107,7 @@ def test_a_copy_of_the_model_has_the_same_density():
 
 def test_a_prior_can_be_set_for_one_effect():
     model = bp.models.gstudy(X, "person x item", priors={"item": "LogNormal(2, 0.01)"})
-    assert [(row["parameter"], row["source"]) for row in model.specification.priors[:2]] == [
+    assert [(row.parameter, row.source) for row in model.specification.priors[:2]] == [
         ("item", "user"),
         ("sd", "default"),
     ]

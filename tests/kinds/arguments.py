@@ -52,6 +52,7 @@ REQUIRED = {
     "codes": lambda case: case.fit.bank.encode(case.newcomers),
     "data": lambda case: case.newcomers,
     "effect": lambda case: case.fit.target,
+    "function": lambda case: lambda draws: draws.isel(draw=slice(2), missing_dims="ignore"),
     "goal": lambda case: 0.7,
     "group": lambda case: case.groups[0],
     "groups": lambda case: case.groups,
@@ -61,6 +62,7 @@ REQUIRED = {
     "most": lambda case: 10,
     "n": lambda case: case.sizes,
     "pattern": lambda case: case.pattern,
+    "shift": lambda case: case.fit.bank.b,
     "slope": lambda case: 2.0,
     "theta": lambda case: np.array([-1.0, 0.0, 1.5]),
 }

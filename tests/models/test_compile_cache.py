@@ -1,24 +1,28 @@
 """The compile cache when it is shared, damaged or absent. Each test has a folder of its own."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pymc as pm
 import pytensor
 import pytest
 from filelock import FileLock
+from numba.core import caching
 
 import bayespsych as bp
-from bayespsych.compile_cache import checksum
+from bayespsych.engine.backend import compile_cache
+from bayespsych.engine.backend.compile_cache import checksum
 
 # The density at a vector of ones is 0 + 1 + 2 + 3, times the argument, which is compiled in.
 TINY = """
 import sys, numpy as np
-from bayespsych.models.compiled import LogDensity
-from bayespsych.models.priors import constant
+from bayespsych.engine.priors import constant
+from bayespsych.engine.backend.density import LogDensity
 import pytensor.tensor as pt
 x = pt.dvector()
 print(LogDensity((x * constant(np.arange(4))).sum() * float(sys.argv[1]), [x], [(4,)])(np.ones(4))[0])
@@ -97,10 +101,12 @@ def test_a_home_that_cannot_be_written_gets_the_remedy(tmp_path):
 
 def test_a_kernel_follows_its_helper_and_runs_where_nothing_can_be_kept(tmp_path):
     package = tmp_path / "bayespsych"
-    package.mkdir()
+    (backend := package / "engine" / "backend").mkdir(parents=True)
     (package / "__init__.py").touch()
-    shutil.copy(Path(bp.__file__).with_name("compile_cache.py"), package)
-    kernel = "from bayespsych.compile_cache import njit\n{}\n@njit(cache=True)\ndef {}():\n    return {}\n"
+    shutil.copy(compile_cache.__file__, backend)
+    kernel = (
+        f"from {compile_cache.__name__} import njit\n" + "{}\n@njit(cache=True)\ndef {}():\n    return {}\n"
+    )
     (package / "kernel.py").write_text(kernel.format("from bayespsych.helper import part", "whole", "part()"))
     (home := tmp_path / "home").touch()
 
@@ -120,7 +126,7 @@ def test_a_kernel_follows_its_helper_and_runs_where_nothing_can_be_kept(tmp_path
 
 
 def test_the_key_covers_all_of_the_compilers_pipeline(monkeypatch, tmp_path):
-    from bayespsych.models import c_function, self_contained
+    from bayespsych.engine.backend import c_function, self_contained
 
     source = Path(self_contained.__file__).read_text()
     before = checksum.__wrapped__(c_function.__name__)
@@ -137,3 +143,12 @@ def test_single_precision_is_refused_with_the_remedy():
             pm.Normal("x")
     with pytest.raises(bp.ModelError, match="'x' the dtype float64"):
         bp.sample(model)
+
+
+@pytest.mark.parametrize("stale", [b"cbayespsych.gone\nPacked\n.", b"cbayespsych.errors\nGone\n."])
+def test_an_index_that_names_a_moved_class_is_a_miss(stale, tmp_path):
+    entries = caching.IndexDataCacheFile(str(tmp_path), "kernel", 0)
+    entries.save("key", "code")
+    assert entries.load("key") == "code"
+    (tmp_path / "kernel.nbi").write_bytes(pickle.dumps(numba.__version__) + stale)
+    assert entries.load("key") is None

@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 import bayespsych as bp
 from bayespsych.cli import main
-from bayespsych.report import scale as scale_report
+from bayespsych.irt.report import scale as scale_report
 from bayespsych.report import write_report
 
 CUTS = {"$Basic$": 215, "<script>": 280}
@@ -26,7 +26,8 @@ def data():
 def fit(data):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bp.MeasurementWarning)
-        return bp.fit_irt(data, "2pl", seed=1, draws=500, progress=False)
+        # With half the draws, the largest of 78 R-hats passes 1.01 by chance, and a command then exits with 3.
+        return bp.fit_irt(data, "2pl", seed=1, progress=False)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,3 @@
+"""The true-score models."""
+
+import bayespsych.engine.backend.preload  # noqa: F401

@@ -1,0 +1,1 @@
+"""Every use of an API that its library does not document."""

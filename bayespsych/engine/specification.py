@@ -1,0 +1,95 @@
+"""What a factory attaches to its model, so that draws can be turned into a fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import xarray as xr
+
+from bayespsych.errors import ModelError
+
+
+class Quadrature(Protocol):
+    """The nodes over which a model integrates people out."""
+
+    def refine(self, posterior: xr.Dataset) -> bool:
+        """Make the grid finer if that would move these draws, and say whether it did."""
+
+    def problems(self, posterior: xr.Dataset) -> list[str]:
+        """Why the grid is not good enough for these draws, in words."""
+
+
+@dataclass(frozen=True)
+class Prior:
+    """One row of a fit's priors. Its `source` is "default", "user" or "fixed"."""
+
+    parameter: str
+    prior: str
+    source: str
+    meaning: str
+
+
+class Inherited(str):
+    """A user's prior as a refit takes it over. The refit's model may have no place for it."""
+
+
+@dataclass(frozen=True)
+class Specification:
+    """A model's data and choices. `attach` stores it as ``model.specification``.
+
+    Attributes
+    ----------
+    construct : str
+        Which kind of fit the draws make, such as "irt".
+    data : Responses or Ratings
+    options : frozen dataclass
+        The factory's keywords, but for the priors.
+    setup : frozen dataclass
+        What the factory worked out from them and the data. Both are saved with the fit.
+    priors : list of Prior
+    start : mapping
+        Starting values of free variables, on their own scale. Others start at their prior's centre.
+    sampler : mapping
+        Settings of `bayespsych.sample` that suit this model, such as ``target_accept``.
+    grid : Quadrature, optional
+    concerns : list of str
+        What looks wrong in the data, of which the fit warns.
+    variables : set of str
+        The names that the factory made, and those of the priors' hyperparameters.
+    """
+
+    construct: str
+    data: Any
+    options: Any
+    setup: Any
+    priors: Sequence[Prior]
+    start: Mapping[str, Any] = field(default_factory=dict)
+    sampler: Mapping[str, Any] = field(default_factory=dict)
+    grid: Quadrature | None = None
+    concerns: Sequence[str] = ()
+    variables: frozenset[str] = frozenset()
+
+    def attach(self, model: Any) -> Any:
+        """Store this on a finished model, and return it: or, if it was built inside a user's model, that one."""
+        hyperparameters = {row.parameter for row in self.priors if row.source == "user"}
+        model.root.specification = replace(self, variables=frozenset({*model.named_vars, *hyperparameters}))
+        return model.root
+
+    def additions(self, model: Any) -> list[str]:
+        """The random variables and potentials that a user has added, which may change the posterior."""
+        return [
+            term.name for term in (*model.basic_RVs, *model.potentials) if term.name not in self.variables
+        ]
+
+
+def specification_of(model: Any, construct: str) -> Specification:
+    """The specification that the factory of `construct` attached to `model`."""
+    found = getattr(model, "specification", None)
+    if not isinstance(found, Specification):
+        raise ModelError(
+            "This model was not made by a factory of bayespsych.models. Extend the factory's model in place "
+            "(`with model:`), or give a copy of it the original's `.specification`."
+        )
+    if found.construct != construct:
+        raise ModelError(f"This is a {found.construct!r} model, and cannot make a {construct!r} fit.")
+    return found

@@ -1,0 +1,3 @@
+"""The model of a G study."""
+
+import bayespsych.engine.backend.preload  # noqa: F401

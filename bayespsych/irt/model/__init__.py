@@ -1,0 +1,3 @@
+"""The item response model."""
+
+import bayespsych.engine.backend.preload  # noqa: F401

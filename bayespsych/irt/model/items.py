@@ -1,0 +1,147 @@
+"""The terms that every item has: its extras, its slope and its intercepts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayespsych.engine.priors import Priors, constant
+from bayespsych.errors import ModelError
+from bayespsych.irt.bank import ItemBank
+from bayespsych.irt.choice import ItemChoice
+from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.model.guessing import guessing_terms, intercept_given, rough_guessing
+from bayespsych.irt.model.pooling import ItemVariables
+from bayespsych.irt.model.terms import ItemTensors, Term, among
+from bayespsych.irt.starting_values import rough_parameters
+
+
+def item_tensors(
+    choice: ItemChoice, codes: np.ndarray, priors: Priors, start: dict[str, Any], held: ItemBank | None = None
+) -> ItemTensors:
+    """Add the items to the current model. Those of the point bank `held` keep its values."""
+    terms = _OwnTerms(choice, codes, ItemVariables(choice.layout, priors, start), held)
+    # Each kind of term is sampled in coordinates that follow those before it.
+    for kind in (terms.extras, terms.slopes, terms.intercepts, terms.steps):
+        for term in kind():
+            terms.items += term
+    return terms.items
+
+
+class _OwnTerms:
+    def __init__(
+        self, choice: ItemChoice, codes: np.ndarray, variables: ItemVariables, held: ItemBank | None
+    ) -> None:
+        self.choice, self.variables, layout = choice, variables, choice.layout
+        self.free = ~np.isin(layout.items, held.items if held else [])
+        self.found = rough_parameters(layout, codes, rough_guessing(choice))
+        known = {"a": self.found.a.copy(), "intercept": self.found.intercept, "c": rough_guessing(choice)}
+        self.rough, base = {}, {}
+        for name, dim in layout.parameter_dims.items():
+            free = self.free if dim == "item" else self.free[layout.step_item]
+            neutral = layout.extras[name].neutral if name in layout.extras else float(name == "a")
+            base[name] = np.full(len(free), neutral)
+            if held and name in held.arrays and not free.all():
+                base[name][~free] = held.arrays[name]
+            self.rough[name] = np.where(free, known.get(name, neutral), base[name])
+        if held and choice.unit_slope and np.ptp(held.arrays["a"]) < 1e-9:
+            # New items that share a slope take the bank's.
+            base["a"][np.array(choice.shares_slope) & self.free] = held.arrays["a"][0]
+        self.unit = base["a"]
+        self.items = ItemTensors(layout, {name: constant(x) for name, x in base.items()}, self.rough)
+
+    def extras(self) -> Iterator[Term]:
+        layout = self.choice.layout
+        for name, extra in layout.extras.items():
+            having = layout.having(name) & self.free
+            chosen = having if extra.per == "item" else having[layout.step_item]
+            if chosen.any() and name == "c":
+                yield from guessing_terms(self.choice, chosen, self.found, self.variables)
+            elif chosen.any():
+                dim, start = self.variables.dim(name, chosen, extra.per), self.rough[name][chosen]
+                value = self.variables.own(name, extra.prior, extra.meaning, extra.support, dim, start)
+                yield Term(name, chosen, value - extra.neutral if extra.neutral else value)
+
+    def slopes(self) -> Iterator[Term]:
+        variables, rough = self.variables, self.rough["a"]
+        shared = np.array(self.choice.shares_slope) & self.free
+        own = self.free & ~shared
+        if shared.any():
+            rough[shared] = common = np.exp(np.log(rough[shared]).mean())
+            if self.choice.unit_slope:
+                self.rough["sd"] = np.array([common])
+                rough[shared], rough[own] = self.unit[shared], rough[own] / common
+            else:
+                name, meaning = "a_common" if own.any() else "a", "the slope that items share"
+                yield Term(
+                    "a", shared, variables.own(name, "LogNormal(0, 0.7)", meaning, "positive", None, common)
+                )
+        if (copied := own & np.array(self.choice.copied)).any() and "a" not in variables.priors:
+            # A copy's likelihood rises without end with its slope, and would take theta with it.
+            meaning, dim = "the slope of an item that copies another", variables.dim("copied", copied)
+            start = rough[copied] = np.clip(rough[copied], 0.5, 3.5)
+            yield Term(
+                "a", copied, variables.own("a_copied", "Uniform(0, 4)", meaning, "positive", dim, start)
+            )
+            own &= ~copied
+        if not own.any():
+            return
+        dim, log_a = variables.dim("sloped", own), np.log(rough[own])
+        if "a" in variables.priors:
+            yield Term("a", own, variables.own("a", "", "an item's slope", "positive", dim, rough[own]))
+            return
+        estimate, error = constant(log_a), constant(self.found.log_a_error[own])
+        if "c" in self.rough:
+            # The best slope rises with c.
+            estimate += among(
+                own, constant(self.found.log_a_per_c) * (self.items["c"] - constant(self.rough["c"]))
+            )
+        yield Term("a", own, pt.exp(variables.pooled("a", "log_a", dim, log_a, estimate, error)))
+
+    def intercepts(self) -> Iterator[Term]:
+        """The mean of each item's intercepts."""
+        layout, free, variables = self.choice.layout, self.free, self.variables
+        if not free.any():
+            return
+        if "b" in variables.priors and "d" in variables.priors:
+            raise ModelError("Give a prior for b or for d = -a b, not for both.")
+        dim, steps = variables.dim("estimated", free), free[layout.step_item]
+        mean = (np.bincount(layout.step_item, self.rough["intercept"]) / (layout.n_categories - 1))[free]
+        if "b" in variables.priors:
+            b = variables.own("b", "", "an item's difficulty", "real", dim, -mean / self.rough["a"][free])
+            d = -among(free, self.items["a"]) * b
+        elif "d" in variables.priors:
+            d = variables.own("d", "", "an item's mean intercept", "real", dim, mean)
+        else:
+            evidence = [constant(mean), constant(self.found.d_error[free])]
+            if "c" in self.rough:
+                guesses = constant(layout.having("c")[free], bool)
+                given_c = intercept_given(self.found, self.items["a"], self.items["c"])
+                evidence = [
+                    pt.where(guesses, among(free, x), y) for x, y in zip(given_c, evidence, strict=True)
+                ]
+            d = variables.pooled("d", "d", dim, mean, *evidence)
+        owner = (np.cumsum(free) - 1)[layout.step_item[steps]]
+        yield Term("intercept", steps, d if len(owner) == len(mean) else d[constant(owner, int)])
+
+    def steps(self) -> Iterator[Term]:
+        """Each step's intercept less its item's mean, from the falls between neighbouring steps."""
+        layout, rough = self.choice.layout, -np.diff(self.rough["intercept"], prepend=0.0)
+        for name in sorted(set(layout.families)):
+            family = FAMILIES[name]
+            steps = (self.free & (layout.n_categories > 2) & (np.array(layout.families) == name))[
+                layout.step_item
+            ]
+            if not (later := steps & (layout.step_number > 1)).any():
+                continue
+            meaning = f"fall in intercept from one step to the next ({family.title})"
+            support, dim = "positive" if family.ordered else "real", self.variables.dim(name, later, "step")
+            start = np.maximum(rough[later], 0.05) if family.ordered else rough[later]
+            falls = self.variables.own(f"{name}_gap", str(family.gap_prior), meaning, support, dim, start)
+            # The running sum crosses from item to item, but what it carries over leaves with each item's mean.
+            fallen = pt.cumsum(among(later[steps], constant(np.zeros(steps.sum()))).set(falls))
+            owner = np.unique(layout.step_item[steps], return_inverse=True)[1]
+            index = constant(owner, int)
+            mean = constant(np.zeros(owner.max() + 1))[index].inc(fallen) / constant(np.bincount(owner))
+            yield Term("intercept", steps, mean[index] - fallen)

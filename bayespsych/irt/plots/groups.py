@@ -1,0 +1,44 @@
+"""Pictures of a calibration's populations."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from bayespsych.draws import summarize
+from bayespsych.plots.style import (
+    COLOURS,
+    GUIDE,
+    band,
+    intervals,
+    label,
+    one_axes,
+    row_axes,
+    styled,
+)
+
+if TYPE_CHECKING:
+    from bayespsych.irt.fit.calibration import IRTFit
+
+
+@styled
+def populations(fit: "IRTFit", *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Each group's distribution of theta. Past six groups, each mean and the middle 80% of people."""
+    groups, names, mean = fit.populations, fit.groups, fit.populations.mean
+    if len(names) > 6:
+        table, ax = summarize(mean, prob).sort_values("median", ascending=False), row_axes(ax, len(names))
+        low, high = groups.point().sel(group=table.index.tolist()).quantile([0.1, 0.9]).T
+        ax.hlines(range(len(table)), low, high, GUIDE, linewidth=6, alpha=0.3)
+        intervals(ax, table)
+        ax.set(xlabel="Theta", title=f"Means with {100 * prob:g}% intervals; grey holds 80% of a group")
+        return ax
+    theta, ax = np.linspace(*groups.point().span(3.5), 121), one_axes(ax, (6.4, 3.4))
+    density = xr.DataArray(
+        np.exp(groups.log_density(theta)), {"group": names, "theta": theta}, (*groups.dims, "theta")
+    )
+    for colour, name in zip(COLOURS, names, strict=False):
+        band(ax, density.sel(group=name), prob=prob, color=colour)
+    ax.legend(ax.lines[-len(names) :], [label(name) for name in names])
+    ax.set(xlabel="Theta", ylabel="Density", ylim=(0, None), title="The groups in the population model")
+    return ax

@@ -1,0 +1,55 @@
+"""What a report says about a calibration's populations."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayespsych.draws import summarize, with_intervals
+from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, series
+
+if TYPE_CHECKING:
+    from bayespsych.irt.fit.calibration import IRTFit
+
+UNWEIGHTED = "No sampling weights were used, so these figures describe the sample."
+
+
+def populations(fit: "IRTFit") -> Content:
+    """The groups, the latent regression and the clusters; nothing for a fit that has none."""
+    posterior = fit.posterior
+    groups = posterior.get_index("group")
+    if len(groups) < 2 and not ({"beta", "icc"} & set(posterior) or fit.setup.versions):
+        return Content()
+    table = pd.DataFrame({"people": list(fit.setup.counts.groups)}, groups)
+    named = {"mean": "group_mean", "SD": "group_sd", "ICC": "icc"}
+    table = table.join(with_intervals({name: posterior[v] for name, v in named.items() if v in posterior}))
+    blocks: list[Element] = [Table("Populations", table, f"{fit.setup.identification} {UNWEIGHTED}", 3)]
+    findings, method = [], "Theta was normal" + " in each group, with its own mean and SD" * (len(groups) > 1)
+    if len(groups) > 1:
+        blocks.append(Figure("Distributions of theta", fit.plot_populations, "Bands are 95% intervals."))
+    if "beta" in posterior:
+        beta = summarize(posterior["beta"]).drop(columns="mean")
+        note = (
+            "The change in mean theta for one unit of a covariate, or against a text covariate's first level."
+        )
+        blocks.append(Table("Latent regression", beta, note, 3))
+        findings += [
+            f"With the rest held constant, the coefficient of {name} on theta is {estimate(row, 3)}."
+            for name, row in beta.head(4).iterrows()
+        ]
+        method += f", given a linear regression on {series(beta.index)}"
+    if "icc" in posterior:
+        reference = fit.setup.reference
+        beyond = ", beyond the covariates," * ("beta" in posterior)
+        where = f" in {reference}" * (len(groups) > 1)
+        findings.append(
+            f"The share of theta's variance{beyond} that lies between clusters is "
+            f"{estimate(posterior['icc'].sel(group=reference, drop=True))}{where}."
+        )
+        method += f", with a normal effect for each of {count(posterior.sizes['cluster'], 'cluster')}"
+    return Content(
+        findings=findings,
+        sections=[Section("Populations", blocks, "relations")],
+        methods=[
+            f"{method}. Population figures come from this model, not from people's scores. {UNWEIGHTED}"
+        ],
+    )

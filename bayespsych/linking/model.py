@@ -1,0 +1,72 @@
+"""Concurrent calibration of several groups, with anchors that may drift."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bayespsych.engine.priors import PriorChoices
+from bayespsych.errors import DataError
+from bayespsych.irt import ItemBank
+from bayespsych.irt.choice import ModelChoice, OptionCounts
+from bayespsych.irt.model.factory import calibration
+from bayespsych.linking.fixed import join_to_bank
+from bayespsych.linking.joining import Anchors, Forms, common_items, group_names, join, models_by_column
+from bayespsych.linking.options import LinkOptions, StoredBank
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+def linking(
+    data: Forms,
+    model: ModelChoice = "2pl",
+    *,
+    reference: str | None = None,
+    anchors: Anchors = None,
+    drift: bool = True,
+    bank: ItemBank | StoredBank | None = None,
+    guessing: str = "item",
+    options: OptionCounts = None,
+    priors: PriorChoices = None,
+    groups: Sequence[str] | None = None,
+    marginal: bool = True,
+) -> "pm.Model":
+    """Build one model of every group's responses.
+
+    The arguments are those of `bayespsych.fit_link`, with `groups` and `marginal` as in `bayespsych.models.irt`.
+
+    Returns
+    -------
+    pm.Model
+        Unsampled, with the variables of `bayespsych.models.irt`, and ``drift`` by version with its
+        ``drift_scale``.
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> model = bp.models.linking(bp.simulate.linked_forms(200, seed=1).forms, "2pl")
+    >>> model.coords["version"][0]
+    'anchor01 in 2013'
+    """
+    stored, bank = (bank, bank.anchors) if isinstance(bank, StoredBank) else (None, bank)
+    if bank is None:
+        names = group_names(data)
+        if len(names) < 2:
+            raise DataError(f"A link needs two groups, or a bank=, and there is only {names[0]!r}.")
+        joined = join(data, anchors, reference)
+    else:
+        joined, names = join_to_bank(data, bank, anchors, reference)
+        stored = stored or StoredBank.of(
+            bank.select([i for i in joined.items if i in bank.items] or bank.items)
+        )
+    chosen = LinkOptions(
+        model=models_by_column(model, joined, names),
+        guessing=guessing,
+        options=models_by_column(options, joined, names),
+        reference=reference,
+        groups=tuple(map(str, groups or names)),
+        marginal=marginal,
+        drift=drift,
+        anchors=common_items(joined, names, bank.items if bank else ()),
+        bank=stored,
+    )
+    return calibration("link", joined, chosen, priors, stored.anchors if stored else None)

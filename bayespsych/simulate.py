@@ -1,0 +1,15 @@
+"""Seeded simulated data from each construct."""
+
+from bayespsych.exports import exported
+
+_PUBLIC = {
+    "questionnaire": "ctt.simulate:questionnaire",
+    "questionnaire_covariance": "ctt.simulate:questionnaire_covariance",
+    "scale_pair": "ctt.simulate:scale_pair",
+    "gstudy": "gtheory.simulate:gstudy",
+    "irt": "irt.simulate:irt",
+    "item_bank": "irt.simulate:item_bank",
+    "linked_forms": "linking.simulate:linked_forms",
+}
+
+__getattr__, __dir__ = exported(__name__, _PUBLIC)
