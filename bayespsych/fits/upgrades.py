@@ -39,6 +39,7 @@ def _calibration(old: dict[str, Any], counts: dict[str, Any], posterior: xr.Data
         "copied": [False] * size,
         "n_options": [None] * size,
     }
+    old["population"] = "normal"
     setup = {"versions": None, **old, "choice": old | choice, "counts": counts}
     if versions := old.get("versions"):
         seen = np.array(versions["counts"]) > 0

@@ -43,7 +43,9 @@ class ItemBank(ItemCurves):
     points : list or mapping, optional
         The categories' values in the data, such as ``[1, 2, 3, 4, 5]``. By default they count from 0.
     mean, sd : float
-        The normal population, which is the prior of EAP and MAP scores. ``sd=None`` says that it is unknown.
+        The population, which is the prior of EAP and MAP scores. ``sd=None`` says that it is unknown.
+    shape : list of float, optional
+        The four coefficients of a learned shape, as in ``fit.posterior["shape"]``. Without them it is normal.
     coding : Coding, optional
         The key, reversals and codes that new data take.
     labels : mapping, optional
@@ -81,6 +83,7 @@ class ItemBank(ItemCurves):
         points: Any = None,
         mean: float = 0.0,
         sd: float | None = 1.0,
+        shape: Sequence[float] | None = None,
         coding: Coding | None = None,
         labels: Mapping[str, str] | None = None,
         **extras: Any,
@@ -91,7 +94,7 @@ class ItemBank(ItemCurves):
         layout, parameters = from_values(
             a=a, b=b, intercept=d, D=D, items=items, model=model, points=points, extras={"c": c, **extras}
         )
-        population = Population.of(mean, 1.0 if sd is None else sd)
+        population = Population.of(mean, 1.0 if sd is None else sd, shape)
         super().__init__(layout, parameters, population, coding, labels or {}, sd is not None)
 
     @classmethod
@@ -142,7 +145,9 @@ class ItemBank(ItemCurves):
         table = self.to_frame().drop(columns=bank_table.SETTINGS, errors="ignore")
         draws = f"medians of {self.a.size // len(self.items):,} draws, " if self.draw_dims else ""
         spread = f"SD {np.median(self.sd):.3g}" if self.sd_stated else "no stated SD"
-        population = f"mean {np.median(self.mean):.3g} and {spread}"
+        population = f"mean {np.median(self.mean):.3g} and {spread}" + ", not normal" * (
+            not self.population.normal
+        )
         rows = table.to_string(float_format="{:.3f}".format, na_rep="", max_rows=60, max_colwidth=40)
         return f"Bank of {len(self.items):,} items ({draws}D = 1), for a population with {population}\n{rows}"
 

@@ -18,7 +18,7 @@ from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.parameters import ItemParameters
 
 FORMS = ("a-b", "slope-intercept")
-SETTINGS = ["D", "points", "population_mean", "population_sd", "coding"]
+SETTINGS = ["D", "points", "population_mean", "population_sd", "population_shape", "coding"]
 # Columns that describe an estimate, and that nobody expects to take part in scoring.
 DESCRIPTIVE = r"n|se_.*|.*_(?:se|sd|lower|upper)"
 
@@ -48,6 +48,8 @@ def frame(bank: ItemParameters, form: str, D: float) -> pd.DataFrame:
                 row |= _numbered(heading, arrays[extra][steps])
         row["points"] = "|".join(map(written, layout.points[position]))
         row |= {"population_mean": bank.mean, "population_sd": bank.sd if bank.sd_stated else None}
+        if not bank.population.normal:
+            row["population_shape"] = "|".join(map(repr, bank.population.parameters["shape"].values.tolist()))
         own = {rule: by_item[item] for rule, by_item in rules.items() if item in by_item}
         rows.append(row | {"coding": json.dumps(own, ensure_ascii=False) if bank.coding else None})
     table = pd.DataFrame(rows, pd.Index(layout.items, name="item")).dropna(axis=1, how="all")
@@ -106,13 +108,18 @@ def arguments(source: Source, stated: Mapping[str, Any], layout: Mapping[str, An
     found |= {name: columns.constant(f"population_{name}") for name in ("mean", "sd")}
     try:
         found["points"] = [text and [float(x) for x in text.split("|")] for text in columns.text("points")]
+        if len(shapes := set(columns.text("population_shape"))) > 1:
+            raise ValueError("the items must have one shape")
+        found["shape"] = (shape := shapes.pop()) and [float(x) for x in shape.split("|")]
         codings = [
             Coding.from_json({rule: {item: value} for rule, value in json.loads(text).items()})
             for item, text in zip(items, columns.text("coding"), strict=True)
             if text
         ]
     except (ValueError, TypeError, AttributeError) as error:
-        raise DataError(f"The column 'points' or 'coding' of {columns.name} is damaged: {error}") from error
+        raise DataError(
+            f"The column 'points', 'population_shape' or 'coding' of {columns.name} is damaged: {error}"
+        ) from error
     found["coding"] = reduce(or_, codings) if codings else None
     found["labels"] = {item: text for item, text in zip(items, columns.text("label"), strict=True) if text}
     if unused := [name for name in columns.unread if not re.fullmatch(DESCRIPTIVE, name)]:

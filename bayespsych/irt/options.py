@@ -7,6 +7,8 @@ from bayespsych.data.grouping import Regressors
 from bayespsych.irt.choice import ItemChoice
 from bayespsych.irt.versions import Versions
 
+POPULATIONS = ("auto", "normal", "learned")
+
 
 @dataclass(frozen=True, kw_only=True)
 class IRTOptions:
@@ -16,6 +18,7 @@ class IRTOptions:
     guessing: str = "item"
     options: int | Mapping[str, int] | None = None
     reference: str | None = None
+    population: str = "auto"
     groups: tuple[str, ...] | None = None
     marginal: bool = True
     drift: bool = False
@@ -43,6 +46,8 @@ class IRTSetup:
     versions : Versions or None
         Which groups saw which items, in a link or where items drift.
     counts : Counts
+    shape_evidence : float or None
+        The log Bayes factor for a shape, where "auto" could weigh one.
     """
 
     choice: ItemChoice
@@ -51,3 +56,4 @@ class IRTSetup:
     covariates: Regressors | None
     versions: Versions | None
     counts: Counts
+    shape_evidence: float | None = None

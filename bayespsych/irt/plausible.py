@@ -13,8 +13,8 @@ from bayespsych.irt import curves
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.nodes import fullest_forms, node_spacing, spaced
-from bayespsych.irt.population import Packed, PersonPriors
-from bayespsych.irt.population_loops import log_densities
+from bayespsych.irt.population import PersonPriors
+from bayespsych.irt.population_loops import Packed, log_densities
 
 REACH = 7.0  # Prior SDs covered beyond every prior mean
 

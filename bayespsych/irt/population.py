@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
@@ -10,16 +11,15 @@ from scipy.special import ndtr, ndtri
 
 from bayespsych.draws import point
 from bayespsych.errors import ModelError
+from bayespsych.irt import shape as shapes
+
+if TYPE_CHECKING:
+    from bayespsych.irt.population_loops import Packed
 
 type Number = float | xr.DataArray
 
-
-class Packed(NamedTuple):
-    """Populations ``(cell, draw)`` as `population_loops` takes them."""
-
-    mean: np.ndarray
-    inverse_sd: np.ndarray
-    log_sd: np.ndarray
+# Far enough for the mean of exp(c theta) at any bend c that is searched.
+FAR_Z = np.linspace(-16, 16, 65)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,8 @@ class Population:
     Attributes
     ----------
     parameters : Dataset
-        ``mean`` and ``sd``, along the same dims.
+        ``mean`` and ``sd`` along the same dims and, unless the distributions are normal, the ``shape`` of
+        `bayespsych.irt.shape` along those and ``cosine``. Cells share the shape of the group in ``member_of``.
 
     Examples
     --------
@@ -42,17 +43,27 @@ class Population:
     parameters: xr.Dataset
 
     @classmethod
-    def of(cls, mean: Number = 0.0, sd: Number = 1.0) -> Self:
-        """Normal populations."""
-        mean, sd = xr.broadcast(*(xr.DataArray(x).astype(float).reset_coords(drop=True) for x in (mean, sd)))
-        if not (np.isfinite(mean.data) & np.isfinite(sd.data) & (sd.data > 0)).all():
-            raise ModelError("The population needs a finite mean= and a positive sd=.")
-        return cls(xr.Dataset({"mean": mean, "sd": sd}))
+    def of(cls, mean: Number = 0.0, sd: Number = 1.0, shape: Any = None) -> Self:
+        """Populations with these moments, which are normal unless they have a `shape`."""
+        if shape is None:
+            return cls(xr.Dataset()).placed(mean, sd)
+        if not isinstance(shape, xr.DataArray):
+            shape = xr.DataArray(np.ravel(shape).astype(float), dims="cosine")
+        if shape.sizes["cosine"] != shapes.TERMS or not np.isfinite(shape.data).all():
+            raise ModelError(f"A population's shape is {shapes.TERMS} finite numbers.")
+        return cls(xr.Dataset({"shape": shape.reset_coords(drop=True)})).placed(mean, sd)
 
     @classmethod
     def of_groups(cls, draws: xr.Dataset) -> Self:
         """The whole groups of a posterior, along ``group``."""
-        return cls.of(draws["group_mean"], draws["group_sd"])
+        mean, sd, shape = draws["group_mean"], draws["group_sd"], draws.get("shape")
+        if shape is not None and "residual_sd" in draws:
+            shape = shape * dilution(draws["residual_sd"], sd)
+        return cls.of(mean, sd, shape)
+
+    @property
+    def normal(self) -> bool:
+        return "shape" not in self.parameters
 
     @property
     def mean(self) -> xr.DataArray:
@@ -81,7 +92,30 @@ class Population:
 
     def placed(self, mean: Number, sd: Number) -> Self:
         """The same form with another mean and SD."""
-        return self.of(mean, sd)
+        given = [xr.DataArray(x).astype(float).reset_coords(drop=True) for x in (mean, sd)]
+        if self.normal:
+            moments = xr.broadcast(*given)
+            parameters = xr.Dataset(dict(zip(("mean", "sd"), moments, strict=True)))
+        else:
+            shape = self.parameters["shape"]
+            apart = {"cell", "group"} if "member_of" in self.parameters.coords else set()
+            *moments, _ = xr.broadcast(
+                *given, shape.isel(dict.fromkeys(apart & set(shape.dims) | {"cosine"}, 0), drop=True)
+            )
+            shape = xr.broadcast(moments[0], shape, exclude=[*apart, "cosine"])[1].transpose(..., "cosine")
+            parameters = self.parameters.drop_vars(["mean", "sd", "shape"], errors="ignore")
+            parameters = parameters.assign(mean=moments[0], sd=moments[1], shape=shape)
+        if not (np.isfinite(moments[0].data) & np.isfinite(moments[1].data) & (moments[1].data > 0)).all():
+            raise ModelError("The population needs a finite mean= and a positive sd=.")
+        return type(self)(parameters)
+
+    def members(self, group: np.ndarray) -> Self:
+        """One population along ``cell`` for each of these positions among the groups."""
+        index, held = xr.DataArray(group, dims="cell"), self.parameters.drop_vars("group", errors="ignore")
+        cells = held[["mean", "sd"]].isel(group=index)
+        return type(self)(
+            cells if self.normal else cells.assign(shape=held["shape"]).assign_coords(member_of=index)
+        )
 
     def rescaled(self, slope: Number, intercept: Number) -> Self:
         """The distribution of ``slope * theta + intercept``."""
@@ -90,42 +124,58 @@ class Population:
     def pooled(self, shares: xr.DataArray) -> Self:
         """One distribution with the mean and variance of all the groups, in these `shares`."""
         mean = (shares * self.mean).sum("group")
-        return self.placed(mean, (shares * (self.sd**2 + (self.mean - mean) ** 2)).sum("group") ** 0.5)
+        sd = (shares * (self.sd**2 + (self.mean - mean) ** 2)).sum("group") ** 0.5
+        if self.normal:
+            return self.of(mean, sd)
+        return self.of(mean, sd, (shares * dilution(self.sd, sd) * self.parameters["shape"]).sum("group"))
 
     def flat(self, dim: str) -> Self:
         """The same along just `dim`, which is added if need be, and ``draw``."""
         held = self.parameters if dim in self.dims else self.parameters.expand_dims(dim)
-        drawn = [name for name in self.dims if name != dim]
-        arrays = {}
-        for name, array in held.transpose(dim, *drawn, ...).items():
-            own = array.dims[1 + len(drawn) :]
-            shape = (
-                held.sizes[dim],
-                int(np.prod([held.sizes[each] for each in drawn])),
-                *(array.sizes[d] for d in own),
+        drawn, arrays = [name for name in self.dims if name != dim], {}
+        for name, array in held.items():
+            array = array.transpose(
+                *(each for each in array.dims if each not in (*drawn, "cosine")), *drawn, ...
             )
-            arrays[name] = (dim, "draw", *own), array.to_numpy().reshape(shape)
-        return type(self)(xr.Dataset(arrays))
+            own = array.dims[1 + len(drawn) :]
+            size = (
+                array.shape[0],
+                int(np.prod(array.shape[1 : 1 + len(drawn)])),
+                *array.shape[1 + len(drawn) :],
+            )
+            arrays[name] = (array.dims[0], "draw", *own), array.to_numpy().reshape(size)
+        return type(self)(
+            xr.Dataset(arrays, {name: held[name].variable for name in ["member_of"] if name in held.coords})
+        )
 
-    def packed(self) -> Packed:
+    def packed(self) -> "Packed":
         """Populations along ``cell`` and ``draw``, for compiled code."""
+        from bayespsych.irt.population_loops import Packed
+
         mean, sd = (np.array(x, order="C") for x in (self.mean, self.sd))
-        return Packed(mean, 1 / sd, np.log(sd))
+        if self.normal:
+            return Packed(mean, 1 / sd, np.log(sd), np.empty((0, 0), np.int64), *np.empty((3, 0, 0)))
+        return Packed(mean, 1 / sd, np.log(sd), self._rows, *self._knots)
 
     def at(self, z: Any) -> np.ndarray:
         """The theta that has the percentile rank of each standard normal `z`."""
+        if not self.normal:
+            z = self._interpolated(shapes.Z, self._knots.x, shapes.rise(self._knots), z)
         return self.mean.to_numpy()[..., None] + self.sd.to_numpy()[..., None] * z
 
     def quantile(self, p: Any) -> np.ndarray:
         return self.at(ndtri(p))
 
     def cdf(self, theta: Any) -> np.ndarray:
-        return ndtr(self._standardised(theta))
+        z = self._standardised(theta)
+        return ndtr(
+            z if self.normal else self._interpolated(self._knots.x, shapes.Z, 1 / shapes.rise(self._knots), z)
+        )
 
     def log_density(self, theta: Any) -> np.ndarray:
-        return (
-            -0.5 * self._standardised(theta) ** 2 - np.log(np.sqrt(2 * np.pi) * self.sd.to_numpy())[..., None]
-        )
+        x = self._standardised(theta)
+        standard = -(x**2 + np.log(2 * np.pi)) / 2 if self.normal else self._interpolated(*self._knots, x)
+        return standard - np.log(self.sd.to_numpy())[..., None]
 
     def weights(self, nodes: np.ndarray) -> np.ndarray:
         """Weights that sum to one, on equally spaced nodes."""
@@ -138,11 +188,16 @@ class Population:
 
     def chance_above(self, other: Self) -> np.ndarray:
         """The probability that someone of this population is above someone of the `other`."""
-        return ndtr((self.mean - other.mean) / np.hypot(self.sd, other.sd)).to_numpy()
+        if self.normal and other.normal:
+            return ndtr((self.mean - other.mean) / np.hypot(self.sd, other.sd)).to_numpy()
+        theta, weights = self.quadrature()
+        return other.cdf(theta) @ weights
 
     def cumulant(self, c: float) -> np.ndarray:
         """The logarithm of the mean of ``exp(c theta)``."""
-        return c * self.mean.to_numpy() + (c * self.sd.to_numpy()) ** 2 / 2
+        if self.normal:
+            return c * self.mean.to_numpy() + (c * self.sd.to_numpy()) ** 2 / 2
+        return np.log(np.exp(c * self._far_nodes) @ normalised(-(FAR_Z**2) / 2))
 
     def span(self, reach: float) -> tuple[float, float]:
         """The range beyond which no population has more than a normal has past `reach` SDs."""
@@ -151,11 +206,43 @@ class Population:
 
     def narrowest(self) -> float:
         """The least distance over which any of the densities bends: for a normal, its SD."""
-        return float(self.sd.min())
+        if self.normal:
+            return float(self.sd.min())
+        # Ripples need closer nodes than their curvature says. Past three SDs a coarse grid moves nothing.
+        bend = np.abs(np.diff(self._knots.slope) / np.diff(self._knots.x))[:, np.abs(shapes.Z[1:]) < 3]
+        local = 0.75 * bend.max(axis=1) ** -0.5
+        return float((self.sd.to_numpy() * local[self._rows]).min())
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """One random theta from each."""
         return self.at(rng.standard_normal((*self.mean.shape, 1)))[..., 0]
+
+    @cached_property
+    def _knots(self) -> shapes.Knots:
+        return shapes.knots(
+            np, self.parameters["shape"].transpose(..., "cosine").to_numpy().reshape(-1, shapes.TERMS)
+        )
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        """Each population's row of `_knots`."""
+        first = self.parameters["shape"].isel(cosine=0, drop=True).reset_coords(drop=True)
+        rows = first.copy(data=np.arange(first.size).reshape(first.shape))
+        if "member_of" in self.parameters.coords:
+            rows = rows.isel(group=self.parameters["member_of"].variable)
+        return np.array(rows.transpose(*self.dims), np.int64, order="C")
+
+    @cached_property
+    def _far_nodes(self) -> np.ndarray:
+        return self.at(FAR_Z)
+
+    def _interpolated(self, xs: np.ndarray, ys: np.ndarray, slopes: np.ndarray, at: Any) -> np.ndarray:
+        from bayespsych.irt.population_loops import interpolated
+
+        size = (*self.mean.shape, np.shape(at)[-1])
+        curves = (np.array(np.broadcast_to(x, slopes.shape), order="C") for x in (xs, ys, slopes))
+        lines = np.array(np.broadcast_to(at, size), float, order="C").reshape(-1, size[-1])
+        return interpolated(*curves, self._rows.ravel(), lines).reshape(size)
 
     def _standardised(self, theta: Any) -> np.ndarray:
         return (theta - self.mean.to_numpy()[..., None]) / self.sd.to_numpy()[..., None]
@@ -179,6 +266,11 @@ class PersonPriors(NamedTuple):
         """``(person, node)``, under the first draw."""
         cells, person = np.unique(self.cell, return_inverse=True)
         return self.population.isel(cell=cells, draw=0).log_density(theta)[person]
+
+
+def dilution(part_sd: Any, whole_sd: Any) -> Any:
+    """How much of a part's shape is left in a sum whose other parts are symmetric. It is exact for skewness."""
+    return (part_sd / whole_sd) ** 3
 
 
 def normalised(log_density: np.ndarray) -> np.ndarray:

@@ -13,7 +13,16 @@ if TYPE_CHECKING:
 
 
 # The variables of a posterior that describe the population.
-VARIABLES = ("group_mean", "group_sd", "residual_sd", "beta", "covariate_offset", "cluster_effect", "icc")
+VARIABLES = (
+    "group_mean",
+    "group_sd",
+    "residual_sd",
+    "beta",
+    "covariate_offset",
+    "cluster_effect",
+    "icc",
+    "shape",
+)
 
 
 def cell_populations(
@@ -34,8 +43,11 @@ def cell_populations(
     def by_cell(name: str, dim: str, positions: np.ndarray) -> xr.DataArray:
         return draws[name].isel({dim: xr.DataArray(positions[first], dims="cell")}).drop_vars(dim)
 
-    mean = by_cell("group_mean", "group", group)
-    sd = by_cell("residual_sd" if "residual_sd" in draws else "group_sd", "group", group)
+    residual = Population.of(
+        draws["group_mean"], draws.get("residual_sd", draws["group_sd"]), draws.get("shape")
+    )
+    cells = residual.members(group[first])
+    mean, sd = cells.mean, cells.sd
     if coding:
         mean = mean + xr.dot(
             draws["beta"], xr.DataArray(x[first], dims=("cell", "covariate")), dim="covariate"
@@ -45,4 +57,4 @@ def cell_populations(
         known = xr.DataArray(unit[first] >= 0, dims="cell")
         mean = mean + by_cell("cluster_effect", "cluster", unit).where(known, 0.0)
         sd = sd.where(known, sd / np.sqrt(1 - by_cell("icc", "group", group)))
-    return Population.of(mean, sd), cell.ravel()
+    return cells.placed(mean, sd), cell.ravel()

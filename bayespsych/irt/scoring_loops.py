@@ -3,8 +3,7 @@
 import numpy as np
 
 from bayespsych.engine.backend.compile_cache import njit
-from bayespsych.irt.population import Packed
-from bayespsych.irt.population_loops import log_densities
+from bayespsych.irt.population_loops import Packed, log_densities
 
 SOUND, COARSE, NARROW = 0, 1, 2  # Verdicts on a grid
 NEGLIGIBLE = 20.0  # The fall in log density beyond which a node is left out

@@ -1,7 +1,7 @@
 """What a link was asked for."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class StoredBank:
 
     layout: Layout
     parameters: dict[str, list[float]]
-    population: dict[str, float]
+    population: dict[str, Any]
     error: float | None
 
     @classmethod

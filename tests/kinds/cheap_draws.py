@@ -18,6 +18,7 @@ def cheap_draws():
     with (
         patch("bayespsych.engine.sampling._Target.prepare", _uncompiled),
         patch("bayespsych.engine.sampling.run_nuts", _scatter),
+        patch("bayespsych.irt.model.shape.evidence", lambda *_: SimpleNamespace(log_factor=-1.0)),
     ):
         yield
 

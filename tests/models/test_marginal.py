@@ -5,13 +5,17 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from scipy.special import expit, logsumexp, softmax
+from scipy.integrate import cumulative_simpson
+from scipy.interpolate import CubicSpline
+from scipy.special import expit, logsumexp, ndtr, softmax
 
 from bayespsych.engine.backend.points import PLAIN
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.marginal import marginal_likelihood
 from bayespsych.irt.model.population import PopulationTensors
+from bayespsych.irt.model.shape import normal_knots
 from bayespsych.irt.model.terms import ItemTensors
+from bayespsych.irt.shape import knots
 
 THETA = np.linspace(-12, 12, 1201)
 
@@ -26,9 +30,22 @@ def plain_probabilities(family, a, intercept, c, theta):
     return np.vstack([(1 - c) * expit(-logit), c + (1 - c) * expit(logit)])
 
 
+def plain_shape(beta):
+    """The log density of a standardised shape, from its definition on a fine grid."""
+    z, j = np.linspace(-40, 40, 16_001), np.arange(1, 5)[:, None]
+    log_rise = beta @ (-np.cos(np.pi * j * ndtr(z / 1.2)) / j)
+    x, weights = cumulative_simpson(np.exp(log_rise), x=z, initial=0), softmax(-(z**2) / 2)
+    x -= weights @ x
+    return CubicSpline(x / np.sqrt(weights @ x**2), -(z**2) / 2 - log_rise)
+
+
 def plain_log_likelihood(layout, codes, cell, group, values, theta=THETA):
     mean, sd = values["mean"][cell, None], values["sd"][group[cell], None]
     total = -0.5 * ((theta - mean) / sd) ** 2
+    if "shape" in values:
+        for g, beta in enumerate(values["shape"].reshape(-1, 4)):
+            own = group[cell] == g
+            total[own] = plain_shape(beta)((theta - mean[own]) / sd[own])
     total -= logsumexp(total, axis=1, keepdims=True)
     for j, family in enumerate(layout.families):
         c = values["c"][j] if family == "3pl" else 0.0
@@ -83,13 +100,20 @@ CASES = {
 }
 
 
+@pytest.mark.parametrize("shaped", [False, True], ids=["normal", "shaped"])
 @pytest.mark.parametrize("name", CASES)
-def test_value_and_gradient_match_a_plain_likelihood(name):
+def test_value_and_gradient_match_a_plain_likelihood(name, shaped):
     kernel, arguments = CASES[name]
     layout, codes, cell, group, values, equal = case(**arguments)
+    rough = {"shape": np.random.default_rng(2).normal(0, 0.25, (len(values["sd"]), 4))} if shaped else {}
+    values |= {key: value.ravel() for key, value in rough.items()}
     tensors = {key: pt.dvector(key) for key in values}
     with pm.Model() as model:
-        people = PopulationTensors(tensors["mean"], tensors["sd"], cell, group, "", "", None)
+        beta = tensors["shape"].reshape((-1, 4)) if shaped else None
+        form = knots(pt, beta) if shaped else normal_knots(len(values["sd"]))
+        people = PopulationTensors(
+            tensors["mean"], tensors["sd"], cell, group, form, "", "", None, beta, rough
+        )
         marginal_likelihood(ItemTensors(layout, tensors, values), codes, people, equal_slopes=equal)
     value = model["responses"]
     assert str(value.owner.op) == kernel

@@ -52,7 +52,7 @@ def replicates(bank: ItemBank, sample: Respondents, rng: np.random.Generator) ->
     """One set of codes for each draw, missing where the sample's are."""
     flat, missing = bank.flat_arrays, sample.codes < 0
     for draw in range(len(flat["a"])):
-        theta = sample.population.isel(draw=draw, group=sample.group).draw(rng)
+        theta = sample.population.isel(draw=draw).members(sample.group).draw(rng)
         nodes, spacing = np.linspace(theta.min(), theta.max() + 1e-9, NODES, retstep=True)
         node = np.rint((theta - nodes[0]) / spacing).astype(int)
         chances = curves.probabilities(bank.layout, {name: x[draw] for name, x in flat.items()}, nodes)

@@ -160,6 +160,7 @@ def fit_irt(
     guessing: str = "item",
     options: int | Mapping[str, int] | None = None,
     reference: str | None = None,
+    population: str = "auto",
     marginal: bool = True,
     priors: Mapping[str, Any] | None = None,
     seed: int | None = None,
@@ -183,6 +184,9 @@ def fit_irt(
         The number of options of multiple-choice items, which centres the prior of c; 0 for short answer.
     reference : str, optional
         The group that sets the scale; the first by default.
+    population : {"auto", "normal", "learned"}
+        The shape of theta's distribution. "auto" learns it if the evidence for a shape is at least
+        threefold, and otherwise keeps the normal, which is the textbook model.
     marginal : bool
         False samples one theta for each person, which is far slower.
     priors : mapping, optional
@@ -200,6 +204,13 @@ def fit_irt(
     from bayespsych.irt.model.factory import irt
 
     built = irt(
-        data, model, guessing=guessing, options=options, reference=reference, marginal=marginal, priors=priors
+        data,
+        model,
+        guessing=guessing,
+        options=options,
+        reference=reference,
+        population=population,
+        marginal=marginal,
+        priors=priors,
     )
     return fitted(IRTFit, built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)

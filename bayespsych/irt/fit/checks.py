@@ -96,7 +96,10 @@ def prior_predictive(
     """
     if fit.construct != "irt":
         raise ModelError("Prior predictive checks are for fit_irt's models. Check each form's own fit.")
-    model = model_again(fit, people_of(fit, "a prior predictive check"), priors=priors, marginal=True)
+    used = "normal" if fit.populations.normal else "learned"
+    model = model_again(
+        fit, people_of(fit, "a prior predictive check"), priors=priors, marginal=True, population=used
+    )
     return prior_checks.prior_predictive(model, draws=draws, seed=generator(fit, seed))
 
 

@@ -91,7 +91,19 @@ def prior_predictive(
     specification = specification_of(model, "irt")
     data, layout = specification.data, specification.setup.choice.layout
     rng = np.random.default_rng(seed)
-    drawn = prior_draws(model, [*layout.parameter_dims, "group_mean", "group_sd"], draws, rng)
+    drawn = prior_draws(
+        model,
+        [
+            *layout.parameter_dims,
+            *(
+                name
+                for name in ("group_mean", "group_sd", "residual_sd", "shape")
+                if name in model.named_vars
+            ),
+        ],
+        draws,
+        rng,
+    )
     reference = Population.of_groups(drawn).sel(group=specification.setup.reference)
     bank = ItemBank.from_parameters(layout, drawn, reference, labels=data.labels)
     codes = encode(data.select(items=layout.items), layout)

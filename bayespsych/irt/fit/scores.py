@@ -171,7 +171,11 @@ def person_priors(
     """
     data = people_of(fit, "the population's priors") if data is None else data
     population, cell = cell_populations(fit.posterior if draws is None else draws, data, fit.setup.covariates)
-    return population.parameters.assign(person_cell=xr.DataArray(cell, {"person": data.people.to_numpy()}))
+    return (
+        population.parameters[["mean", "sd"]]
+        .reset_coords(drop=True)
+        .assign(person_cell=xr.DataArray(cell, {"person": data.people.to_numpy()}))
+    )
 
 
 def priors_in_chunks(

@@ -67,7 +67,7 @@ def headline(fit: "IRTFit") -> xr.Dataset:
     posterior, layout = fit.posterior, fit.layout
     kept = {name: np.ones(len(layout.items), bool) for name in ("a", "b")}
     kept["threshold"] = layout.n_categories[layout.step_item] > 2
-    for name in [*layout.extras, "group_mean", "group_sd", "beta", "icc"]:
+    for name in [*layout.extras, "group_mean", "group_sd", "skewness", "beta", "icc"]:
         if name in posterior:
             kept[name] = np.ptp(posterior[name].transpose(*SAMPLE_DIMS, ...).to_numpy(), axis=(0, 1)) > 1e-12
     chosen = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from bayespsych.data.grouping import group_positions
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
 from bayespsych.engine.specification import Specification
-from bayespsych.errors import ModelError
+from bayespsych.errors import ModelError, require_known
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.choice import ModelChoice, OptionCounts, choose_items
 from bayespsych.irt.encoding import encode
@@ -22,7 +23,9 @@ from bayespsych.irt.model.items import item_tensors
 from bayespsych.irt.model.joint import joint_likelihood, person_thetas
 from bayespsych.irt.model.marginal import marginal_likelihood, sampler_hints
 from bayespsych.irt.model.population import population_tensors
-from bayespsych.irt.options import Counts, IRTOptions, IRTSetup
+from bayespsych.irt.model.shape import PRIOR_NAMES, learned_shape, shape_evidence
+from bayespsych.irt.options import POPULATIONS, Counts, IRTOptions, IRTSetup
+from bayespsych.irt.shape import ENOUGH, TERMS, Knots
 from bayespsych.irt.versions import Versions
 
 
@@ -35,6 +38,7 @@ def irt(
     priors: PriorChoices = None,
     marginal: bool = True,
     reference: str | None = None,
+    population: str = "auto",
     groups: Sequence[str] | None = None,
     drift: bool = False,
 ) -> pm.Model:
@@ -60,6 +64,9 @@ def irt(
         False keeps one ``theta`` for each person, which is far slower but can be extended by person.
     reference : str, optional
         The group that sets the scale; the first by default.
+    population : {"auto", "normal", "learned"}
+        The shape of theta's distribution. "auto" learns it if the evidence for a shape is at least
+        threefold, and otherwise keeps the normal, which is the textbook model.
     groups : list of str, optional
         The order of the groups, which are otherwise sorted.
     drift : bool
@@ -84,6 +91,7 @@ def irt(
         guessing=guessing,
         options=options,
         reference=reference,
+        population=population,
         groups=order,
         marginal=marginal,
         drift=drift,
@@ -100,6 +108,38 @@ def calibration(
         raise ModelError(
             f"drift is True or False, not {options.drift!r}. Its size is the prior of 'drift_scale'."
         )
+    require_known(options.population, POPULATIONS, "population")
+    build = partial(_built, construct, data, chosen, held)
+    named = isinstance(chosen, Mapping) and not set(PRIOR_NAMES).isdisjoint(chosen)
+    if options.population != "auto" or named:
+        return build(options, None if options.population == "normal" else 0.0)[0]
+    # The trial is made apart from any model of the user's that this one is to join.
+    trial, knots = build(replace(options, marginal=True), None, apart=True)
+    found = shape_evidence(trial, trial.specification.start, knots)
+    shape = (
+        0.0
+        if found is None
+        else found.estimate.clip(-0.5, 0.5)
+        if found.log_factor > np.log(ENOUGH)
+        else None
+    )
+    usable = shape is None and options.marginal and pm.Model.get_context(error_if_none=False) is None
+    model = trial if usable else build(options, shape)[0]
+    setup = replace(model.specification.setup, shape_evidence=found.log_factor if found else None)
+    model.specification = replace(model.specification, setup=setup)
+    return model
+
+
+def _built(
+    construct: str,
+    data: Responses,
+    chosen: PriorChoices,
+    held: ItemBank | None,
+    options: IRTOptions,
+    shape: np.ndarray | float | None,
+    apart: bool = False,
+) -> tuple[pm.Model, Knots]:
+    """The model and its knots. It is normal unless `shape` gives the starting values of one."""
     choice = choose_items(data, options.model, guessing=options.guessing, options=options.options)
     if held:
         held = held.select([item for item in choice.layout.items if item in held.items] or held.items)
@@ -112,7 +152,7 @@ def calibration(
     codes = encode(data.select(items=list(layout.items)) if layout.items != data.items else data, layout)
     given, versions, grid = codes >= 0, None, None
 
-    with pm.Model() as built:
+    with pm.Model(**{"model": None} if apart else {}) as built:
         items = item_tensors(choice, codes, priors, start, held)
         items.record()
         scale = {"free_scale": choice.unit_slope or bool(held), "free_origin": bool(held)}
@@ -121,6 +161,11 @@ def calibration(
         )
         groups = built.coords["group"]
         group = group_positions(data, groups)
+        if shape is not None:
+            beta, knots = learned_shape(priors, start, np.zeros((len(groups), TERMS)) + shape, people.sd)
+            people = replace(
+                people, knots=knots, shape=beta, rough={"shape": np.zeros((len(groups), TERMS)) + shape}
+            )
         if options.drift or construct != "irt":
             versions = Versions.of(data, groups, people.reference, layout.items, held.items if held else None)
         if versions and options.drift:
@@ -147,9 +192,10 @@ def calibration(
         else model.lower()
     )
     options = replace(options, model=model, reference=None if options.reference is None else people.reference)
-    return Specification(
+    specification = Specification(
         construct, data, options, setup, priors.table(), start, hints, grid, data.concerns()
-    ).attach(built)
+    )
+    return specification.attach(built), people.knots
 
 
 def _kinds(layout: Layout) -> Any:

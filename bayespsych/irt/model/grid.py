@@ -32,27 +32,34 @@ class Grid:
 
     Attributes
     ----------
-    theta, knot_spacing : tensors
-        The nodes, and the spacing at which the sufficient-statistic kernel tabulates.
+    theta, spacings : tensors
+        The nodes; and the spacings at which sum scores are tabulated and the population's rows are laid.
     """
 
-    def __init__(self, layout: Layout, forms: np.ndarray, multiple: int) -> None:
-        """`forms` marks the items that some people saw, and the nodes come in a `multiple`."""
-        self.theta, self.knot_spacing = constant(np.zeros(multiple)), constant([1.0])
+    def __init__(self, layout: Layout, forms: np.ndarray, multiple: int, row_step: float) -> None:
+        """`forms` marks the items that some people saw. Nodes come in a `multiple`, and rows `row_step` SDs apart."""
+        self.theta, self.spacings, self._row_step = (
+            constant(np.zeros(multiple)),
+            constant(np.ones(2)),
+            row_step,
+        )
         self._layout, self._forms, self._multiple = layout, forms, multiple
         self._model = pm.modelcontext(None)
         self._errors: dict[bytes, float] = {}
         self._fineness = 1.0
 
     def watch(self, likelihood: TensorVariable, tensors: Mapping[str, TensorVariable]) -> None:
-        """Name the likelihood on this grid, and the item parameters, ``mean`` and ``sd`` behind it."""
+        """Name the likelihood on this grid, and the item parameters, ``mean``, ``sd`` and any ``shape`` behind it."""
         self._likelihood, self._tensors, self._free = likelihood, dict(tensors), list(self._model.free_RVs)
 
     def follow(self, values: Mapping[str, np.ndarray]) -> None:
         """Space the nodes below the smallest posterior SD of a person, and cover every group."""
-        # The lowest and the highest cell, each as narrow and as wide as any group.
-        mean, sd = (xr.DataArray([values[n].min(), values[n].max()], dims=f"{n}_end") for n in ("mean", "sd"))
-        population, widest = Population.of(mean, sd), values["sd"].max()
+        # The lowest and the highest cell, in each group.
+        mean, sd = xr.DataArray([values["mean"].min(), values["mean"].max()], dims="end"), values["sd"]
+        shape = xr.DataArray(values["shape"], dims=("group", "cosine")) if "shape" in values else None
+        population = Population.of(
+            mean, xr.DataArray(sd if len(sd) > 1 else sd[0], dims=["group"] * (len(sd) > 1)), shape
+        )
         low, high = population.span(REACH + np.log2(self._fineness))
         low, high = min(low, -1e-3), max(high, 1e-3)
         parameters = {name: values[name] for name in self._layout.parameter_dims}
@@ -60,7 +67,8 @@ class Grid:
         size = int(min((high - low) / spacing + 2, MOST_NODES))
         size = -(-size // self._multiple) * self._multiple
         spacing = (high - low) / (size - 2)
-        self._set(spacing * (np.floor(low / spacing) + np.arange(size)), 0.4 / widest / self._fineness)
+        spacings = np.array([0.4 / sd.max(), self._row_step * population.narrowest()]) / self._fineness
+        self._set(spacing * (np.floor(low / spacing) + np.arange(size)), spacings)
 
     @graph_work()
     def refine(self, posterior: xr.Dataset) -> bool:
@@ -87,9 +95,9 @@ class Grid:
             "bayespsych.sample refines the grid twice before it gives up; pm.sample does not."
         ]
 
-    def _set(self, theta: np.ndarray, knot_spacing: float) -> None:
+    def _set(self, theta: np.ndarray, spacings: np.ndarray) -> None:
         self.theta.set_value(theta)
-        self.knot_spacing.set_value(np.array([knot_spacing]))
+        self.spacings.set_value(spacings)
 
     @cached_property
     def _evaluate(self) -> tuple[Any, Any]:
@@ -108,15 +116,15 @@ class Grid:
     def _error(self, posterior: xr.Dataset) -> float:
         """How much the log-likelihood's change, on a grid twice as fine and half again as wide, varies."""
         points = self._points(posterior)
-        theta, knot_spacing = self.theta.get_value(), self.knot_spacing.get_value()[0]
+        theta, spacings = self.theta.get_value(), self.spacings.get_value()
         key = b"".join(np.asarray(part).tobytes() for part in (theta, *points[0], *points[-1]))
         if key not in self._errors:
             now = np.array([self._evaluate[0](*point) for point in points])
             half = (theta[1] - theta[0]) / 2
-            self._set(theta[0] + half * (np.arange(3 * len(theta)) - len(theta) // 2), knot_spacing / 2)
+            self._set(theta[0] + half * (np.arange(3 * len(theta)) - len(theta) // 2), spacings / 2)
             try:
                 finer = np.array([self._evaluate[0](*point) for point in points])
             finally:
-                self._set(theta, knot_spacing)
+                self._set(theta, spacings)
             self._errors[key] = float(np.std(finer - now, ddof=1))
         return self._errors[key]

@@ -10,12 +10,19 @@ from pytensor.tensor import TensorVariable
 from bayespsych.engine.priors import constant
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.population import PopulationTensors
+from bayespsych.irt.shape import STEP, Z
 
 
 def person_thetas(population: PopulationTensors) -> TensorVariable:
     """Add ``theta`` over the dim ``person`` to the current model."""
     cell, group = constant(population.cell, int), constant(population.group[population.cell], int)
-    return pm.Normal("theta", population.mean[cell], population.sd[group], dims="person")
+    mean, sd, x = population.mean[cell], population.sd[group], population.knots.x
+    if population.shape is None:
+        return pm.Normal("theta", mean, sd, dims="person")
+    place = (pm.Normal("theta_z", dims="person") - Z[0]) / STEP
+    k = pt.clip(pt.floor(place), 0, len(Z) - 2).astype(int)
+    standard = x[group, k] + (place - k) * (x[group, k + 1] - x[group, k])
+    return pm.Deterministic("theta", mean + sd * standard, dims="person")
 
 
 def joint_likelihood(

@@ -44,15 +44,20 @@ def marginal_likelihood(
     few_forms = len(first) <= FORMS_ALWAYS_WORTH_IT + len(codes) / PEOPLE_PER_FORM
     sufficient = few_forms and all(FAMILIES[name].sufficient for name in layout.families)
 
-    grid = Grid(layout, fullest_forms(codes), multiple=4 if sufficient else WIDTH)
-    grid.follow({"mean": np.zeros(1), "sd": np.ones(1), **items.rough})
+    # The sufficient statistic blends rows in logarithms, which vary far less than weights do.
+    grid = Grid(layout, fullest_forms(codes), *((4, 0.4) if sufficient else (WIDTH, 0.15)))
+    grid.follow({"mean": np.zeros(1), "sd": np.ones(1), **items.rough, **population.rough})
     if sufficient:
         value = _by_sufficient_statistic(
             layout, codes, parameters, population, grid, form, first, equal_slopes
         )
     else:
         value = _by_block_tables(layout, codes, parameters, population, grid)
-    grid.watch(value, {**parameters, "mean": population.mean, "sd": population.sd})
+    grid.watch(
+        value,
+        {**parameters, "mean": population.mean, "sd": population.sd}
+        | dict.fromkeys(population.rough, population.shape),
+    )
     pm.Potential("responses", value)
     return grid
 
@@ -86,8 +91,8 @@ def _by_block_tables(
     data += [packed.count, packed.key, population.group.astype(np.int32)]
     return kernel_op(
         block_tables,
-        [pt.concatenate(tables), population.mean, population.sd],
-        [grid.theta, *(constant(array, array.dtype) for array in data)],
+        [pt.concatenate(tables), population.mean, population.sd, *population.knots],
+        [grid.theta, grid.spacings, *(constant(array, array.dtype) for array in data)],
     )
 
 
@@ -133,9 +138,10 @@ def _by_sufficient_statistic(
         (np.append(starts, len(cell)), np.int64),
         (codes[examples] >= 0, np.uint8),
         (population.group[population.cell[examples]], np.int64),
+        (population.group, np.int64),
     ]
     return kernel_op(
         sufficient_statistic,
-        [parameters["a"], parameters["intercept"], population.mean, population.sd],
-        [grid.theta, grid.knot_spacing, *(constant(array, dtype) for array, dtype in data)],
+        [parameters["a"], parameters["intercept"], population.mean, population.sd, *population.knots],
+        [grid.theta, grid.spacings, *(constant(array, dtype) for array, dtype in data)],
     )

@@ -1,7 +1,7 @@
 """The distribution of theta: groups, a latent regression and clusters."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from bayespsych.data.grouping import (
 )
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import DataError, ModelError, listing, require_known
+from bayespsych.irt.model.shape import normal_knots
+from bayespsych.irt.shape import Knots
 from bayespsych.irt.versions import Versions
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class PopulationTensors:
-    """Each person's normal prior. A cell is a set of people with one prior mean.
+    """Each person's prior. A cell is a set of people with one prior mean.
 
     Attributes
     ----------
@@ -37,17 +39,25 @@ class PopulationTensors:
         The residual SD within a cell.
     cell : int array (person,)
     group : int array (cell,)
+    knots : Knots
+        Of each group's residual, with none for a normal.
     reference, identification, covariates
         As in `IRTSetup`.
+    shape : tensor (group, cosine), optional
+    rough : mapping
+        Rough values of any ``shape``.
     """
 
     mean: TensorVariable
     sd: TensorVariable
     cell: np.ndarray
     group: np.ndarray
+    knots: Knots
     reference: str
     identification: str
     covariates: Regressors | None
+    shape: TensorVariable | None = None
+    rough: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 def population_tensors(
@@ -94,7 +104,16 @@ def population_tensors(
         coding = Regressors.of(data, group)
     if coding is None and data.cluster is None:
         pm.Deterministic("group_sd", sd, dims="group")
-        return PopulationTensors(mean, sd, group, np.arange(len(groups)), reference, identification, coding)
+        return PopulationTensors(
+            mean,
+            sd,
+            group,
+            np.arange(len(groups)),
+            normal_knots(len(groups)),
+            reference,
+            identification,
+            coding,
+        )
 
     keys = [group]
     if coding:
@@ -120,7 +139,9 @@ def population_tensors(
         effect, sd = _clusters(priors, start, table.set_axis(units), groups, sd)
         mean = mean + effect[constant(unit[first], int)]
     pm.Deterministic("residual_sd", sd, dims="group")
-    return PopulationTensors(mean, sd, cell.ravel(), group[first], reference, identification, coding)
+    return PopulationTensors(
+        mean, sd, cell.ravel(), group[first], normal_knots(len(groups)), reference, identification, coding
+    )
 
 
 def _by_group(

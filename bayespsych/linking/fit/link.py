@@ -52,7 +52,7 @@ class LinkFit(IRTFit):
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The trend, the populations and the scale of drift. The items are in `item_table`."""
         draws = headline(self)
-        names = [name for name in ("group_mean", "group_sd", "beta", "icc") if name in draws]
+        names = [name for name in ("group_mean", "group_sd", "skewness", "beta", "icc") if name in draws]
         drift = self.posterior[["drift_scale"] if self.options.drift else []]
         return summarize(xr.Dataset({"trend": self.trend(), **draws[names], **drift}), prob).rename_axis(
             "quantity"
@@ -144,6 +144,7 @@ def fit_link(
     bank: ItemBank | None = None,
     guessing: str = "item",
     options: int | Mapping[str, int] | None = None,
+    population: str = "auto",
     priors: Mapping[str, Any] | None = None,
     seed: int | None = None,
     draws: int = 1000,
@@ -157,7 +158,7 @@ def fit_link(
     ----------
     data : mapping of name to Responses, or Responses with a group
         A chain of common items must join every group to the others.
-    model, guessing, options
+    model, guessing, options, population
         As in `fit_irt`.
     reference : str, optional
         The group that sets the scale; the first by default.
@@ -185,5 +186,7 @@ def fit_link(
     from bayespsych.linking.model import linking
 
     link: dict[str, Any] = {"reference": reference, "anchors": anchors, "drift": drift, "bank": bank}
-    built = linking(data, model, **link, guessing=guessing, options=options, priors=priors)
+    built = linking(
+        data, model, **link, guessing=guessing, options=options, population=population, priors=priors
+    )
     return fitted(LinkFit, built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)

@@ -31,6 +31,7 @@ def separate_fits(fit: "LinkFit") -> dict[str, IRTFit]:
     warn_of_additions(fit)
     for number, (name, data) in enumerate(_forms(fit).items(), 1):
         settings: dict[str, Any] = sampler.settings | {
+            "population": fit.options.population,
             "seed": (sampler.seed or 0) + number,
             "progress": False,
         }

@@ -11,8 +11,8 @@ import numpy as np
 
 from bayespsych.engine.backend.compile_cache import njit
 from bayespsych.engine.backend.lanes import WIDTH, add, larger, load, spread, store, times, total
+from bayespsych.irt.model.kernels.prior_rows import FAST, blend, lay_rows, pull_rows, weigh_rows
 
-FAST = {"reassoc", "contract", "nsz", "arcp"}
 # Rows peak at 1, and a product starts at TOP. The two floors keep float32 out of its slow subnormal range
 # and err by at most 1e-34 of TOP, so a person whose likelihood is under TRUSTED is done again in logs.
 TOP, PRODUCT_FLOOR, ROW_FLOOR, TRUSTED = 1e35, 1e-3, 1e-34, 1e10
@@ -25,7 +25,11 @@ def block_tables(
     log_probs: np.ndarray,
     mean: np.ndarray,
     sd: np.ndarray,
+    knot_x: np.ndarray,
+    knot_y: np.ndarray,
+    knot_slope: np.ndarray,
     theta: np.ndarray,
+    spacings: np.ndarray,
     parent: np.ndarray,
     answer: np.ndarray,
     leaves: np.ndarray,
@@ -35,12 +39,17 @@ def block_tables(
     count: np.ndarray,
     cell: np.ndarray,
     group: np.ndarray,
-) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-    """The value, and its gradients in `log_probs` (answer, node), `mean` (cell,) and `sd` (group,).
+) -> tuple[Any, ...]:
+    """The value, and its gradients in `log_probs` (answer, node), `mean` (cell,), `sd` (group,) and the knots.
 
-    `theta` is equally spaced, in a multiple of WIDTH nodes. The other data are those of `Patterns`.
+    `theta` is equally spaced, in a multiple of WIDTH nodes, and the last of the `spacings` is that of the
+    population's rows. The other data are those of `Patterns`.
     """
-    n = len(theta)
+    n, knots, one_row = len(theta), (knot_x, knot_y, knot_slope), len(mean) == len(sd)
+    centre, first_row, place = lay_rows(mean, group, len(sd), spacings[-1])
+    if not len(centre):
+        return -np.inf, 0 * log_probs, 0 * mean, 0 * sd, 0 * knot_x, 0 * knot_x, 0 * knot_x
+    weights = weigh_rows(centre, first_row, sd, knots, theta)[0]
     # Each table starts on a cache line.
     table, tally = _aligned(len(leaves) * n), _aligned(len(leaves) * n)
     start, products, posterior = _aligned(n), _aligned(n), _aligned(n)
@@ -48,7 +57,7 @@ def block_tables(
     expected = np.zeros((len(parent), n))
     logs = np.empty((0, n))
     prior, in_cell, exact = np.empty(n), np.zeros(n), np.empty(n)
-    d_mean, d_sd = np.zeros(len(mean)), np.zeros(len(sd))
+    d_mean, d_weights = np.zeros(len(mean)), np.zeros(weights.shape)
     value = 0.0
 
     begin = 0
@@ -56,10 +65,19 @@ def block_tables(
         k, end = cell[begin], begin + 1
         while end < len(count) and cell[end] == k and end % BATCH != 0:
             end += 1
-        mu, sigma = mean[k], sd[group[k]]
-        _normal_weights(prior, theta, mu, sigma)
+        row, shares, leans = blend(place[k])
+        if one_row:
+            row, shares = np.int64(k), (1.0, 0.0, 0.0, 0.0)
+        width = 1 if one_row else 4
         for q in range(n):
-            start[q] = max(TOP * prior[q], PRODUCT_FLOOR)
+            prior[q] = 0.0
+        for j in range(width):
+            line, share = weights[row + j], shares[j]
+            for q in range(n):
+                prior[q] += share * line[q]
+        for q in range(n):
+            prior[q] = max(prior[q], PRODUCT_FLOOR / TOP)
+            start[q] = TOP * prior[q]
         while begin < end:
             gained, begin = _people(
                 table, tally, start, products, posterior, offsets, rows, count, begin, end
@@ -77,14 +95,15 @@ def block_tables(
                         expected[leaves[rows[entry]], q] += count[begin] * exact[q]
                 begin += 1
 
-        people = 0.0
         for q in range(n):
-            in_cell[q] += posterior[q]
-            people += in_cell[q]
+            in_cell[q] = (in_cell[q] + posterior[q]) / prior[q]
+        for j in range(width):
+            line, d_line, share, along = weights[row + j], d_weights[row + j], shares[j], 0.0
+            for q in range(n):
+                d_line[q] += share * in_cell[q]
+                along += line[q] * in_cell[q]
+            d_mean[k] += leans[j] * along / spacings[-1]
         for q in range(n):
-            excess, z = in_cell[q] - people * prior[q], (theta[q] - mu) / sigma
-            d_mean[k] += excess * z / sigma
-            d_sd[group[k]] += excess * z * z / sigma
             in_cell[q] = posterior[q] = 0.0
         if end == len(count) or end % FLUSH_EVERY == 0:
             for row in range(len(leaves)):
@@ -96,7 +115,11 @@ def block_tables(
     # Every row was divided by its peak.
     for row in range(len(leaves)):
         value += uses[row] * log_peak[row]
-    return value, _fold(expected, parent, answer, len(log_probs)), d_mean, d_sd
+    d_centre, d_sd, d_x, d_y, d_slope = pull_rows(
+        d_weights * weights, weights, centre, first_row, sd, knots, theta
+    )
+    counts = _fold(expected, parent, answer, len(log_probs))
+    return value, counts, d_centre if one_row else d_mean, d_sd, d_x, d_y, d_slope
 
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy", _nrt=False)
@@ -211,27 +234,6 @@ def _fill(
         for q in range(np.uint64(n)):
             table[at + q] = max(tree[leaf, q] / peak, ROW_FLOOR)
     return log_peak
-
-
-@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
-def _normal_weights(weights: np.ndarray, theta: np.ndarray, mean: float, sd: float) -> None:
-    """Normal weights that sum to 1, by a recurrence outwards from the node nearest the mean."""
-    n = len(theta)
-    spacing = theta[1] - theta[0]
-    nearest = int(min(max(0.0, (mean - theta[0]) / spacing + 0.5), n - 1.0))
-    nearest = min(max(nearest, 0), n - 1)
-    z, h = (theta[nearest] - mean) / sd, spacing / sd
-    decay, mass = np.exp(-h * h), 1.0
-    weights[nearest] = 1.0
-    for direction, end in ((1, n), (-1, -1)):
-        weight, ratio = 1.0, np.exp(-direction * z * h - h * h / 2)
-        for q in range(nearest + direction, end, direction):
-            weight *= ratio
-            ratio *= decay
-            weights[q] = weight
-            mass += weight
-    for q in range(n):
-        weights[q] /= mass
 
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")

@@ -1,19 +1,22 @@
 """The marginal log-likelihood of families whose weighted sum score is sufficient for theta.
 
-Among people who saw the same items and have the same prior SD (a *form*),
+Among people who saw the same items (a *form*) and have one row of the population's weights,
 
-    log p(answers) = sum(intercepts passed) + h(sum(a k) + mean / sd^2) - mean^2 / (2 sd^2)
+    log p(answers) = sum(intercepts passed) + h(sum(a k))
 
 for one smooth function h. It is tabulated with its derivative at evenly spaced knots and interpolated by
-a cubic. The gradient is that of the interpolation itself, so the two agree exactly.
+a cubic. The gradient is that of the interpolation itself, so the two agree exactly. A normal group needs
+one row for any number of means, since a mean only adds mean / sd^2 to the sum and takes off mean^2 / (2 sd^2).
 """
+
+from typing import Any
 
 import numpy as np
 
 from bayespsych.engine.backend.compile_cache import njit
+from bayespsych.irt.model.kernels.prior_rows import FAST, blend, lay_rows, pull_rows, weigh_rows
 
-FAST = {"reassoc", "contract", "nsz", "arcp"}
-# Only a wild point in warm-up needs more, and it is rejected.
+# Only a wild point in warm-up needs more, over all of a form's rows, and it is rejected.
 MOST_KNOTS = 50_000
 
 
@@ -23,8 +26,11 @@ def sufficient_statistic(
     intercept: np.ndarray,
     mean: np.ndarray,
     sd: np.ndarray,
+    knot_x: np.ndarray,
+    knot_y: np.ndarray,
+    knot_slope: np.ndarray,
     theta: np.ndarray,
-    knot_spacing: np.ndarray,
+    spacings: np.ndarray,
     first_step: np.ndarray,
     passed: np.ndarray,
     parent: np.ndarray,
@@ -37,14 +43,23 @@ def sufficient_statistic(
     form_patterns: np.ndarray,
     form_items: np.ndarray,
     form_group: np.ndarray,
-) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The value, and its gradients in `a` (item,), `intercept` (step,), `mean` (cell,) and `sd` (group,).
+    group: np.ndarray,
+) -> tuple[Any, ...]:
+    """The value, and its gradients in `a`, `intercept`, `mean` (cell,), `sd` (group,) and the knots.
 
-    `passed` counts the people who got past each step. Form f has the patterns from ``form_patterns[f]`` to
-    ``form_patterns[f + 1]``, and the items marked in ``form_items[f]``. The rest are from `Patterns`.
+    `spacings` are those of h and of the population's rows. `passed` counts the people who got past each step.
+    Form f has the patterns from ``form_patterns[f]`` to ``form_patterns[f + 1]``, and the items marked in
+    ``form_items[f]``. The rest are from `Patterns`.
     """
-    n, delta = len(theta), knot_spacing[0]
-    d_a, d_intercept, d_mean, d_sd = np.zeros(len(a)), passed.copy(), np.zeros(len(mean)), np.zeros(len(sd))
+    n, delta, knots = len(theta), spacings[0], (knot_x, knot_y, knot_slope)
+    d_a, d_intercept, d_mean = np.zeros(len(a)), passed.copy(), np.zeros(len(mean))
+    rejected = -np.inf, d_a, d_intercept, d_mean, 0 * sd, 0 * knot_x, 0 * knot_x, 0 * knot_x
+    one_cell = len(mean) == len(sd)
+    tilted, blended = not (one_cell or knot_x.size), knot_x.size and not one_cell
+    centre, first_row, place = lay_rows(0 * sd if tilted else mean, group, len(sd), spacings[1])
+    if not len(centre):
+        return rejected
+    weights, log_weights = weigh_rows(centre, first_row, sd, knots, theta)
     value = 0.0
     for step in range(len(passed)):
         value += passed[step] * intercept[step]
@@ -52,14 +67,13 @@ def sufficient_statistic(
     score, d_score = np.zeros(len(parent)), np.zeros(len(parent))
     for node in range(1, len(parent)):
         score[node] = score[parent[node]] + a[node_item[node]] * node_category[node] / delta
-    taking = np.zeros((len(a), n))
+    taking, counts, d_tilt = np.zeros((len(a), n)), np.zeros(weights.shape), np.zeros(len(sd))
     base, position = np.empty(n), np.empty(len(count))
 
-    for form in range(len(form_group)):
-        sigma = sd[form_group[form]]
+    for form, g in enumerate(form_group):
         begin, end = np.uint64(form_patterns[form]), np.uint64(form_patterns[form + 1])
-        to_knots = 1.0 / (sigma * sigma * delta)
-        one_cell = cell[begin] == cell[end - np.uint64(1)]
+        sigma, first, n_rows = sd[g], first_row[g], first_row[g + 1] - first_row[g]
+        to_knots = 1.0 / (sigma * sigma * delta) if tilted else 0.0
         low, high = 1e300, -1e300
         for p in range(begin, end):
             s = mean[cell[p]] * to_knots
@@ -67,66 +81,57 @@ def sufficient_statistic(
                 s += score[nodes[entry]]
             position[p] = s
             low, high = min(low, s), max(high, s)
-        if not (high - low < MOST_KNOTS and abs(low) < 1e9):
-            return -np.inf, d_a, d_intercept, d_mean, d_sd
+        if not ((high - low) * n_rows < MOST_KNOTS and abs(low) < 1e9):
+            return rejected
         origin = np.floor(low)
+        size = int(high - origin) + 1
 
-        mass = spread = 0.0
-        for q in range(n):
-            base[q] = -0.5 * (theta[q] / sigma) ** 2
-            mass += np.exp(base[q])
-            spread += np.exp(base[q]) * theta[q] ** 2
+        base[:] = 0.0
         for item in range(len(a)):
             if form_items[form, item]:
                 for q in range(n):
                     base[q] -= log_norm[item, q]
-        h, slope, posterior = _tabulate(base, theta, origin, delta, int(high - origin) + 2)
-
         # Each interval's cubic in powers of t, and the people's sums of those powers.
-        cubic, powers = np.empty((len(h) - 1, 4)), np.zeros((len(h) - 1, 4))
-        for m in range(len(cubic)):
-            rise, left, right = h[m + 1] - h[m], delta * slope[m], delta * slope[m + 1]
-            cubic[m, 0], cubic[m, 1] = h[m], left
-            cubic[m, 2], cubic[m, 3] = 3 * rise - 2 * left - right, left + right - 2 * rise
-        people = pull = 0.0
+        cubic, powers = np.empty((n_rows * size, 4)), np.zeros((n_rows * size, 4))
+        slope, posterior = np.empty((n_rows, size + 1)), np.empty((n_rows, size + 1, n))
+        for row in range(n_rows):
+            h = _tabulate(base + log_weights[first + row], theta, origin, delta, slope[row], posterior[row])
+            for m in range(size):
+                rise, left, right = h[m + 1] - h[m], delta * slope[row, m], delta * slope[row, m + 1]
+                at = row * size + m
+                cubic[at, 0], cubic[at, 1] = h[m], left
+                cubic[at, 2], cubic[at, 3] = 3 * rise - 2 * left - right, left + right - 2 * rise
+
         for p in range(begin, end):
-            t, weight = position[p] - origin, count[p]
-            m = min(np.uint64(t), np.uint64(len(cubic) - 1))
+            t, weight, k = position[p] - origin, count[p], cell[p]
+            m = min(np.int64(t), size - 1)
             t -= m
-            powers[m, 0] += weight
-            powers[m, 1] += weight * t
-            powers[m, 2] += weight * t * t
-            powers[m, 3] += weight * t * t * t
-            rate = weight * (cubic[m, 1] + t * (2 * cubic[m, 2] + 3 * t * cubic[m, 3]))
+            if blended:
+                row, shares, leans = blend(place[k])
+                rate = 0.0
+                for j in range(4):
+                    at = np.uint64((row - first + j) * size + m)
+                    rate += _tally(cubic, powers, at, t, weight * shares[j])
+                    height = cubic[at, 0] + t * (cubic[at, 1] + t * (cubic[at, 2] + t * cubic[at, 3]))
+                    d_mean[k] += weight * leans[j] * height / spacings[1]
+            else:
+                rate = _tally(cubic, powers, np.uint64(m), t, weight)
+            if tilted:
+                lean = mean[k] * to_knots * delta
+                value -= 0.5 * weight * mean[k] * lean
+                d_mean[k] += rate * to_knots - weight * lean
+                d_tilt[g] += lean * (weight * mean[k] - 2 * rate / delta) / sigma
             for entry in range(np.uint64(offsets[p]), np.uint64(offsets[p + np.uint64(1)])):
                 d_score[nodes[entry]] += rate
-            people += weight
-            pull += rate
-            last = p + np.uint64(1) == end
-            if last or not (one_cell or cell[p + np.uint64(1)] == cell[p]):
-                mu = mean[cell[p]]
-                value -= people * (0.5 * (mu / sigma) ** 2 + np.log(mass))
-                d_mean[cell[p]] += pull * to_knots - people * mu / sigma**2
-                d_sd[form_group[form]] += people * (mu**2 - spread / mass) / sigma**3
-                d_sd[form_group[form]] -= 2 * pull * mu * to_knots / sigma
-                people = pull = 0.0
 
         d_base = np.zeros(n)
-        d_h_above = d_slope_above = 0.0
-        for m in range(len(h)):
-            d_h, d_slope = d_h_above, d_slope_above
-            if m < len(cubic):
-                s0, s1, s2, s3 = powers[m, 0], powers[m, 1], powers[m, 2], powers[m, 3]
-                value += cubic[m, 0] * s0 + cubic[m, 1] * s1 + cubic[m, 2] * s2 + cubic[m, 3] * s3
-                d_h_above, d_slope_above = 3 * s2 - 2 * s3, delta * (s3 - s2)
-                d_h += s0 - d_h_above
-                d_slope += delta * (s1 - 2 * s2 + s3)
-            d_h -= d_slope * slope[m]
-            row = posterior[m]
+        for row in range(n_rows):
+            own = slice(row * size, (row + 1) * size)
+            base[:] = 0.0
+            value += _untabulate(base, cubic[own], powers[own], slope[row], posterior[row], theta, delta)
             for q in range(n):
-                d_base[q] += row[q] * (d_h + d_slope * theta[q])
-        for q in range(n):
-            d_sd[form_group[form]] += d_base[q] * theta[q] ** 2 / sigma**3
+                counts[first + row, q] += base[q]
+                d_base[q] += base[q]
         for item in range(len(a)):
             if form_items[form, item]:
                 for q in range(n):
@@ -143,7 +148,45 @@ def sufficient_statistic(
                 moment += taking[item, q] * at_least[step, q] * theta[q]
             d_intercept[step] -= expected
             d_a[item] -= moment
-    return value, d_a, d_intercept, d_mean, d_sd
+    d_centre, d_sd, d_x, d_y, d_slope = pull_rows(counts, weights, centre, first_row, sd, knots, theta)
+    return value, d_a, d_intercept, d_centre if one_cell else d_mean, d_sd + d_tilt, d_x, d_y, d_slope
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _tally(cubic: np.ndarray, powers: np.ndarray, at: Any, t: float, weight: float) -> float:
+    """Count people at `t` in one interval, and give the slope of their log-likelihood there."""
+    powers[at, 0] += weight
+    powers[at, 1] += weight * t
+    powers[at, 2] += weight * t * t
+    powers[at, 3] += weight * t * t * t
+    return weight * (cubic[at, 1] + t * (2 * cubic[at, 2] + 3 * t * cubic[at, 3]))
+
+
+@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+def _untabulate(
+    counts: np.ndarray,
+    cubic: np.ndarray,
+    powers: np.ndarray,
+    slope: np.ndarray,
+    posterior: np.ndarray,
+    theta: np.ndarray,
+    delta: float,
+) -> float:
+    """The people's sum of h. It adds those expected at each node to `counts`."""
+    value = d_h_above = d_slope_above = 0.0
+    for m in range(len(slope)):
+        d_h, d_slope = d_h_above, d_slope_above
+        if m < len(cubic):
+            s0, s1, s2, s3 = powers[m, 0], powers[m, 1], powers[m, 2], powers[m, 3]
+            value += cubic[m, 0] * s0 + cubic[m, 1] * s1 + cubic[m, 2] * s2 + cubic[m, 3] * s3
+            d_h_above, d_slope_above = 3 * s2 - 2 * s3, delta * (s3 - s2)
+            d_h += s0 - d_h_above
+            d_slope += delta * (s1 - 2 * s2 + s3)
+        d_h -= d_slope * slope[m]
+        row = posterior[m]
+        for q in range(len(theta)):
+            counts[q] += row[q] * (d_h + d_slope * theta[q])
+    return value
 
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
@@ -182,11 +225,11 @@ def _item_curves(
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
 def _tabulate(
-    base: np.ndarray, theta: np.ndarray, origin: float, delta: float, n_knots: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """At each knot s: ``h = log(sum(exp(base + s theta)))``, its derivative, and the terms' shares."""
-    n = len(theta)
-    h, slope, posterior = np.empty(n_knots), np.empty(n_knots), np.empty((n_knots, n))
+    base: np.ndarray, theta: np.ndarray, origin: float, delta: float, slope: np.ndarray, posterior: np.ndarray
+) -> np.ndarray:
+    """``h = log(sum(exp(base + s theta)))`` at each knot s. It fills in h's `slope` and the terms' shares."""
+    n_knots, n = posterior.shape
+    h = np.empty(n_knots)
     growth, terms = np.empty(n), np.empty(n)
     for q in range(n):
         growth[q] = np.exp(delta * theta[q])
@@ -211,4 +254,4 @@ def _tabulate(
         for q in range(n):
             row[q] = terms[q] / mass
             terms[q] *= growth[q]
-    return h, slope, posterior
+    return h

@@ -1,0 +1,60 @@
+"""Each group's shape in the model, and whether the data call for one."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from bayespsych.engine.evidence import Evidence, evidence
+from bayespsych.engine.priors import Priors, constant
+from bayespsych.irt.population import dilution
+from bayespsych.irt.shape import GROUP_CORRELATION, PRIOR_SD, TERMS, Knots, knots, skewness
+
+PRIOR_NAMES = ("shape", "shape_common")
+
+
+def normal_knots(n_groups: int) -> Knots:
+    """No knots, held as data so that `shape_evidence` can try some."""
+    return Knots(*(constant(np.empty((n_groups, 0))) for _ in Knots._fields))
+
+
+def learned_shape(
+    priors: Priors, start: dict[str, Any], rough: np.ndarray, residual_sd: TensorVariable
+) -> tuple[TensorVariable, Knots]:
+    """Add each group's ``shape`` and ``skewness`` to the current model. Groups are pooled towards a common shape."""
+    model = pm.modelcontext(None)
+    model.add_coord("cosine", range(1, TERMS + 1))
+    prior, named = f"Normal(0, {PRIOR_SD})", {}
+    if len(rough) > 1 and "shape" not in priors:
+        common, own = (PRIOR_SD * np.sqrt(share) for share in (GROUP_CORRELATION, 1 - GROUP_CORRELATION))
+        meaning = "the shape that groups share"
+        named["shape_common"] = priors.variable(
+            "shape_common", f"Normal(0, {common:.3f})", meaning, dims="cosine"
+        )
+        prior = f"Normal(shape_common, {own:.3f})"
+    meaning = "coefficients of the shape of a group's distribution; zeros give the normal"
+    beta = priors.variable("shape", prior, meaning, dims=("group", "cosine"), **named)
+    start |= {} if "shape" in priors else {"shape": rough}
+    found = knots(pt, beta)
+    pm.Deterministic("skewness", skewness(found) * dilution(residual_sd, model["group_sd"]), dims="group")
+    return beta, found
+
+
+def shape_evidence(model: pm.Model, start: Any, held: Knots) -> Evidence | None:
+    """The evidence for a shape, from a normal model whose `normal_knots` are `held`."""
+    n_groups = len(model.coords["group"])
+
+    def put(beta: np.ndarray) -> None:
+        for data, values in zip(held, knots(np, beta), strict=True):
+            if not data.get_value(borrow=True).size:
+                data.set_value(values)
+            data.get_value(borrow=True)[...] = values
+
+    between = GROUP_CORRELATION + (1 - GROUP_CORRELATION) * np.eye(n_groups)
+    try:
+        return evidence(model, start, put, (n_groups, TERMS), PRIOR_SD**2 * np.kron(between, np.eye(TERMS)))
+    finally:
+        for data in held:
+            data.set_value(np.empty((n_groups, 0)))
