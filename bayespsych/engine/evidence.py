@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 
-from bayespsych.engine.sampling import _Target
+from bayespsych.engine.sampling import Target
 
 STEP = 0.05
 
@@ -45,7 +45,7 @@ def evidence(
         None if the posterior is too large or too far from a normal for its curvature to say.
     """
     put(np.zeros(size))
-    density, _ = _Target(model, start, True).prepare()
+    density, _ = Target(model, start, True).prepare()
     if not density.centre.size:
         return None
 

@@ -87,7 +87,7 @@ def sample(
     rates = [rate, *(higher for higher in CAUTIOUS_RATES if target_accept is None and higher > rate)]
     cores = cores or int(os.environ.get("BAYESPSYCH_CORES", 0)) or None
     settings: dict[str, Any] = {"seed": int(seed), "draws": int(draws), "chains": int(chains), "cores": cores}
-    target = _Target(
+    target = Target(
         model, getattr(specification, "start", {}), hints.get("whiten", specification is not None)
     )
     if target.size * draws * chains > MOST_VALUES:
@@ -151,7 +151,7 @@ def _check_request(
         raise ModelError(f"NUTS cannot move the discrete {listing(discrete)}. Use pm.sample for this model.")
 
 
-class _Target:
+class Target:
     """A model, seen as a density over flat points."""
 
     @graph_work()

@@ -131,6 +131,7 @@ class ItemProcedure(Scoring, FitProcedure):
         None, "the number of options, or ITEM=N; 0 for a short answer", "N", parse=partial(by_item, kind=int)
     )
     reference: Code | None = option(None, "the group that sets the scale (default: the first)", "GROUP")
+    population: str = option("auto", "the shape of theta: auto (default), normal or learned")
     dif: bool = option(False, "also estimate each item's shift between groups, beside Mantel-Haenszel")
     plausible_values: int | None = option(None, "also write N plausible values for each person", "N")
     scale: ScaleOptions = option(ScaleOptions(), "")

@@ -16,7 +16,7 @@ def cheap_draws():
     They have the shapes, labels and constraints of a posterior, and roughly its centre, but not its spread.
     """
     with (
-        patch("bayespsych.engine.sampling._Target.prepare", _uncompiled),
+        patch("bayespsych.engine.sampling.Target.prepare", _uncompiled),
         patch("bayespsych.engine.sampling.run_nuts", _scatter),
         patch("bayespsych.irt.model.shape.evidence", lambda *_: SimpleNamespace(log_factor=-1.0)),
     ):

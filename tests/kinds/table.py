@@ -83,8 +83,10 @@ def forms(years=2, model="2pl", chain=False, **design):
     }
 
 
-def link(model="2pl", drift=True, **design):
-    return lambda **sampler: bp.fit_link(forms(model=model, **design), model, drift=drift, **sampler)
+def link(model="2pl", drift=True, population="auto", **design):
+    return lambda **sampler: bp.fit_link(
+        forms(model=model, **design), model, drift=drift, population=population, **sampler
+    )
 
 
 def onto_bank(**sampler):
@@ -141,5 +143,13 @@ KINDS = {
     "link onto a stored bank, reporting scale": scaled(
         onto_bank, points={0: 250, 1: 300}, cuts=SCALE["cuts"]
     ),
+    "irt 2pl, learned shape, two groups, covariates, clusters, reporting scale": scaled(
+        irt("2pl", {"population": "learned"}, groups=2, covariates=True, clusters=True), **SCALE
+    ),
+    "irt graded, learned shape, a theta for each person": irt(
+        "graded", {"population": "learned", "marginal": False}
+    ),
+    "link 3pl, learned shapes": link("3pl", population="learned"),
+    "link onto a stored bank, learned shapes": lambda **sampler: onto_bank(population="learned", **sampler),
     "link rasch, a chain of three years": link("rasch", years=3, chain=True),
 }

@@ -12,7 +12,7 @@ import xarray as xr
 import bayespsych as bp
 from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.priors import Priors
-from bayespsych.engine.sampling import _Target
+from bayespsych.engine.sampling import Target
 from bayespsych.irt.encoding import encode
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.population_model import cell_populations
@@ -222,7 +222,7 @@ def test_mistaken_arguments():
 
 def unsampled_fit(model):
     """A fit whose draws lie around the starting point."""
-    target = _Target(model, model.specification.start, False)
+    target = Target(model, model.specification.start, False)
     points = target.start + np.random.default_rng(0).normal(0, 0.05, (2, 60, target.size))
     with pytest.warns(bp.MeasurementWarning):
         return bp.LinkFit.from_draws(target.trace(points, {"lp": np.zeros((2, 60))}), model)

@@ -105,9 +105,13 @@ def marginal_ml(
 
 
 def maximise(
-    codes: np.ndarray, group: pd.Categorical, choice: ItemChoice, reference: str | None
+    codes: np.ndarray,
+    group: pd.Categorical,
+    choice: ItemChoice,
+    reference: str | None,
+    shapes: Population | None = None,
 ) -> MarginalML:
-    """`marginal_ml` for encoded responses."""
+    """`marginal_ml` for encoded responses, and with `shapes` for groups held at those."""
     from bayespsych.irt.classical.quadrature import Problem
 
     layout, tied = choice.layout, np.array(choice.shares_slope)
@@ -123,6 +127,7 @@ def maximise(
         groups.index(reference),
         tied=tied,
         common_extras=choice.guessing == "common",
+        shapes=shapes,
     )
     free, loglik, converged = problem.maximum()
 

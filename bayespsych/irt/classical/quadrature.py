@@ -1,6 +1,6 @@
 """The marginal likelihood by fixed quadrature, and the search for its maximum.
 
-It shares only the families' formulas with the Bayesian models. A person's group is treated as one more
+It shares only the formulas of the families and the shapes with the Bayesian models. A person's group is treated as one more
 response, whose row of the table holds that group's log weights.
 """
 
@@ -12,6 +12,7 @@ from scipy import linalg, optimize, sparse
 from scipy.special import logsumexp
 
 from bayespsych.irt import Layout
+from bayespsych.irt.population import Population
 
 SLOPE_LIMIT, INTERCEPT_LIMIT = 12.0, 40.0
 STEP = 1e-5
@@ -39,7 +40,10 @@ class Problem:
         *,
         tied: np.ndarray,
         common_extras: bool,
+        shapes: Population | None = None,
     ) -> None:
+        """`shapes` holds each group's at a point; without them the groups are normal."""
+        self.shapes = (shapes or Population.of()).placed(0.0, 1.0)
         self.layout, self.blocks = layout, list(layout.blocks())
         self.first_row = np.concatenate([[0], np.cumsum(layout.n_categories)])
         self.n_groups = int(group.max()) + 1
@@ -157,7 +161,9 @@ class Problem:
         yield self.first_row[-1] + groups[:, None], self._log_weights, [("mean", groups), ("sd", groups)]
 
     def _log_weights(self, values: dict[str, np.ndarray]) -> np.ndarray:
-        density = -0.5 * ((self.nodes - values["mean"][:, None, None]) / values["sd"][:, None, None]) ** 2
+        density = self.shapes.log_density((self.nodes - values["mean"][:, None]) / values["sd"][:, None])[
+            :, None
+        ]
         return density - logsumexp(density, axis=-1, keepdims=True)
 
     def _table(self, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -239,10 +245,11 @@ class Problem:
         spacing, low, high = self.nodes[1] - self.nodes[0], self.nodes[0], self.nodes[-1]
         _, _, weights, _ = next(self._posteriors(table, self.chunks))
         spread = np.sqrt(np.maximum(weights @ self.nodes**2 - (weights @ self.nodes) ** 2, 0))
-        coarse = np.quantile(spread, 0.1) < 0.8 * spacing and len(self.nodes) < 500
+        narrowest, reach = self.shapes.narrowest() * values["sd"].min(), self.shapes.span(5.5)
+        coarse = min(np.quantile(spread, 0.1), narrowest) < 0.8 * spacing and len(self.nodes) < 500
         needed = (
-            max((values["mean"] - 5.5 * values["sd"]).min(), -30),
-            min((values["mean"] + 5.5 * values["sd"]).max(), 30),
+            max((values["mean"] + reach[0] * values["sd"]).min(), -30),
+            min((values["mean"] + reach[1] * values["sd"]).max(), 30),
         )
         if not coarse and low <= needed[0] and needed[1] <= high:
             return False

@@ -29,7 +29,8 @@ def crosscheck(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
     """Marginal maximum likelihood beside the posterior: ``classical, posterior, lower, upper, agrees``.
 
     Where an ML estimate is not finite, ``classical`` and ``agrees`` are missing, and ``attrs["notes"]``
-    says why. ML is given the groups, but not covariates or clusters.
+    says why. ML is given the groups, but not covariates or clusters. A learned shape is held at its estimate,
+    and ``normal_theory`` then has the estimates for a normal population.
     """
     summary, found = fit.summary(prob), _marginal_ml(fit)
     estimated = summary.index[summary["sd"] > 1e-12]
@@ -37,18 +38,22 @@ def crosscheck(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
     table = crosscheck_table(found.estimates.loc[rows, "estimate"], summary)
     if (absent := table["classical"].isna()).any():
         table["agrees"] = table["agrees"].astype("boolean").mask(absent)
+    if not fit.populations.normal:
+        table["normal_theory"] = _marginal_ml(fit, normal=True).estimates["estimate"]
     table.attrs["notes"] = list(found.notes)
     return table
 
 
 @remembered
-def _marginal_ml(fit: "IRTFit") -> "MarginalML":
+def _marginal_ml(fit: "IRTFit", normal: bool = False) -> "MarginalML":
     from bayespsych.irt.classical.marginal_ml import maximise
 
     group = pd.Categorical.from_codes(
         group_positions(people_of(fit, "the cross-check"), fit.groups), fit.groups
     )
-    return maximise(fit.codes, group, fit.setup.choice, fit.setup.reference)
+    return maximise(
+        fit.codes, group, fit.setup.choice, fit.setup.reference, None if normal else fit.populations.point()
+    )
 
 
 def maximum_likelihood(fit: "IRTFit") -> tuple[float, int]:
@@ -56,7 +61,9 @@ def maximum_likelihood(fit: "IRTFit") -> tuple[float, int]:
     found, first = _marginal_ml(fit), fit.posterior.isel(chain=0, draw=0)
     more = sum(first[name].size for name in ("beta", "icc", "drift_scale") if name in first)
     banked = fit.setup.versions and fit.setup.versions.banked
-    return (np.nan if more or banked else found.loglik), found.n_parameters + more
+    return (np.nan if more or banked else found.loglik), found.n_parameters + more + np.size(
+        first.get("shape", [])
+    )
 
 
 def log_likelihoods(fit: "IRTFit") -> Iterator[tuple[xr.DataArray, np.ndarray]]:
@@ -83,7 +90,13 @@ def nested_in(fit: "IRTFit", other: "IRTFit") -> bool:
         "c" in fit.layout.extras and (fit.options.guessing, other.options.guessing) == ("item", "common")
     )
     groups = fit.data.group is None or fit.data.group.equals(other.data.group)
-    return bool(families and slopes and guessing and groups)
+    return bool(
+        (fit.populations.normal or not other.populations.normal)
+        and families
+        and slopes
+        and guessing
+        and groups
+    )
 
 
 def by_option(fit: "IRTFit") -> set[str]:

@@ -28,6 +28,21 @@ def title(fit: "IRTFit") -> str:
     return f"{name} calibration of {len(fit.layout.items):,} items on {counts.people:,} people{groups}"
 
 
+def population_note(fit: "IRTFit") -> str:
+    """Which population the fit used, and why."""
+    log_factor = fit.setup.shape_evidence
+    why = ""
+    if log_factor is not None:
+        odds = "over 1,000" if abs(log_factor) > np.log(1000) else f"{np.exp(abs(log_factor)):.1f}"
+        why = f": the evidence is {odds} to 1 {'against' if log_factor > 0 else 'for'} the normal"
+    if fit.populations.normal:
+        return f"Theta is taken as normal{why}."
+    return (
+        f"The shape of theta's distribution was learned{why}. A shape and the items' form can mimic each other, "
+        "as guessing mimics skewness; population='normal' is the textbook model."
+    )
+
+
 def item_notes(fit: "IRTFit") -> list[str]:
     """What a reader should know about the items, in sentences."""
     found = []

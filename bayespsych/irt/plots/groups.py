@@ -7,6 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bayespsych.draws import summarize
+from bayespsych.irt.population import Population
 from bayespsych.plots.style import (
     COLOURS,
     GUIDE,
@@ -24,7 +25,10 @@ if TYPE_CHECKING:
 
 @styled
 def populations(fit: "IRTFit", *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
-    """Each group's distribution of theta. Past six groups, each mean and the middle 80% of people."""
+    """Each group's distribution of theta with its band, and beside a learned shape the normal that it replaces.
+
+    Past six groups, each mean and the middle 80% of people.
+    """
     groups, names, mean = fit.populations, fit.groups, fit.populations.mean
     if len(names) > 6:
         table, ax = summarize(mean, prob).sort_values("median", ascending=False), row_axes(ax, len(names))
@@ -33,12 +37,25 @@ def populations(fit: "IRTFit", *, prob: float = 0.95, ax: Axes | None = None) ->
         intervals(ax, table)
         ax.set(xlabel="Theta", title=f"Means with {100 * prob:g}% intervals; grey holds 80% of a group")
         return ax
-    theta, ax = np.linspace(*groups.point().span(3.5), 121), one_axes(ax, (6.4, 3.4))
+    theta, ax = np.linspace(*groups.point().span(3.2), 161), one_axes(ax, (6.4, 3.4))
     density = xr.DataArray(
         np.exp(groups.log_density(theta)), {"group": names, "theta": theta}, (*groups.dims, "theta")
     )
     for colour, name in zip(COLOURS, names, strict=False):
         band(ax, density.sel(group=name), prob=prob, color=colour)
-    ax.legend(ax.lines[-len(names) :], [label(name) for name in names])
-    ax.set(xlabel="Theta", ylabel="Density", ylim=(0, None), title="The groups in the population model")
+    lines, names = (
+        list(ax.lines[-len(names) :]),
+        [label(name) for name in names] if len(names) > 1 else ["Fitted"],
+    )
+    if not groups.normal:
+        normal = Population.of(groups.point().mean, groups.point().sd)
+        lines += ax.plot(theta, np.exp(normal.log_density(theta)).T, ":", color=GUIDE)[:1]
+        names += ["Normal"]
+    ax.legend(lines, names)
+    ax.set(
+        xlabel="Theta",
+        ylabel="Density",
+        ylim=(0, None),
+        title=f"The population model, with {100 * prob:g}% bands",
+    )
     return ax

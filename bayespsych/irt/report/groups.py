@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayespsych.draws import summarize, with_intervals
+from bayespsych.irt.fit.summaries import population_note
 from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, series
 
 if TYPE_CHECKING:
@@ -13,18 +14,33 @@ if TYPE_CHECKING:
 UNWEIGHTED = "No sampling weights were used, so these figures describe the sample."
 
 
+def distribution(fit: "IRTFit") -> str:
+    """The population's kind, for a sentence."""
+    return "a normal distribution" if fit.populations.normal else "a distribution of learned shape"
+
+
 def populations(fit: "IRTFit") -> Content:
     """The groups, the latent regression and the clusters; nothing for a fit that has none."""
     posterior = fit.posterior
     groups = posterior.get_index("group")
-    if len(groups) < 2 and not ({"beta", "icc"} & set(posterior) or fit.setup.versions):
+    if len(groups) < 2 and not ({"beta", "icc", "shape"} & set(posterior) or fit.setup.versions):
         return Content()
     table = pd.DataFrame({"people": list(fit.setup.counts.groups)}, groups)
-    named = {"mean": "group_mean", "SD": "group_sd", "ICC": "icc"}
+    named = {"mean": "group_mean", "SD": "group_sd", "skewness": "skewness", "ICC": "icc"}
     table = table.join(with_intervals({name: posterior[v] for name, v in named.items() if v in posterior}))
     blocks: list[Block] = [Table("Populations", table, f"{fit.setup.identification} {UNWEIGHTED}", 3)]
-    findings, method = [], "Theta was normal" + " in each group, with its own mean and SD" * (len(groups) > 1)
-    if len(groups) > 1:
+    findings, method = (
+        [],
+        f"Theta had {distribution(fit)}" + " in each group, with its own mean and SD" * (len(groups) > 1),
+    )
+    if "shape" in posterior:
+        skewness = estimate(posterior["skewness"].sel(group=fit.setup.reference, drop=True))
+        where = f" in {fit.setup.reference}" * (len(groups) > 1)
+        findings.append(
+            f"The distribution of theta was learned from the data. Its skewness is {skewness}{where}."
+        )
+        blocks.append(population_note(fit))
+    if len(groups) > 1 or "shape" in posterior:
         blocks.append(Figure("Distributions of theta", fit.plot_populations, "Bands are 95% intervals."))
     if "beta" in posterior:
         beta = summarize(posterior["beta"]).drop(columns="mean")
@@ -46,6 +62,9 @@ def populations(fit: "IRTFit") -> Content:
             f"{estimate(posterior['icc'].sel(group=reference, drop=True))}{where}."
         )
         method += f", with a normal effect for each of {count(posterior.sizes['cluster'], 'cluster')}"
+    if "shape" in posterior:
+        pooled = ", pooled across the groups" * (len(groups) > 1)
+        method += f". The shape was a rising function of a normal variable, with four cosines in its log slope{pooled}"
     return Content(
         findings=findings,
         sections=[Section("Populations", blocks, "relations")],

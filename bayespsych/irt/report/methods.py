@@ -5,6 +5,7 @@ from itertools import compress
 
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.fit.calibration import IRTFit
+from bayespsych.irt.report.groups import distribution
 from bayespsych.report.content import Content, count, series
 
 REFERENCES = [
@@ -48,7 +49,7 @@ def _items(fit: IRTFit) -> str:
 
 def _people(fit: IRTFit) -> str:
     handled = "integrated out by quadrature" if fit.options.marginal else "sampled for each person"
-    return f"Theta had a normal distribution and was {handled}. {fit.setup.identification}"
+    return f"Theta had {distribution(fit)} and was {handled}. {fit.setup.identification}"
 
 
 def _priors(fit: IRTFit) -> str:

@@ -57,7 +57,7 @@ def population_content(fit: Any) -> Content:
             Section("Gaps between groups", [Table("Gaps (d)", table, note, flagged=pliable)], "relations")
         ],
         methods=[
-            "Gaps were computed from each posterior draw of the groups' normal distributions of theta, and "
+            "Gaps were computed from each posterior draw of the groups' distributions of theta, and "
             "again after exponential transformations of theta. No sampling weights were used, so they "
             "describe the sample."
         ],
@@ -152,7 +152,7 @@ def _decisions(scale: ReportingScale) -> Content:
     methods = (
         "The percent in each level was counted in plausible values from different posterior draws. "
         "Classification accuracy, consistency and Cohen's kappa were computed for posterior draws of the "
-        "items and the normal population, from simulated answers that had the data's pattern of missing "
+        "items and the population, from simulated answers that had the data's pattern of missing "
         "responses and were scored and rounded as reported scores are."
     )
     return Content(
