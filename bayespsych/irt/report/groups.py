@@ -6,7 +6,7 @@ import pandas as pd
 
 from bayespsych.draws import summarize, with_intervals
 from bayespsych.irt.fit.summaries import population_note
-from bayespsych.report.content import Block, Content, Figure, Section, Table, count, estimate, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, series
 
 if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
@@ -28,7 +28,7 @@ def populations(fit: "IRTFit") -> Content:
     table = pd.DataFrame({"people": list(fit.setup.counts.groups)}, groups)
     named = {"mean": "group_mean", "SD": "group_sd", "skewness": "skewness", "ICC": "icc"}
     table = table.join(with_intervals({name: posterior[v] for name, v in named.items() if v in posterior}))
-    blocks: list[Block] = [Table("Populations", table, f"{fit.setup.identification} {UNWEIGHTED}", 3)]
+    blocks: list[Element] = [Table("Populations", table, f"{fit.setup.identification} {UNWEIGHTED}", 3)]
     findings, method = (
         [],
         f"Theta had {distribution(fit)}" + " in each group, with its own mean and SD" * (len(groups) > 1),
