@@ -11,7 +11,17 @@ import bayespsych as bp
 from benchmarks.pages import ROOT, fill
 from validation import summaries
 
-NAMES = ("sbc", "reliability", "gstudy", "irt_coverage", "gap", "group_gap", "trend_drift", "trend_clusters")
+NAMES = (
+    "sbc",
+    "reliability",
+    "gstudy",
+    "irt_coverage",
+    "population_shape",
+    "gap",
+    "group_gap",
+    "trend_drift",
+    "trend_clusters",
+)
 RESULTS = ROOT / "output" / "validation"
 
 
@@ -32,9 +42,12 @@ def run(name: str, replications: int | None, client: str | None) -> None:
 
 def summarise(name: str, write: bool) -> None:
     rows = pd.read_csv(RESULTS / f"{name}.csv")
+    study = import_module(f"validation.{name}")
     if name != "sbc":
-        rows = summaries.described(rows, import_module(f"validation.{name}").CONDITIONS)
-    table = summaries.uniformity(rows) if name == "sbc" else summaries.coverage(rows)
+        rows = summaries.described(rows, study.CONDITIONS)
+    table = (
+        summaries.uniformity(rows) if name == "sbc" else getattr(study, "summary", summaries.coverage)(rows)
+    )
     print(name, table.to_markdown(index=False, disable_numparse=True), "", sep="\n", flush=True)
     if write:
         fill("validation.md", name, table)

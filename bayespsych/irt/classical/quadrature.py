@@ -1,6 +1,6 @@
 """The marginal likelihood by fixed quadrature, and the search for its maximum.
 
-It shares only the formulas of the families and the shapes with the Bayesian models. A person's group is treated as one more
+It shares only the formulas of families and shapes with the Bayesian models. A person's group is one more
 response, whose row of the table holds that group's log weights.
 """
 
