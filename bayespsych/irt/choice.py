@@ -103,7 +103,7 @@ def choose_items(
     copies = {item for copy in copied_items(data) for item in (copy.first, copy.second)}
     if bounded := [item for item in families if item in copies and names[item] not in SHARED_SLOPE]:
         notes.append(
-            f"The items {listing(bounded)} are copies, whose slopes would rise without end, so the default "
+            f"The items {listing(bounded)} are copies, whose slopes can rise without end, so the default "
             "prior holds them below 4. They still count twice: leave out one of each pair."
         )
     shares = tuple(names[item] in SHARED_SLOPE for item in families)

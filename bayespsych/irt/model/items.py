@@ -78,7 +78,7 @@ class _OwnTerms:
                     "a", shared, variables.own(name, "LogNormal(0, 0.7)", meaning, "positive", None, common)
                 )
         if (copied := own & np.array(self.choice.copied)).any() and "a" not in variables.priors:
-            # A copy's likelihood rises without end with its slope, and would take theta with it.
+            # A copy's likelihood can rise without end with its slope, and take theta with it.
             meaning, dim = "the slope of an item that copies another", variables.dim("copied", copied)
             start = rough[copied] = np.clip(rough[copied], 0.5, 3.5)
             yield Term(
