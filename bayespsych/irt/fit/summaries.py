@@ -28,6 +28,21 @@ def title(fit: "IRTFit") -> str:
     return f"{name} calibration of {len(fit.layout.items):,} items on {counts.people:,} people{groups}"
 
 
+def population_note(fit: "IRTFit") -> str:
+    """Which population the fit used, and why."""
+    log_factor = fit.setup.shape_evidence
+    why = ""
+    if log_factor is not None:
+        odds = "over 1,000" if abs(log_factor) > np.log(1000) else f"{np.exp(abs(log_factor)):.1f}"
+        why = f": the evidence is {odds} to 1 {'against' if log_factor > 0 else 'for'} the normal"
+    if fit.populations.normal:
+        return f"Theta is taken as normal{why}."
+    return (
+        f"The shape of theta's distribution was learned{why}. A shape and the items' form can mimic each other, "
+        "as guessing mimics skewness; population='normal' is the textbook model."
+    )
+
+
 def item_notes(fit: "IRTFit") -> list[str]:
     """What a reader should know about the items, in sentences."""
     found = []
@@ -67,7 +82,7 @@ def headline(fit: "IRTFit") -> xr.Dataset:
     posterior, layout = fit.posterior, fit.layout
     kept = {name: np.ones(len(layout.items), bool) for name in ("a", "b")}
     kept["threshold"] = layout.n_categories[layout.step_item] > 2
-    for name in [*layout.extras, "group_mean", "group_sd", "beta", "icc"]:
+    for name in [*layout.extras, "group_mean", "group_sd", "skewness", "beta", "icc"]:
         if name in posterior:
             kept[name] = np.ptp(posterior[name].transpose(*SAMPLE_DIMS, ...).to_numpy(), axis=(0, 1)) > 1e-12
     chosen = {}
