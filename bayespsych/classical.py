@@ -19,6 +19,7 @@ _PUBLIC = {
     "q3": "irt.classical.item_fit:q3",
     "s_x2": "irt.classical.item_fit:s_x2",
     "mantel_haenszel": "irt.classical.mantel_haenszel:mantel_haenszel",
+    "logistic_dif": "irt.classical.logistic_dif:logistic_dif",
     "MarginalML": "irt.classical.marginal_ml:MarginalML",
     "marginal_ml": "irt.classical.marginal_ml:marginal_ml",
     "delta_plot": "linking.classical:delta_plot",

@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayespsych.data.table import matching
+from bayespsych.data.grouping import ordered_labels
+from bayespsych.data.table import matching, several
 from bayespsych.errors import ModelError
 from bayespsych.fits import small_groups
 from bayespsych.fits.storage import load
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.bank_table import SETTINGS
 from bayespsych.irt.fit.calibration import IRTFit
+from bayespsych.irt.fit.dif_models import divide, entries_of, group_name
 from bayespsych.irt.reporting.rule import define
 from bayespsych.irt.scoring import method_named
 from bayespsych.procedures.base import Comparing, FitProcedure, Intervals, Makers, Work
 from bayespsych.procedures.job import Job
-from bayespsych.procedures.options import Code, given, option
+from bayespsych.procedures.options import Code, Names, given, option
 from bayespsych.procedures.reading import is_saved_fit
 from bayespsych.procedures.words import by_item, named_numbers, numbers
 from bayespsych.publishing.output import Output
@@ -131,7 +133,12 @@ class ItemProcedure(Scoring, FitProcedure):
     )
     reference: Code | None = option(None, "the group that sets the scale (default: the first)", "GROUP")
     population: str = option("auto", "the shape of theta: auto (default), normal or learned")
-    dif: bool = option(False, "also estimate each item's shift between groups, beside Mantel-Haenszel")
+    dif: bool = option(False, "also estimate how each item's difficulty and slope differ between groups")
+    dif_by: Names | None = option(
+        None,
+        "do so by these columns instead, such as background ones; COLUMN=LEVEL sets a reference",
+        "COLUMN",
+    )
     plausible_values: int | None = option(None, "also write N plausible values for each person", "N")
     scale: ScaleOptions = option(ScaleOptions(), "")
 
@@ -157,18 +164,48 @@ class ItemProcedure(Scoring, FitProcedure):
             "plausible_values": methodcaller("plausible_values", self.plausible_values),
         }
 
+    @property
+    def by(self) -> list[str] | None:
+        return None if self.dif_by is None else entries_of(several(self.dif_by))
+
+    def with_dif(self, work: Work) -> Work:
+        """The work with any table of DIF, and a plot for each group that is compared."""
+        if not self.dif and self.by is None:
+            return work
+        data, setup = work.model.specification.data, work.model.specification.setup
+        drawn = []
+        for entry in self.by or [None]:
+            if entry is None or entry == group_name(data):
+                levels = list(work.model.coords["group"])
+                reference = setup.versions.reference if setup.versions else setup.reference
+            else:
+                labels, reference, *_ = divide(data, entry)
+                levels = ordered_labels(labels)
+            if levels == [reference]:
+                few = f" In output without people each needs {small_groups.FEWEST}."
+                raise ModelError(
+                    "dif=true needs two or more groups to compare. Name their column with group=, or with "
+                    f"background= and dif_by=.{few * (not work.job.settings.save_people)}"
+                )
+            drawn += [methodcaller("plot_dif", by=entry, group=name) for name in levels if name != reference]
+        plots = {"dif" + f"_{number}" * (len(drawn) > 1): draw for number, draw in enumerate(drawn, 1)}
+        tables = {"dif": methodcaller("dif", self.prob, self.by)}
+        return replace(work, tables=work.tables | tables, plots=work.plots | plots)
+
     def finish(self, fit: Any, work: Work, output: Output) -> tuple[Any, Work]:
         scale = self.scale.keywords()
         if scale and (scaled := output.attempt("the reporting scale", lambda: fit.scale(**scale).fit)):
             fit = output.fit(scaled, work.job.stem)
-        if "dif" in work.tables and not output.once("DIF", fit.dif):
-            output.missing |= {work.job.named(name) for name in ("dif.csv", "dif.png")}
+        if "dif" in work.tables and not output.once("DIF", partial(work.tables["dif"], fit)):
+            files = set(work.files())
             work = replace(work, tables=_without_dif(work.tables), plots=_without_dif(work.plots))
+            output.missing |= files.difference(work.files())
         return fit, work
 
     def reported(self, fit: Any, shown: Any, work: Work, output: Output) -> dict[str, Any]:
-        alone = len(shown.groups) < min(2, len(fit.groups))
-        dif = self.dif and not alone and output.once("DIF", shown.dif)
+        alone = self.by is None and len(shown.groups) < min(2, len(fit.groups))
+        done = "dif" in work.tables and not alone and output.once("DIF", partial(work.tables["dif"], shown))
+        dif = done and (self.by or True)
         return super().reported(fit, shown, work, output) | {"dif": dif}
 
 
@@ -189,13 +226,6 @@ class IRTProcedure(ItemProcedure, Comparing):
         scores, data = self.person_tables(job), job.shareable(job.responses())
         if not 0 < self.rp < 1:
             raise ModelError("rp= must be a probability between 0 and 1.")
-        if self.dif and (data.group is None or data.group.nunique() < 2):
-            few = f" In output without people each needs {small_groups.FEWEST}." * (
-                not job.settings.save_people
-            )
-            raise ModelError(
-                f"dif=true needs two or more groups to compare. Name their column with group=.{few}"
-            )
         tables: Makers = {
             "summary": methodcaller("summary", self.prob),
             "items": lambda fit: fit.item_table(self.prob).join(fit.bank.to_frame()[SETTINGS]),
@@ -208,11 +238,8 @@ class IRTProcedure(ItemProcedure, Comparing):
             plots["items" if page == 1 else f"items_{page}"] = partial(_plot_items, start=start)
         if len(data.items) <= ITEMS_A_PAGE:
             plots["forest"] = methodcaller("plot_forest", ["a", "b"])
-        if self.dif:
-            tables["dif"], plots["dif"] = methodcaller("dif", self.prob), methodcaller("plot_dif")
-        return Work(
-            job, self.build(data, **self.resolved(data.items)), tables, plots, scores, self.rivals(data)
-        )
+        model = self.build(data, **self.resolved(data.items))
+        return self.with_dif(Work(job, model, tables, plots, scores, self.rivals(data)))
 
     def rival(self, data: Any, name: str) -> Any:
         own = self if name.lower() == "3pl" else replace(self, guessing="item", options=None)

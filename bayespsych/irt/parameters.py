@@ -174,3 +174,11 @@ class ItemParameters:
         by_step = shift.drop_vars("item", errors="ignore").isel(item=owners).reset_coords(drop=True)
         moved = self.parameters["intercept"] - per_unit * by_step
         return self.replace(parameters=self.parameters.assign(intercept=moved))
+
+    def steeper(self, ratio: xr.DataArray, pivot: xr.DataArray) -> Self:
+        """The bank with each item's slopes times `ratio`, and its probabilities at the theta `pivot` kept."""
+        ratio, pivot = (x.drop_vars("item", errors="ignore") for x in (ratio, pivot))
+        moved = self.harder((ratio - 1) * pivot).parameters
+        by_step = ratio.isel(item=xr.DataArray(self.layout.step_item, dims="step"))
+        slopes = {n: moved[n] * (ratio if "item" in moved[n].dims else by_step) for n in self.layout.slopes}
+        return self.replace(parameters=moved.assign(slopes))

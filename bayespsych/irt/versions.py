@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # A stored bank takes part in a link as a group of this name, whose items are known.
 BANK = "bank"
-# The median of the default prior for the scale of drift.
+# The median of the default prior for each scale of drift.
 TYPICAL_DRIFT = 0.06
 
 
@@ -134,15 +134,15 @@ class Versions:
             precision[0] = self.seen[0] * 1e6 * precision[1:].max()
         return precision
 
-    def shifts(self, draws: xr.Dataset) -> xr.DataArray:
-        """How much harder each item is in each group than its parameters say, in units of theta."""
+    def shifts(self, draws: xr.Dataset, name: str = "drift") -> xr.DataArray:
+        """How much harder each item is in each group than its parameters say, or its ``slope_drift``."""
         coords = {"group": list(self.groups), "item": list(self.items)}
         position = np.full(self.counts.shape, -1)
         position[self.drifting] = np.arange(len(self.drifting[0]))
         index = xr.DataArray(position, coords, dims=("group", "item"))
-        if "drift" not in draws:
+        if name not in draws:
             return xr.zeros_like(index, dtype=float)
-        return draws["drift"].drop_vars("version").isel(version=index).where(index >= 0, 0.0)
+        return draws[name].drop_vars("version").isel(version=index).where(index >= 0, 0.0)
 
     def spread_codes(self, codes: np.ndarray, group: np.ndarray) -> np.ndarray:
         """Responses by item and then by drifting version. `group` holds positions in `groups`."""

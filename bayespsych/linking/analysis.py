@@ -57,7 +57,6 @@ class LinkProcedure(StoredItems, ItemProcedure):
             "anchors": methodcaller("anchors", self.prob),
             "items": methodcaller("item_table", self.prob),
             "equating": equating and self._equating,
-            "dif": self.dif and methodcaller("dif", self.prob),
             "methods": self.methods and self._methods,
         }
         plots: dict[str, Any] = {name: methodcaller(f"plot_{name}") for name in ("trend", "error_budget")}
@@ -67,15 +66,13 @@ class LinkProcedure(StoredItems, ItemProcedure):
             drawn = {
                 "anchors": methodcaller("plot_anchors", group=name),
                 "methods": self.methods and partial(_plot_methods, group=name),
-                "dif": self.dif and methodcaller("plot_dif", group=name),
                 "delta": not self.bank and methodcaller("plot_delta", group=name),
                 "equating": equating and methodcaller("plot_equating", new=name),
             }
             # With several trends, the plots of each group are numbered in its order.
             plots |= {kind + f"_{number}" * (len(groups) > 1): draw for kind, draw in drawn.items() if draw}
-        return Work(
-            job, model, {name: make for name, make in tables.items() if callable(make)}, plots, scores
-        )
+        made = {name: make for name, make in tables.items() if callable(make)}
+        return self.with_dif(Work(job, model, made, plots, scores))
 
     def _equating(self, fit: LinkFit) -> pd.DataFrame:
         from bayespsych.linking.report import equating_table

@@ -55,15 +55,15 @@ class Evidence:
     place, precision : arrays (group, item, move) and (group, item, move, move)
     means : array (group,)
         The fit's means of theta.
-    scale : float
-        The scale of drift; 0 for exact anchors.
+    scale : array (2,) or (item, 2)
+        The scales of drift in difficulty and in slope; 0 for none.
     """
 
     versions: Versions
     place: np.ndarray
     precision: np.ndarray
     means: np.ndarray
-    scale: float
+    scale: np.ndarray
 
     def without(self, item: int) -> tuple[np.ndarray, np.ndarray]:
         """The change in each group's trend if an item were no anchor, and the variance that this would add.
@@ -98,17 +98,20 @@ class Evidence:
         linked = island == island[reference]
         free = np.repeat(linked & (np.arange(groups) != reference), moves)
 
-        # Drift blurs the shift alone, which changes a version's precision by a matrix of rank one.
-        own = weight[seen]
-        error, along = 1 / own[:, 0, :1], own[:, 0] / own[:, 0, :1]
-        variance = error + (self.scale * versions.spread[:, kept][seen])[:, None] ** 2 / PRECISIONS
+        # Each kind of drift blurs one of two independent measurements: of the shift where the version is best
+        # measured, and of the slope. So each changes the version's precision by a matrix of rank one.
+        root = np.linalg.cholesky(weight[seen])
+        own = np.diagonal(root, axis1=1, axis2=2)
+        error, along = own[..., None] ** -2, root / own[:, None]
+        scale = (versions.spread[..., None] * self.scale[..., :moves])[:, kept][seen]
+        variance = error + scale[..., None] ** 2 / PRECISIONS
         lines = np.zeros((groups, moves)) if left_out is None else np.nan_to_num(self._whole[0])
         lines[~linked], trust, covariance = 0.0, 1 / error, np.zeros((groups * moves, groups * moves))
         for _ in range(200):
-            off = (_residuals(place + lines[:, None], weight)[seen] * along).sum(axis=1, keepdims=True)
+            off = along.mT @ _residuals(place + lines[:, None], weight)[seen][..., None]
             mixing = normalised(LOG_MIXING - (np.log(variance) + off**2 / variance) / 2)
-            before, trust = trust, (mixing / variance).sum(axis=1, keepdims=True)
-            weight[seen] = own - (1 / error - trust)[..., None] * along[:, None] * along[..., None]
+            before, trust = trust, (mixing / variance).sum(axis=-1, keepdims=True)
+            weight[seen] = along @ (trust * along.mT)
             pull = (weight @ _residuals(place + lines[:, None], weight)[..., None]).sum(axis=1)
             covariance[np.ix_(free, free)] = np.linalg.inv(group_information(weight)[np.ix_(free, free)])
             step = (covariance @ pull.ravel()).reshape(groups, moves)

@@ -38,8 +38,8 @@ def linking(
     Returns
     -------
     pm.Model
-        Unsampled, with the variables of `bayespsych.models.irt`, and ``drift`` by version with its
-        ``drift_scale``.
+        Unsampled, with the variables of `bayespsych.models.irt`, and ``drift`` and ``slope_drift`` by version,
+        with their ``drift_scale`` and ``slope_drift_scale``.
 
     Examples
     --------

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from bayespsych.draws import summarize
 from bayespsych.errors import ModelError, require_known
 from bayespsych.fits.base import people_of
-from bayespsych.irt.plots.dif import flagged_intervals, one_group
+from bayespsych.irt.plots.dif import flagged_intervals, interval_of, one_group, slope_ratios
 from bayespsych.linking.classical import delta_plot
 from bayespsych.linking.fit.anchors import other_group
 from bayespsych.plots.style import (
@@ -74,16 +74,18 @@ def error_budget(fit: "LinkFit", *, ax: Axes | None = None) -> Axes:
 def anchors(fit: "LinkFit", *, group: str | None = None, prob: float = 0.95, axes: Any = None) -> np.ndarray:
     """Each anchor's drift in one group, the last by default, and beside it the trend without that anchor."""
     table, group = one_group(fit.anchors(prob), group)
-    axes = panels(axes, 2, size=(3.4, max(2.0, 0.6 + 0.19 * len(table))), sharey=True)
-    without = table[["trend_without", "trend_without_lower", "trend_without_upper"]]
+    sloped = "slope_drift" in fit.posterior
+    axes = panels(axes, 2 + sloped, size=(3.2, max(2.2, 0.8 + 0.19 * len(table))), sharey=True)
     whole = summarize(fit.trend(), prob).loc[group]
     axes[0].axvline(0, color=GUIDE, linewidth=0.8)
-    axes[1].axvspan(whole["lower"], whole["upper"], color=GUIDE, alpha=0.2, linewidth=0)
-    axes[1].axvline(whole["median"], color=GUIDE, linewidth=0.8)
-    for ax, rows in zip(axes, (table, without.set_axis(["median", "lower", "upper"], axis=1)), strict=True):
-        flagged_intervals(ax, rows, table["flagged"])
+    axes[-1].axvspan(whole["lower"], whole["upper"], color=GUIDE, alpha=0.2, linewidth=0)
+    axes[-1].axvline(whole["median"], color=GUIDE, linewidth=0.8)
+    flagged_intervals(axes[0], table, table["flagged"] & (table.get("kind") != "non-uniform"))
+    flagged_intervals(axes[-1], interval_of(table, "trend_without"), table["flagged"])
+    if sloped:
+        slope_ratios(axes[1], table)
     axes[0].set(title=f"Drift in {label(group)}", xlabel="Shift in difficulty (positive is harder)")
-    axes[1].set(title="Trend without the anchor", xlabel="Trend (grey: with every anchor)")
+    axes[-1].set(title="Trend without the anchor", xlabel="Trend (grey: with every anchor)")
     return axes
 
 

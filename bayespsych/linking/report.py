@@ -42,11 +42,14 @@ KOLEN = (
 )
 
 
-def content(fit: "LinkFit", *, methods: bool = True, equating: bool = True, dif: bool = False) -> Content:
+def content(
+    fit: "LinkFit", *, methods: bool = True, equating: bool = True, dif: bool | str | list[str] = False
+) -> Content:
     """The trend, its error budget, the anchors and the items.
 
     `methods` adds the classical links, which take one more calibration of each group. `equating` adds tables
-    from each form to the reference's, and `dif` adds Mantel-Haenszel and the effects on scores.
+    from each form to the reference's, and `dif` adds the classical tests of DIF and its effects on scores:
+    between the groups, or by the variables that it names.
     """
     found = _trend(fit) + _anchors(fit) + populations(fit)
     if methods:
@@ -54,7 +57,7 @@ def content(fit: "LinkFit", *, methods: bool = True, equating: bool = True, dif:
     if equating and not fit.versions.banked:
         found += _equating(fit)
     if dif:
-        found += dif_content(fit)
+        found += dif_content(fit, dif)
     note = "With D = 1. An anchor's parameters are those before its drift."
     items = fit.item_table().filter(regex=r"^(?!d(_|$))(?!.*_sd$)")
     found += Content(sections=[Section("Items", [Table("Item parameters", items, note)])])
@@ -102,11 +105,15 @@ def _method(fit: "LinkFit") -> str:
     families = series(FAMILIES[name].title for name in dict.fromkeys(fit.layout.families))
     slope = " with one slope" * all(fit.setup.choice.shares_slope)
     how = "with a stored bank's items held fixed" if versions.banked else "concurrently"
+    slopes = "Slopes were taken to be the same in every group."
+    if "slope_drift_scale" in priors:
+        unless = ", unless it shared one with other items," * any(fit.setup.choice.shares_slope)
+        slopes = f"So was its log slope{unless or ','} with the prior {priors['slope_drift_scale']}."
     drift = (
         "Each anchor's difficulty was allowed to differ between groups by an amount with a Student t "
         "distribution (4 degrees of freedom), centred on zero, whose scale had the prior "
-        f"{priors['drift_scale']}. The trend's interval therefore includes linking error, but not drift "
-        "common to all anchors, nor any change in their slopes."
+        f"{priors['drift_scale']}. {slopes} The trend's interval therefore includes linking error, but not "
+        "drift common to all anchors."
         if fit.options.drift
         else "The anchors were taken to be the same in every group, so the intervals omit linking error."
     )
@@ -129,11 +136,15 @@ def _anchors(fit: "LinkFit") -> Content:
             f"the most influential is {table.index[position]}."
         )
     moved = table[table["flagged"]]
-    findings += [
-        f"{item} is {'harder' if row['median'] > 0 else 'easier'} in {row['group']} than in "
-        f"{row['against']}: its difficulty shifts by {estimate(row)}."
-        for item, row in moved.head(3).iterrows()
-    ]
+    for item, row in moved.head(3).iterrows():
+        kind, where = row.get("kind", "uniform"), f"in {row['group']} than in {row['against']}"
+        if kind != "non-uniform":
+            how = "harder" if row["median"] > 0 else "easier"
+            findings.append(f"{item} is {how} {where}: its difficulty shifts by {estimate(row)}.")
+        if kind != "uniform":
+            ratio = row.filter(like="slope_ratio").set_axis(["median", "lower", "upper"])
+            how = "steeper" if ratio["median"] > 1 else "flatter"
+            findings.append(f"{item} is {how} {where}: the ratio of its slopes is {estimate(ratio)}.")
     attention = []
     if len(moved) and not fit.options.drift:
         attention.append(f"These anchors do not seem exact: {series(dict.fromkeys(moved.index))}.")
@@ -141,9 +152,15 @@ def _anchors(fit: "LinkFit") -> Content:
         "Drift is how much harder the anchor is in that group. It is flagged if it is clear and, unshrunk, at "
         "least 0.3 logits. Influence is the trend less the trend without the anchor."
     )
+    slopes = (
+        "The anchor's slope in that group over its other. A clear ratio beyond 0.8 to 1.25 is flagged too."
+    )
     names = {"median": "drift", "lower": "drift_lower", "upper": "drift_upper"}
     shown = table.drop(columns=["mean", "sd"]).rename(columns=names).set_index("group", append=True)
-    blocks: list[Element] = [Table("Anchors", shown, note, 3, list(shown.index[shown["flagged"]]))]
+    ratios, flagged = shown.filter(regex="ratio|^kind$"), list(shown.index[shown["flagged"]])
+    blocks: list[Element] = [Table("Anchors", shown.drop(columns=ratios.columns), note, 3, flagged)]
+    if "slope_drift" in fit.posterior:
+        blocks.append(Table("Anchors' slopes", ratios, slopes, 2, flagged))
     for group in list(dict.fromkeys(table["group"]))[:MOST_DRAWN]:
         marked = "Flagged items are orange, with a dark rim."
         blocks.append(Figure(f"Anchors in {group}", partial(fit.plot_anchors, group=group), marked))

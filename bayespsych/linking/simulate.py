@@ -23,13 +23,14 @@ class LinkedForms:
         What `bayespsych.fit_link` takes. Each has its own true ``.bank`` and ``.theta``.
     bank : ItemBank
         Every item before any drift.
-    drift : DataFrame
-        How much harder each item is in each group, ``(group, item)``.
+    drift, slope_ratio : DataFrame
+        Each item's difficulty in each group less that in the first, and its slope over that, ``(group, item)``.
     """
 
     forms: dict[str, Responses]
     bank: ItemBank
     drift: pd.DataFrame
+    slope_ratio: pd.DataFrame
 
 
 def linked_forms(
@@ -43,6 +44,8 @@ def linked_forms(
     chain: bool = False,
     drift: float = 0.0,
     outlier: float = 0.0,
+    slope_drift: float = 0.0,
+    slope_outlier: float = 1.0,
     icc: float = 0.0,
     school_size: int = 25,
     model: str = "2pl",
@@ -68,6 +71,9 @@ def linked_forms(
         The SD of the normal difference in an anchor's difficulty between two groups.
     outlier : float
         How much harder the first anchor is in the second group, on top of any drift.
+    slope_drift, slope_outlier : float
+        Likewise the SD of the difference in log slope, and a factor on the first anchor's slope. A change of
+        slope leaves the item's difficulty as it is.
     icc : float
         The share of theta's variance between schools of `school_size` pupils. If it is not 0, the data
         have clusters.
@@ -83,6 +89,8 @@ def linked_forms(
     means = {"2012": 0.0, "2013": gain} if means is None else means
     if len(means) < 2 or min(people, anchors, school_size) < 1 or min(drift, unique) < 0 or not 0 <= icc < 1:
         raise ModelError("Linked forms need two groups, people and anchors, drift >= 0 and 0 <= icc < 1.")
+    if slope_drift < 0 or slope_outlier <= 0:
+        raise ModelError("Linked forms need slope_drift >= 0 and slope_outlier > 0.")
     generator = np.random.default_rng(seed)
     common = [f"anchor{k + 1:02d}" for k in range(anchors * (len(means) - 1 if chain else 1))]
     own = {name: [f"{name}_{k + 1:02d}" for k in range(unique)] for name in means}
@@ -94,15 +102,21 @@ def linked_forms(
     shifts[common] = generator.normal(0, drift / np.sqrt(2), (len(means), len(common)))
     shifts -= shifts.iloc[0]
     shifts.iloc[1, 0] += outlier
+    ratios = shifts * 0 + 1
+    if slope_drift:
+        ratios[common] = generator.lognormal(0, slope_drift / np.sqrt(2), (len(means), len(common)))
+    ratios /= ratios.iloc[0]
+    ratios.iloc[1, 0] *= slope_outlier
     forms: dict[str, Responses] = {}
     for k, (name, mean) in enumerate(means.items()):
         items = [*(common[max(k - 1, 0) * anchors : (k + 1) * anchors] if chain else common), *own[name]]
         sd, school = (sds or {}).get(name, 1.0), np.arange(people) // school_size
         between = generator.normal(0, np.sqrt(icc), school[-1] + 1)[school]
         theta = mean + sd * (between + generator.normal(0, np.sqrt(1 - icc), people))
-        seen = bank.harder(xr.DataArray(shifts.loc[name])).select(items).replace(mean=mean, sd=sd)
+        seen = bank.steeper(xr.DataArray(ratios.loc[name]), bank.b).harder(xr.DataArray(shifts.loc[name]))
+        seen = seen.select(items).replace(mean=mean, sd=sd)
         cluster = pd.Series([f"{name}-{j + 1}" for j in school], name="school") if icc else None
         form = irt(bank=seen, theta=theta, seed=generator, cluster=cluster)
         ids = pd.Index(f"{name}-" + form.people, name="person")
         forms[name] = replace(form, people=ids, theta=form.theta.set_axis(ids), source="simulated data")
-    return LinkedForms(forms, bank, shifts)
+    return LinkedForms(forms, bank, shifts, ratios)

@@ -46,6 +46,19 @@ def mantel_haenszel(
     >>> bp.classical.mantel_haenszel(data)["delta"].idxmin()
     'anchor01'
     """
+    table, is_focal = two_groups(data, reference, focal)
+    scores, seen = table.to_numpy(), table.notna().to_numpy()
+    keys = pd.DataFrame(np.packbits(seen, axis=1)).assign(total=np.nansum(scores, axis=1))
+    stratum = keys.groupby(list(keys.columns)).ngroup().to_numpy()
+    rows = [_item(scores[rows, k], is_focal[rows], stratum[rows]) for k, rows in enumerate(seen.T)]
+    columns = ["n", "odds_ratio", "se_log_odds_ratio", "delta", "chi2", "p", "smd", "ets"]
+    return pd.DataFrame(rows, table.columns, columns)
+
+
+def two_groups(
+    data: "Responses", reference: str | None, focal: str | None
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Two groups' scores on the items that both saw, and who is in the focal group."""
     if data.group is None:
         raise DataError("DIF compares groups. Read the data with group=.")
     groups = ordered_labels(data.group)
@@ -63,12 +76,8 @@ def mantel_haenszel(
     common = seen[is_focal].any(axis=0) & seen[~is_focal].any(axis=0)
     if not common.any():
         raise DataError(f"Groups {reference!r} and {focal!r} answered no item in common.")
-    scores, seen = scores[:, common], seen[:, common]
-    keys = pd.DataFrame(np.packbits(seen, axis=1)).assign(total=np.nansum(scores, axis=1))
-    stratum = keys.groupby(list(keys.columns)).ngroup().to_numpy()
-    rows = [_item(scores[rows, k], is_focal[rows], stratum[rows]) for k, rows in enumerate(seen.T)]
-    columns = ["n", "odds_ratio", "se_log_odds_ratio", "delta", "chi2", "p", "smd", "ets"]
-    return pd.DataFrame(rows, pd.Index(np.array(data.items)[common], name="item"), columns)
+    items = pd.Index(np.array(data.items)[common], name="item")
+    return pd.DataFrame(scores[:, common], columns=items), is_focal
 
 
 def _item(score: np.ndarray, is_focal: np.ndarray, stratum: np.ndarray) -> dict[str, float | str]:

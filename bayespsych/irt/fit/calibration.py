@@ -15,7 +15,17 @@ from bayespsych.errors import ModelError
 from bayespsych.fits.base import Comparer, Fit, fitted, people_of
 from bayespsych.irt import ItemBank, Layout
 from bayespsych.irt.encoding import encode
-from bayespsych.irt.fit import checks, dif, gaps, likelihoods, scale, scores, small_groups, summaries
+from bayespsych.irt.fit import (
+    checks,
+    dif,
+    dif_models,
+    gaps,
+    likelihoods,
+    scale,
+    scores,
+    small_groups,
+    summaries,
+)
 from bayespsych.irt.fit import groups as by_group
 from bayespsych.irt.options import IRTOptions, IRTSetup
 from bayespsych.irt.population import Population
@@ -127,7 +137,7 @@ class IRTFit(Fit):
     trend = by_group.trend
     bank_for = by_group.bank_for
     by_version = property(by_group.by_version)
-    dif_fit = cached_property(dif.dif_fit)
+    dif_fit = cached_property(dif_models.dif_fit)
     dif = dif.dif
     gap = gaps.gap
     percent_above = gaps.percent_above

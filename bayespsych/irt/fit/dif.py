@@ -1,5 +1,8 @@
-"""Each item's shift between groups: DIF, and in a link the anchors' drift."""
+"""How each item differs between groups: DIF, and in a link the anchors' drift."""
 
+import html
+from collections.abc import Iterator
+from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,12 +11,15 @@ import xarray as xr
 from scipy.special import ndtri
 
 from bayespsych.draws import SAMPLE_DIMS, point, summarize, thin, with_intervals
-from bayespsych.errors import ModelError, silenced, warn
-from bayespsych.fits.base import people_of, warn_of_additions
+from bayespsych.errors import ModelError
+from bayespsych.fits.base import people_of
+from bayespsych.fits.small_groups import FEWEST
 from bayespsych.irt import ItemBank, curves
+from bayespsych.irt.classical.logistic_dif import logistic_dif
 from bayespsych.irt.classical.mantel_haenszel import DELTA, mantel_haenszel
-from bayespsych.irt.fit.groups import shifts
-from bayespsych.irt.shifts import leverage, unshrunk_shifts
+from bayespsych.irt.fit.dif_models import By, Comparison, comparisons
+from bayespsych.irt.fit.groups import drifted, shifts
+from bayespsych.irt.shifts import leverage, slope_information, unshrunk_shifts
 from bayespsych.methods import remembered
 
 if TYPE_CHECKING:
@@ -21,43 +27,62 @@ if TYPE_CHECKING:
 
 
 ASSUMPTION = (
-    "Items' shifts are taken to centre on zero, so that the typical item is fair. A shift common to all "
-    "items cannot be told from a true gap. Only difficulty shifts; slopes are the same in every group."
+    "Items' changes in difficulty and in log slope are taken to centre on zero, so that the typical item is "
+    "fair. A change common to all items cannot be told from a true difference between the groups."
 )
-# Items that no one has vetted as anchors may differ more than anchors do.
-SCALE_PRIOR = "LogNormal(-1.9, 0.8)"
+# The least ratio of two slopes, either way up, that is flagged.
+CLEAR_RATIO = 1.25
+KINDS = np.array(["none", "uniform", "non-uniform", "both"])
 SCORE_DRAWS = 1000
-CLASSICAL = {"odds_ratio": "mh_odds_ratio", "delta": "mh_delta", "chi2": "mh_chi2", "p": "mh_p", "ets": "ets"}
+CLASSICAL = {
+    **{name: f"mh_{name}" for name in ("odds_ratio", "delta", "chi2", "p")},
+    "ets": "ets",
+    "chi2_nonuniform": "logistic_chi2",
+    "p_nonuniform": "logistic_p",
+}
 
 
 class DIFTable(pd.DataFrame):
-    """The table that ``fit.dif()`` returns, which prints with its assumption."""
+    """The table that ``fit.dif()`` returns, which prints with its assumption and its ``attrs["notes"]``."""
 
     def __repr__(self) -> str:
-        return f"{pd.DataFrame(self).round(3)!r}\n{ASSUMPTION}"
+        return "\n".join([repr(pd.DataFrame(self).round(3)), *self.attrs.get("notes", ())])
 
     def _repr_html_(self) -> str:
         table = self.to_html(float_format="{:.3f}".format, max_rows=130, border=0)
-        return f'<div class="tex2jax_ignore">{table}<p>{ASSUMPTION}</p></div>'
+        notes = "".join(f"<p>{html.escape(line)}</p>" for line in self.attrs.get("notes", ()))
+        return f'<div class="tex2jax_ignore">{table}{notes}</div>'
 
 
-def dif(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
-    """Each item's shift in difficulty between groups and what it does, beside Mantel-Haenszel.
+def dif(fit: "IRTFit", prob: float = 0.95, by: By = None) -> pd.DataFrame:
+    """How each item's difficulty and slope differ between groups, beside the classical tests.
 
-    The first call samples `dif_fit`, in which every item may shift. The shifts are taken to centre on
-    zero, so a shift common to all items cannot be told from a true gap.
+    The first call for a variable samples a model in which every item may differ between its levels. For the
+    fit's own groups that is `dif_fit`. A change common to all items cannot be told from a true difference.
+
+    Parameters
+    ----------
+    prob : float
+    by : str or list of str, optional
+        Background variables, covariates with levels, or the group column, which is the default. Each is
+        taken alone. Its reference is the first level, or is named as in ``"language=English"``. People with
+        no value, or in a level of fewer than five, are left out of that comparison, and counted.
 
     Returns
     -------
     DataFrame
-        By item, clearest first, with a row for each ``group`` that is compared ``against`` the reference.
-        ``shift`` is how much harder the item is for that group, in units of theta, and ``p_harder`` the
-        probability that it is harder at all. ``score_effect`` is the mean number of points that the group
-        gains by the shift, and ``gap_effect`` what it adds to the group's mean in a model that ignores
-        DIF. Each has an interval. ``unshrunk`` is the shift from the item's own responses alone. An item
-        is ``flagged`` if that is at least one ETS delta, 0.43 logits, and is clear: the interval leaves
-        out zero, or the unshrunk shift passes a Bonferroni bound. ``mh_odds_ratio``, ``mh_delta``,
-        ``mh_chi2``, ``mh_p`` and ``ets`` are from `bayespsych.classical.mantel_haenszel`.
+        By item, clearest first, with a row for each ``group`` of the variable ``by`` that is compared
+        ``against`` the reference. ``shift`` is how much harder the item is for that group, in units of theta,
+        and ``p_harder`` the probability that it is harder at all. ``slope_ratio`` is the group's slope over
+        the reference's, and is 1 for items that share a slope. ``score_effect`` is the mean number of points
+        that the group gains by both, and ``gap_effect`` what they add to its mean in a model that ignores
+        DIF. Each has an interval. ``unshrunk`` and ``unshrunk_ratio`` are from the item's own responses alone.
+
+        An item is ``flagged`` if the first is at least one ETS delta, 0.43 logits, or the second beyond 0.8
+        to 1.25, and that change is clear: its interval leaves out no change, or the unshrunk figure passes a
+        Bonferroni bound. ``kind`` is "uniform", "non-uniform", "both" or "none". The columns ``mh_*`` and
+        ``ets`` are from `bayespsych.classical.mantel_haenszel`, and ``logistic_*`` are the non-uniform test
+        of `bayespsych.classical.logistic_dif`. ``left_out`` counts the people who are not compared.
 
     Examples
     --------
@@ -66,55 +91,71 @@ def dif(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
     >>> bp.fit_irt(data, "2pl", seed=1, progress=False).dif().index[0]
     'anchor01'
     """
-    fit = fit.dif_fit
-    (group, item, _), shift = fit.versions.compared, _shift_draws(fit)
-    table = drift_table(fit, prob, least=1 / -DELTA).drop(columns="mean")
-    flagged = table.pop("flagged")
+    if not isinstance(prob, Real) or not 0 < prob < 1:
+        raise ModelError(f"prob must lie between 0 and 1; it is {prob!r}. Name variables with by=.")
+    found = comparisons(fit, by)
+    parts = [
+        _table(each.fit, prob).assign(by=each.by, left_out=each.missing + each.withheld) for each in found
+    ]
+    table = pd.concat(parts).sort_values("evidence", ascending=False, kind="stable").drop(columns="evidence")
+    table.insert(table.columns.get_loc("group"), "by", table.pop("by"))
+    table = DIFTable(table)
+    table.attrs["notes"] = list(dict.fromkeys([ASSUMPTION, *(x for each in found for x in _notes(each))]))
+    return table
+
+
+def _notes(found: Comparison) -> Iterator[str]:
+    shares = found.fit.setup.choice.shares_slope
+    if any(shares):
+        yield (
+            f"{'The items' if all(shares) else 'Some items'} share one slope in every group, so their "
+            "slope_ratio is 1 by assumption. For non-uniform DIF see logistic_p, or give each its own slope."
+        )
+    elif "slope_drift" not in found.fit.posterior:
+        yield "No slope drifts in this saved fit, so slope_ratio is 1 by assumption. fit.refit() frees them."
+    reasons = {"with no value": found.missing, f"in levels of fewer than {FEWEST}": found.withheld}
+    if counts := [f"{n:,} {'person' if n == 1 else 'people'} {why}" for why, n in reasons.items() if n]:
+        yield f"The comparison by {found.by} leaves out {' and '.join(counts)}."
+
+
+@remembered
+def _table(fit: "IRTFit", prob: float) -> pd.DataFrame:
+    """The rows of a fit whose items drift, with the ``evidence`` by which they are sorted."""
+    shift, table = differences(fit), drift_table(fit, prob, least=1 / -DELTA).drop(columns="mean")
     table = table.rename(columns={"median": "shift", **{k: f"shift_{k}" for k in ("sd", "lower", "upper")}})
-    chance = (shift > 0).mean(SAMPLE_DIMS).to_numpy()
-    last = ["shift_sd", "unshrunk"]
-    table = table[[*table.columns.drop(last), *last]].assign(p_harder=chance)
-    effects = {
-        "score_effect": _score_effects(fit),
-        "gap_effect": -shift * leverage(fit.versions, precision(fit))[group, group, item],
-    }
+    effects = with_intervals({"score_effect": _score_effects(fit), "gap_effect": _gap_effects(fit)}, prob)
     # By position, since with several groups an item has several rows.
-    table = table.assign(**{name: x.to_numpy() for name, x in with_intervals(effects, prob).items()})
-    table["flagged"] = flagged
+    table = table.assign(**{name: x.to_numpy() for name, x in effects.items()})
+    table["p_harder"] = (shift > 0).mean(SAMPLE_DIMS).to_numpy()
+    first = ["label", "group", "against", "flagged", "kind", "shift", "shift_lower", "shift_upper"]
+    table = table.filter(first).assign(**table)
 
     data, known = people_of(fit, "Mantel-Haenszel"), fit.groups
     data = data.select(items=list(fit.layout.items))
     pairs = {pair for pair in zip(table["against"], table["group"], strict=True) if pair[0] in known}
     if pairs:
-        classical = pd.concat({pair: mantel_haenszel(data, *pair) for pair in pairs})
+        classical = pd.concat({p: mantel_haenszel(data, *p).join(logistic_dif(data, *p)) for p in pairs})
         rows = pd.MultiIndex.from_arrays([table["against"], table["group"], table.index])
         table = table.assign(**{new: classical[old].reindex(rows).array for old, new in CLASSICAL.items()})
-    evidence = abs(shift.mean(SAMPLE_DIMS)) / shift.std(SAMPLE_DIMS)
-    return DIFTable(table.iloc[np.argsort(-evidence.to_numpy(), kind="stable")])
-
-
-def dif_fit(fit: "IRTFit") -> "IRTFit":
-    """The same model with every item free to shift between groups, sampled on first use."""
-    if fit.options.drift:
-        return fit
-    if len(fit.groups) < 2 and fit.setup.versions is None:
-        raise ModelError("DIF compares groups, and this fit has one. Read the data with group=.")
-    # The data's own concerns were raised by this fit.
-    with silenced():
-        changes = {"drift": True, "marginal": True, "priors": {"drift_scale": SCALE_PRIOR}}
-        freed = fit.refit(people_of(fit, "DIF"), progress=False, **changes)
-    warn_of_additions(fit)
-    if not freed.diagnostics().ok:
-        warn(f"In the model of DIF: {freed.diagnostics()!r}")
-    fit.refits["the DIF model"] = freed
-    return freed
+    changes = [differences(fit, name) for name in ("drift", "slope_drift") if name in fit.posterior]
+    evidence = [abs(x.mean(SAMPLE_DIMS)) / x.std(SAMPLE_DIMS).clip(min=1e-12) for x in changes]
+    return table.assign(evidence=np.max(evidence, axis=0))
 
 
 def drift_table(fit: "IRTFit", prob: float, least: float) -> pd.DataFrame:
-    """`shift_table` for a fit whose items drift."""
-    versions, known = fit.versions, precision(fit)
-    unshrunk, error = unshrunk_shifts(versions, fit.posterior, known, leverage(versions, known))
-    return shift_table(fit, summarize(_shift_draws(fit), prob), unshrunk, error, prob, least)
+    """`shift_table` for a fit whose items drift, with the ratios of their slopes and the ``kind`` of flag."""
+    versions, posterior = fit.versions, fit.posterior
+    unshrunk, error = unshrunk_shifts(versions, posterior, "drift", precision(fit))
+    table = shift_table(fit, summarize(differences(fit), prob), unshrunk, error, prob, least)
+    uniform, slopes = table.pop("flagged").to_numpy(), np.zeros((len(table), 4))
+    nonuniform = np.zeros(len(table), bool)
+    if "slope_drift" in posterior:
+        logs = summarize(differences(fit, "slope_drift"), prob)
+        unshrunk, error = unshrunk_shifts(versions, posterior, "slope_drift", slope_precision(fit))
+        slopes = np.column_stack([logs[["median", "lower", "upper"]], unshrunk.clip(-5, 5)])
+        nonuniform = (np.abs(unshrunk) >= np.log(CLEAR_RATIO)) & _clear(logs, unshrunk / error, prob)
+    table[["slope_ratio", "slope_ratio_lower", "slope_ratio_upper", "unshrunk_ratio"]] = np.exp(slopes)
+    return table.assign(flagged=uniform | nonuniform, kind=KINDS[uniform + 2 * nonuniform])
 
 
 def shift_table(
@@ -128,9 +169,13 @@ def shift_table(
     if fit.data.labels:
         table.insert(0, "label", table.index.map(fit.data.labels))
     large = np.abs(unshrunk * point(fit.bank.a).to_numpy()[item]) >= least
-    # One large shift among many tiny ones is shrunk hard, so its own evidence can make it clear too.
-    alone = np.abs(unshrunk / error) > -ndtri((1 - prob) / (2 * len(table)))
-    return table.assign(unshrunk=unshrunk, flagged=large & (alone | (table["lower"] * table["upper"] > 0)))
+    return table.assign(unshrunk=unshrunk, flagged=large & _clear(table, unshrunk / error, prob))
+
+
+def _clear(table: pd.DataFrame, unshrunk_z: np.ndarray, prob: float) -> np.ndarray:
+    # One large change among many tiny ones is shrunk hard, so its own evidence can make it clear too.
+    alone = np.abs(unshrunk_z) > -ndtri((1 - prob) / (2 * len(table)))
+    return alone | (table["lower"] * table["upper"] > 0).to_numpy()
 
 
 @remembered
@@ -149,24 +194,45 @@ def precision(fit: "IRTFit") -> np.ndarray:
     return fit.versions.precision(information)
 
 
-def _shift_draws(fit: "IRTFit") -> xr.DataArray:
-    """Each version that is away from home, less the one at home, along ``row``."""
+@remembered
+def slope_precision(fit: "IRTFit") -> np.ndarray:
+    """How well each group's responses tell each item's log slope, ``(group, item)``."""
+    versions, information = fit.versions, np.zeros(fit.versions.counts.shape)
+    for k, people in enumerate(fit.setup.counts.groups, versions.banked):
+        seen = versions.seen[k]
+        information[k, seen] = slope_information(point_banks(fit)[k], versions.counts[k, seen] / people)
+    return versions.precision(information)
+
+
+def differences(fit: "IRTFit", name: str = "drift") -> xr.DataArray:
+    """The ``drift`` or ``slope_drift`` of each version away from home, less the one at home, along ``row``."""
     group, item, home = (xr.DataArray(index, dims="row") for index in fit.versions.compared)
-    draws = shifts(fit).drop_vars(["group", "item"])
+    draws = shifts(fit, name).drop_vars(["group", "item"])
     return draws.isel(group=group, item=item) - draws.isel(group=home, item=item)
 
 
-def _score_effects(fit: "IRTFit") -> xr.DataArray:
-    """Draws of the points that each version's group gains by its shift, on average over that group."""
+def _gap_effects(fit: "IRTFit") -> xr.DataArray:
+    """Draws of what each version adds to its group's mean, to first order, if items are taken as exact."""
     versions, (group, item, _) = fit.versions, fit.versions.compared
-    draws, parts = thin(_shift_draws(fit), SCORE_DRAWS), []
+    effects = -differences(fit) * leverage(versions, precision(fit))[group, group, item]
+    if "slope_drift" not in fit.posterior:
+        return effects
+    # A steeper item stretches its group about the point that the items measure best.
+    centre = np.average(point(fit.posterior["pivot"]), weights=precision(fit)[versions.banked :].sum(axis=0))
+    distance = np.array([bank.mean for bank in point_banks(fit)])[group] - centre
+    stretch = leverage(versions, slope_precision(fit))[group, group, item]
+    return effects + differences(fit, "slope_drift") * (stretch * distance)
+
+
+def _score_effects(fit: "IRTFit") -> xr.DataArray:
+    """Draws of the points that each version's group gains by it, on average over that group."""
+    versions, (group, item, home), parts = fit.versions, fit.versions.compared, []
     for k in np.unique(group):
-        own = fit.bank_for(versions.groups[k]).thin(SCORE_DRAWS)
-        own = own.select(np.array(versions.items)[item[group == k]].tolist())
-        at_home = own.harder(-draws.isel(row=group == k).rename(row="item"))
-        theta, weights = own.population.quadrature()
-        here, there = (
-            curves.expected_score(bank.layout, bank.arrays, theta) @ weights for bank in (own, at_home)
-        )
+        rows = group == k
+        items = fit.bank.select(np.array(versions.items)[item[rows]].tolist())
+        banks = [drifted(fit, items, owner[rows], item[rows]).thin(SCORE_DRAWS) for owner in (group, home)]
+        population = fit.populations.sel(group=versions.groups[k]).map(lambda x: thin(x, SCORE_DRAWS))
+        theta, weights = population.quadrature()
+        here, there = (curves.expected_score(bank.layout, bank.arrays, theta) @ weights for bank in banks)
         parts.append(here - there)
     return xr.DataArray(np.concatenate(parts, axis=-1), dims=(*SAMPLE_DIMS, "row"))

@@ -53,17 +53,31 @@ def trend(fit: "IRTFit", reference: str | None = None) -> xr.DataArray:
 def bank_for(fit: "IRTFit", group: str) -> ItemBank:
     """One group's form: the items that it answered, as it saw them, and its own population."""
     require_known(group := str(group), fit.groups, "group")
-    bank = fit.bank.replace(population=fit.populations.sel(group=group))
-    if (versions := fit.setup.versions) is None:
-        return bank
-    seen = np.array(bank.items)[versions.seen[versions.groups.index(group)]]
-    return bank.harder(shifts(fit).sel(group=group, drop=True)).select(seen.tolist())
+    bank = fit.bank
+    if (versions := fit.setup.versions) is not None:
+        k = versions.groups.index(group)
+        item = np.flatnonzero(versions.seen[k])
+        bank = drifted(fit, bank.select([bank.items[i] for i in item]), np.full(len(item), k), item)
+    return bank.replace(population=fit.populations.sel(group=group))
 
 
 @remembered
-def shifts(fit: "IRTFit") -> xr.DataArray:
-    """How much harder each item is in each group than its parameters say."""
-    return fit.versions.shifts(fit.posterior)
+def shifts(fit: "IRTFit", name: str = "drift") -> xr.DataArray:
+    """How much harder each item is in each group than its parameters say, or its ``slope_drift``."""
+    return fit.versions.shifts(fit.posterior, name)
+
+
+def drifted(fit: "IRTFit", bank: ItemBank, group: np.ndarray, item: np.ndarray) -> ItemBank:
+    """A bank of the fit's items at the positions `item`, each as the group at that place in `group` saw it."""
+    index = {"group": xr.DataArray(group, dims="row"), "item": xr.DataArray(item, dims="row")}
+
+    def own(draws: xr.DataArray) -> xr.DataArray:
+        return draws.isel(index, missing_dims="ignore").reset_coords(drop=True).rename(row="item")
+
+    bank = bank.harder(own(shifts(fit)))
+    if "slope_drift" not in fit.posterior:
+        return bank
+    return bank.steeper(np.e ** own(shifts(fit, "slope_drift")), own(fit.posterior["pivot"]))
 
 
 @remembered
@@ -81,9 +95,8 @@ def by_version(fit: "IRTFit") -> "IRTFit":
     }
     layout, steps = fit.layout.take(item)
     layout = replace(layout, items=tuple(columns))
-    index = {"group": xr.DataArray(group, dims="version"), "item": xr.DataArray(item, dims="version")}
-    shift = shifts(fit).isel(index).reset_coords(drop=True).rename(version="item")
-    bank = ItemBank.from_parameters(layout, fit.bank.parameters.isel(item=item, step=steps)).harder(shift)
+    bank = ItemBank.from_parameters(layout, fit.bank.parameters.isel(item=item, step=steps))
+    bank = drifted(fit, bank, group, item)
     posterior = fit.posterior.drop_dims(["item", "step"]).assign(bank.parameters)
     idata = fit.idata.copy()
     idata["posterior"] = xr.DataTree(

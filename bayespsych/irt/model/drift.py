@@ -1,5 +1,6 @@
-"""Each group's shift of a common item: drift in a link, and DIF in a calibration."""
+"""Each group's change to a common item's difficulty and slope: drift in a link, and DIF in a calibration."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,27 +11,65 @@ from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.irt import curves
-from bayespsych.irt.model.terms import ItemTensors, Term
+from bayespsych.irt.model.terms import ItemTensors, Term, among
 from bayespsych.irt.population import Population
 from bayespsych.irt.versions import TYPICAL_DRIFT, Versions
 
+PRIOR = "LogNormal(-2.81, 0.7)"
+# About the share of the information on a slope that is left when theta is unknown. It only guides the sampler.
+SLOPE_INFORMATION = 0.6
 
-def with_drift(items: ItemTensors, versions: Versions, priors: Priors, start: dict[str, Any]) -> ItemTensors:
-    """The items followed by their drifting versions, which share all but their place on the scale."""
-    pm.modelcontext(None).add_coord("version", versions.labels)
-    meaning = "typical difference in an anchor's difficulty between two groups, in units of theta"
-    scale = priors.variable("drift_scale", "LogNormal(-2.81, 0.7)", meaning, support="positive")
-    priors.fixed("drift", "StudentT(4, 0, drift_scale)", "how much harder an anchor is in a group")
+
+def with_drift(
+    items: ItemTensors,
+    versions: Versions,
+    shares_slope: Sequence[bool],
+    priors: Priors,
+    start: dict[str, Any],
+) -> ItemTensors:
+    """The items followed by their drifting versions. An item that shares its slope keeps it in every group."""
+    model, source = pm.modelcontext(None), versions.drifting[1]
+    model.add_coord("version", versions.labels)
     theta, weights = Population.of().quadrature()
-    information = versions.precision(curves.information(items.layout, items.rough, theta) @ weights)
-    own, everyone = information[versions.drifting], information.sum(axis=0)[versions.drifting[1]]
-    error = np.sqrt(1 / own + 1 / (everyone - own))
-    sigma = scale * constant(versions.spread[versions.drifting] / error)
-    raw = pm.StudentT("drift_raw", nu=4, sigma=sigma, dims="version", default_transform=_DriftUnits())
-    drift = pm.Deterministic("drift", raw * constant(error), dims="version")
-    start |= {"drift_scale": TYPICAL_DRIFT, "drift_raw": np.zeros(len(error))}
-    items = items.repeated(versions.drifting[1], versions.labels)
-    return items + Term("difficulty", np.arange(len(items.layout.items)) >= len(versions.items), drift)
+    information = curves.information(items.layout, items.rough, theta) * weights
+    total = np.maximum(information.sum(axis=1), 1e-6)
+
+    def drift(name: str, what: str, information: np.ndarray, chosen: np.ndarray) -> TensorVariable:
+        """Heavy-tailed changes of the `chosen` versions, on a scale of their own."""
+        meaning = f"typical difference between two groups in {what}"
+        scale = priors.variable(f"{name}_scale", PRIOR, meaning, support="positive")
+        priors.fixed(name, f"StudentT(4, 0, {name}_scale)", f"a group's change in {what}")
+        precision, dim = versions.precision(information), "version" if chosen.all() else "sloped_version"
+        own, everyone = precision[versions.drifting], precision.sum(axis=0)[source]
+        error = np.sqrt(1 / own + 1 / (everyone - own))[chosen]
+        if not chosen.all():
+            model.add_coord(dim, np.array(versions.labels)[chosen].tolist())
+        sigma = scale * constant(versions.spread[versions.drifting][chosen] / error)
+        raw = pm.StudentT(f"{name}_raw", nu=4, sigma=sigma, dims=dim, default_transform=_DriftUnits())
+        start.update({f"{name}_scale": TYPICAL_DRIFT, f"{name}_raw": np.zeros(len(error))})
+        value = raw * constant(error)
+        if not chosen.all():
+            value = among(chosen, constant(np.zeros(len(chosen)))).set(value)
+        return pm.Deterministic(name, value, dims="version")
+
+    copies = items.repeated(source, versions.labels)
+    position, sloped = np.r_[: len(total), source], ~np.array(shares_slope)[source]
+    reaches = np.arange(len(position)) >= len(total)
+    what = "an anchor's difficulty, in units of theta"
+    copies += Term("difficulty", reaches, drift("drift", what, total, np.ones(len(source), bool)))
+    if not sloped.any():
+        return copies
+    spread = SLOPE_INFORMATION * (information @ theta**2 - (information @ theta) ** 2 / total)
+    change = drift("slope_drift", "the log of an anchor's slope", spread, sloped)
+    return copies + Term("steepness", reaches, change, _pivots(items, versions)[constant(position, int)])
+
+
+def _pivots(items: ItemTensors, versions: Versions) -> TensorVariable:
+    """Where the groups that saw each item measure it best, so that its shift and its slope hardly correlate."""
+    model, seen = pm.modelcontext(None), versions.seen[versions.banked :]
+    share = constant(seen.T / np.maximum(seen.sum(axis=0), 1)[:, None])
+    mean, variance = ((share * x).sum(axis=1) for x in (model["group_mean"], model["group_sd"] ** 2))
+    return pm.Deterministic("pivot", items.centres(mean, variance), dims="item")
 
 
 class _DriftUnits(Transform):

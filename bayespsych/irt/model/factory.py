@@ -70,7 +70,7 @@ def irt(
     groups : list of str, optional
         The order of the groups, which are otherwise sorted.
     drift : bool
-        Whether every item may shift between groups, as in the model of ``fit.dif()``.
+        Whether items' difficulties and slopes may differ between groups, as in the model of ``fit.dif()``.
 
     Returns
     -------
@@ -171,7 +171,7 @@ def _built(
         if versions and options.drift:
             if not versions.labels:
                 raise ModelError("DIF compares groups, and this fit has one. Read the data with group=.")
-            items = with_drift(items, versions, priors, start)
+            items = with_drift(items, versions, choice.shares_slope, priors, start)
             codes = versions.spread_codes(codes, group + versions.banked)
         if options.marginal:
             equal = all(choice.shares_slope) and np.ptp(items.rough["a"]) == 0

@@ -1,4 +1,4 @@
-"""Item parameters as sums of terms. Pooling, a user's prior and a group's shift are each one `Term`."""
+"""Item parameters as sums of terms. Pooling, a user's prior and a group's drift are each one `Term`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,15 +21,19 @@ class Term:
     ----------
     parameter : str
         ``intercept`` or an extra, to which the term is added; ``a``, which it multiplies, so that log slopes
-        are sums; or ``difficulty``, by which it moves whole items up the scale.
+        are sums; ``difficulty``, by which it moves whole items up the scale; or ``steepness``, the log of the
+        factor by which it steepens whole items about their `pivot`.
     reaches : bool array (item or step,)
     value : tensor
         One for each that it reaches, or one for them all.
+    pivot : tensor (item,), optional
+        The theta at which a change of steepness leaves an item's probabilities as they were.
     """
 
     parameter: str
     reaches: np.ndarray
     value: TensorVariable
+    pivot: TensorVariable | None = None
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,24 @@ class ItemTensors:
         return self.tensors[name]
 
     def __add__(self, term: Term) -> Self:
-        if term.parameter == "difficulty":
-            shift = _placed(constant(np.zeros(len(term.reaches))), term)
-            dims = self.layout.parameter_dims
-            slope = sum(self._by_step(self[n]) if dims[n] == "item" else self[n] for n in self.layout.slopes)
-            term = Term("intercept", np.ones(len(self.layout.step_item), bool), -slope * self._by_step(shift))
-        return replace(
-            self, tensors={**self.tensors, term.parameter: _placed(self.tensors[term.parameter], term)}
-        )
+        if term.parameter not in ("difficulty", "steepness"):
+            return self._with(**{term.parameter: _placed(self.tensors[term.parameter], term)})
+        shift = _placed(constant(np.zeros(len(term.reaches))), term)
+        dims, steeper = self.layout.parameter_dims, {}
+        if term.parameter == "steepness":
+            ratio = pt.exp(shift)
+            shift = (ratio - 1) * term.pivot
+            for name in self.layout.slopes:
+                steeper[name] = self.tensors[name] * (ratio if dims[name] == "item" else self._by_step(ratio))
+        slope = sum(self._by_step(self[n]) if dims[n] == "item" else self[n] for n in self.layout.slopes)
+        return self._with(intercept=self.tensors["intercept"] - slope * self._by_step(shift), **steeper)
+
+    def centres(self, mean: TensorVariable, variance: TensorVariable) -> TensorVariable:
+        """About the mean theta of a population with these moments, weighted by each item's information."""
+        # In logits, information is a bell with a variance near 3, widened by the spread of the steps.
+        a, d = self["a"], self._item_means(self["intercept"])
+        width = 3 + self._item_means(self["intercept"] ** 2) - d**2
+        return (mean * width - variance * a * d) / (width + variance * a**2)
 
     def repeated(self, positions: np.ndarray, names: Sequence[str]) -> Self:
         """These items and then copies of some, to which further terms can give a life of their own."""
@@ -78,6 +92,9 @@ class ItemTensors:
         pm.Deterministic("threshold", -named["intercept"] / self._by_step(named["a"]), dims="step")
         if "c" not in named:
             pm.Deterministic("c", constant(np.zeros(len(self.layout.items))), dims="item")
+
+    def _with(self, **tensors: TensorVariable) -> Self:
+        return replace(self, tensors={**self.tensors, **tensors})
 
     def _by_step(self, by_item: TensorVariable) -> TensorVariable:
         return by_item[constant(self.layout.step_item, int)]

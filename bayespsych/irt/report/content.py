@@ -29,7 +29,7 @@ def content(
     *,
     checks: bool = True,
     compare: Mapping[str, IRTFit] | None = None,
-    dif: bool = False,
+    dif: bool | str | list[str] = False,
     rp: float = 0.7,
 ) -> Content:
     """A calibration's items, precision, scores and checks, and its groups and reporting scale if it has any.
@@ -41,8 +41,8 @@ def content(
         False leaves out the checks of fit and of the priors.
     compare : mapping of name to IRTFit, optional
         Other models of the same data, to compare this one with.
-    dif : bool
-        Whether to add each item's shift between groups, which samples a second model.
+    dif : bool, str or list of str
+        Whether to add DIF between the groups, or the ``by=`` of ``fit.dif``. Each variable samples a model.
     rp : float
         The response probability of the item map.
     """
@@ -66,7 +66,7 @@ def content(
     if people:
         found += scale.population_content(fit)
     if dif:
-        found += dif_content(fit)
+        found += dif_content(fit, dif)
     return found + scale.content(fit.scale()) if fit.scale_rule else found
 
 

@@ -13,7 +13,7 @@ from bayespsych.data.grouping import answered, cluster_units, group_positions
 from bayespsych.draws import point, summarize, tails
 from bayespsych.errors import ModelError, listing, require_known
 from bayespsych.fits.base import people_of
-from bayespsych.irt.fit.dif import drift_table, point_banks, precision, shift_table
+from bayespsych.irt.fit.dif import drift_table, point_banks, precision, shift_table, slope_precision
 from bayespsych.irt.fit.groups import population_draws, shifts
 from bayespsych.irt.fit.scores import priors_in_chunks
 from bayespsych.irt.population import PersonPriors
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # The displacement, in logits, at which an anchor is commonly questioned.
 CLEAR_DRIFT = 0.3
+HOW = {"uniform": "", "non-uniform": " (slope)", "both": " (difficulty and slope)"}
 
 
 def error_budget(fit: "LinkFit", group: str | None = None) -> pd.DataFrame:
@@ -35,7 +36,7 @@ def error_budget(fit: "LinkFit", group: str | None = None) -> pd.DataFrame:
 
     ``students`` is the sampling of people, and ``schools`` that of clusters. ``calibration`` is the cost
     of estimating items and abilities from a finite set of responses. ``anchors`` is linking error: what
-    knowing each anchor's drift would remove.
+    knowing each anchor's drift in difficulty and slope would remove.
 
     Parameters
     ----------
@@ -63,14 +64,13 @@ def error_budget(fit: "LinkFit", group: str | None = None) -> pd.DataFrame:
     sizes = dict(zip(fit.groups, fit.setup.counts.groups, strict=True))
     people = {name: sizes[name] for name in (versions.reference, group) if name in sizes}
     drift = []
-    if fit.options.drift:
-        # Exact anchors weigh drift in the first way. Heavy tails pull towards the others.
-        weights = leverage(versions, precision(fit))[versions.groups.index(group)][versions.drifting]
-        draws = fit.posterior["drift"]
-        spread = draws.var(("chain", "draw")).to_numpy()
-        drift = [
-            draws @ xr.DataArray(w, dims="version") for w in (weights, weights / spread, np.sign(weights))
-        ]
+    for name, known in {"drift": precision, "slope_drift": slope_precision}.items():
+        if (draws := fit.posterior.get(name)) is not None:
+            # Exact anchors weigh drift in the first way. Heavy tails pull towards the others.
+            weights = leverage(versions, known(fit))[versions.groups.index(group)][versions.drifting]
+            spread = draws.var(("chain", "draw")).to_numpy().clip(min=1e-12)
+            ways = weights, weights / spread, np.sign(weights)
+            drift += [draws @ xr.DataArray(w, dims="version") for w in ways]
     return budget.error_budget(
         trends.sel(group=group, drop=True),
         fit.posterior,
@@ -91,8 +91,9 @@ def anchors(fit: "LinkFit", prob: float = 0.95) -> pd.DataFrame:
         ``mean``, ``sd``, ``median``, ``lower`` and ``upper`` describe how much harder it is there, in
         units of theta; with exact anchors, the shift that it would show if freed. ``unshrunk`` is the
         shift from the anchor's own responses alone. It is ``flagged`` if that is at least 0.3 logits and
-        is clear, as in `dif`. ``trend_without``, with its
-        interval, is that group's trend with the item freed, and ``influence`` is the trend less that.
+        is clear, as in `dif`. Where anchors drift, ``slope_ratio``, ``unshrunk_ratio`` and ``kind`` are as
+        there too, and a slope can raise the flag. ``trend_without``, with its interval,
+        is that group's trend with the item freed, and ``influence`` is the trend less that.
         These come from a normal approximation to each anchor's evidence, and are NaN where no other
         anchor makes the link.
 
@@ -122,7 +123,7 @@ def cautions(fit: "LinkFit") -> list[str]:
         drift = shifts_table(fit, 0.95)
         if drift["flagged"].any():
             moved = drift[drift["flagged"]]
-            names = listing(f"{item} in {group}" for item, group in moved["group"].items())
+            names = listing(f"{row.Index} in {row.group}{HOW[row.kind]}" for row in moved.itertuples())
             found.append(f"These anchors clearly drift: {names}.")
         count = (versions.seen & versions.is_anchor).sum(axis=1)
         if few := [name for name, n in zip(versions.groups, count, strict=True) if n < 5]:
@@ -162,10 +163,13 @@ def shifts_table(fit: "LinkFit", prob: float) -> pd.DataFrame:
     if fit.options.drift:
         return drift_table(fit, prob, CLEAR_DRIFT)
     # Measured against the bulk of the anchors, so that one outlier does not make the rest look odd.
-    robust, (group, item, home) = replace(_evidence(fit), scale=TYPICAL_DRIFT), fit.versions.compared
+    robust, (group, item, home) = (
+        replace(_evidence(fit), scale=np.array([TYPICAL_DRIFT, 0.0])),
+        fit.versions.compared,
+    )
     freed = {i: robust.shifts(i) for i in set(item.tolist())}
     shift = np.array([freed[i][g] - freed[i][h] for g, h, i in zip(group, home, item, strict=True)])
-    sd = shift_errors(fit.versions, precision(fit), leverage(fit.versions, precision(fit)))
+    sd = shift_errors(fit.versions, precision(fit))
     lower, upper = shift + np.outer(ndtri(tails(prob)), sd)
     table = pd.DataFrame({"mean": shift, "sd": sd, "median": shift, "lower": lower, "upper": upper})
     return shift_table(fit, table, shift, sd, prob, CLEAR_DRIFT)
@@ -179,6 +183,12 @@ def _evidence(fit: "LinkFit") -> influence.Evidence:
     moves = 1 if all(fit.setup.choice.shares_slope) else 2
     place = np.zeros((*versions.seen.shape, moves))
     place[..., 0] = point(shifts(fit)).transpose("group", "item")
+    typical, scale = point(fit.posterior.drop_dims(["step", "group"])), np.zeros((len(versions.items), 2))
+    scale[:, 0] = float(typical.get("drift_scale", 0.0))
+    if "slope_drift" in typical:
+        steeper = point(shifts(fit, "slope_drift")).transpose("group", "item").to_numpy()
+        place += steeper[..., None] * np.column_stack([typical["pivot"], -np.ones(len(scale))])
+        scale[~np.array(fit.setup.choice.shares_slope), 1] = float(typical["slope_drift_scale"])
     known = precision(fit)[..., None, None] * np.eye(moves)
 
     def people(k: int) -> Iterator[tuple[np.ndarray, PersonPriors]]:
@@ -190,7 +200,6 @@ def _evidence(fit: "LinkFit") -> influence.Evidence:
     for k in range(versions.banked, len(place)):
         step, known[k, versions.seen[k]] = influence.displacement(banks[k], people(k), moves)
         place[k, versions.seen[k]] += step
-    scale = float(point(fit.posterior["drift_scale"])) if fit.options.drift else 0.0
     return influence.Evidence(versions, place, known, np.array([bank.mean for bank in banks]), scale)
 
 

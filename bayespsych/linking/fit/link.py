@@ -33,7 +33,8 @@ EQUATING: dict[str, Callable[[ItemBank, ItemBank], xr.DataArray]] = {
 class LinkFit(IRTFit):
     """A concurrent calibration: an `IRTFit` that also gives the trend and its sources of error.
 
-    ``posterior`` adds ``drift`` by version, such as ``"q3 in 2013"``, and ``drift_scale``. ``bank`` and
+    ``posterior`` adds ``drift`` and ``slope_drift`` by version, such as ``"q3 in 2013"``, their ``drift_scale``
+    and ``slope_drift_scale``, and the ``pivot`` about which each item's slope changes. ``bank`` and
     ``scores()`` hold each anchor where it was before drifting, so equal answers get equal scores. `bank_for`,
     conditional scores, plausible values and checks take each group's own version.
     """
@@ -50,10 +51,12 @@ class LinkFit(IRTFit):
         return f"{super().title}, with {anchors}{'s' * int(versions.is_anchor.sum() > 1)}{onto}"
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """The trend, the populations and the scale of drift. The items are in `item_table`."""
+        """The trend, the populations and the scales of drift. The items are in `item_table`."""
         draws = headline(self)
         names = [name for name in ("group_mean", "group_sd", "skewness", "beta", "icc") if name in draws]
-        drift = self.posterior[["drift_scale"] if self.options.drift else []]
+        drift = self.posterior[
+            [name for name in ("drift_scale", "slope_drift_scale") if name in self.posterior]
+        ]
         return summarize(xr.Dataset({"trend": self.trend(), **draws[names], **drift}), prob).rename_axis(
             "quantity"
         )
@@ -166,8 +169,8 @@ def fit_link(
         The common items, by default every shared name. Another shared name becomes one item for each
         group, such as ``q1 (2012)``. Files whose names all coincide need this said.
     drift : bool
-        Whether an anchor's difficulty may differ between groups. False is the textbook model, whose
-        intervals leave out linking error.
+        Whether an anchor's difficulty and slope may differ between groups. A slope that items share, as in
+        a Rasch model, stays. False is the textbook model, whose intervals leave out linking error.
     bank : ItemBank, optional
         Stored items, held at their point values, which set the scale in place of a reference group.
         The data may then be one group, which is called "new".
