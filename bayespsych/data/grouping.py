@@ -1,9 +1,9 @@
-"""Who belongs where: the groups, clusters and coded covariates of a population model."""
+"""Who belongs where: the groups and clusters of a population model."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -81,81 +81,6 @@ def cluster_units(data: "Responses") -> pd.Series:
         return data.cluster
     # Doubling keeps "a: b" + "c" apart from "a" + "b: c".
     return data.group.str.replace(":", "::") + ": " + data.cluster
-
-
-@dataclass(frozen=True)
-class Regressors:
-    """How covariates become the columns of a latent regression.
-
-    Attributes
-    ----------
-    terms : list of (column, level)
-        A number enters as it is, with level None. Text enters as one indicator for each level but the first.
-    levels : mapping
-        Every level of each text covariate.
-    centres : list of list of float
-        Each group's mean of each term. Terms are centred there, so ``group_mean`` is the whole group's.
-    """
-
-    terms: list[tuple[str, str | None]]
-    levels: Mapping[str, list[str]]
-    centres: list[list[float]]
-
-    @classmethod
-    def of(cls, data: "Responses", group: np.ndarray) -> Self:
-        """The coding of the data's covariates. Refuses one whose effect the data cannot separate."""
-        counted = answered(data)
-        table = data.covariates
-        levels = {
-            str(column): ordered_labels(table[column])
-            for column in table
-            if not pd.api.types.is_numeric_dtype(table[column])
-        }
-        terms: list[tuple[str, str | None]] = []
-        for column in map(str, table):
-            if table[column][counted].nunique() < 2:
-                raise DataError(f"The covariate {column!r} does not vary. Take it out of covariates=.")
-            if len(levels.get(column, ())) > 50:
-                raise DataError(
-                    f"The covariate {column!r} has {len(levels[column])} text levels, and the limit is 50. "
-                    "Give schools or districts as cluster=."
-                )
-            terms += (
-                [(column, level) for level in levels[column][1:]] if column in levels else [(column, None)]
-            )
-        raw = cls(terms, levels, []).uncentred(data)[counted]
-        centres = pd.DataFrame(raw).groupby(group[counted]).mean().to_numpy()
-        coding = cls(terms, levels, centres.tolist())
-        standard = (raw - centres[group[counted]]) / np.maximum(raw.std(axis=0), np.finfo(float).tiny)
-        left = np.abs(np.diag(np.linalg.qr(standard, mode="r"))) / np.sqrt(len(raw))
-        if (spent := np.flatnonzero(left < 1e-6)).size:
-            raise DataError(
-                f"The covariate {coding.names[spent[0]]!r} follows from the groups and the covariates before "
-                "it, so it has no effect of its own. Take it out of covariates=."
-            )
-        return coding
-
-    @property
-    def names(self) -> list[str]:
-        return [column if level is None else f"{column}={level}" for column, level in self.terms]
-
-    def matrix(self, data: "Responses", group: np.ndarray) -> np.ndarray:
-        """The centred terms, ``(person, covariate)``."""
-        return self.uncentred(data) - np.array(self.centres)[group]
-
-    def uncentred(self, data: "Responses") -> np.ndarray:
-        table = data.covariates
-        for column in dict(self.terms):
-            if column not in table:
-                raise DataError(f"The population model uses {column!r}. Read the data with covariates=.")
-            _require_complete(table[column].replace([np.inf, -np.inf], np.nan), data, "covariate")
-            if column in self.levels:
-                for level in table[column].astype(str).unique():
-                    require_known(level, self.levels[column], f"level of {column!r}:", DataError)
-            elif not pd.api.types.is_numeric_dtype(table[column]):
-                raise DataError(f"The covariate {column!r} was a number in the fit, but holds text here.")
-        columns = [table[c] if level is None else table[c].astype(str) == level for c, level in self.terms]
-        return np.column_stack([column.to_numpy(dtype=float) for column in columns])
 
 
 def _require_complete(column: pd.Series, data: "Responses", role: str) -> None:

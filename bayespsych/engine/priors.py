@@ -34,7 +34,17 @@ type PriorChoices = Mapping[str, Any] | None
 SUPPORTS = {"real": (-np.inf, np.inf), "positive": (0.0, np.inf), "unit": (0.0, 1.0)}
 FAR = 50.0
 # A fit takes a variable of one of these names as a sign that its model has that part.
-RESERVED = ("beta", "cluster_effect", "correlation_z", "drift", "icc", "loading_z", "residual_sd", "shape")
+RESERVED = (
+    "beta",
+    "cluster_effect",
+    "correlation_z",
+    "drift",
+    "group_beta",
+    "icc",
+    "loading_z",
+    "residual_sd",
+    "shape",
+)
 HYPERPARAMETER = "a hyperparameter of your own"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bayespsych.data.grouping import Regressors
+from bayespsych.data.covariates import Regressors
 from bayespsych.irt.choice import ItemChoice
 from bayespsych.irt.versions import Versions
 

@@ -202,14 +202,20 @@ def _background(forms: Mapping[str, Responses]) -> tuple[pd.Series | None, pd.Da
         raise DataError(
             f"Only form {listing(clustered)} has clusters. Read every form with cluster=, or none."
         )
-    kinds = {
-        name: {(str(c), pd.api.types.is_numeric_dtype(values)) for c, values in form.covariates.items()}
-        for name, form in forms.items()
-    }
-    if odd := set.union(*kinds.values()) - set.intersection(*kinds.values()):
+    # A column that one form leaves blank is of the kind that the others give it.
+    known = [(c, v) for form in forms.values() for c, v in form.covariates.items() if v.notna().any()]
+    types = {c: float if pd.api.types.is_numeric_dtype(v) else "str" for c, v in known}
+    tables = [
+        form.covariates.astype(
+            {c: types[c] for c, v in form.covariates.items() if c in types and v.isna().all()}
+        )
+        for form in forms.values()
+    ]
+    kinds = [{(str(c), pd.api.types.is_numeric_dtype(v)) for c, v in table.items()} for table in tables]
+    if odd := set.union(*kinds) - set.intersection(*kinds):
         raise DataError(
             f"The covariate {listing(sorted({column for column, _ in odd}))} is absent from some forms, "
             "or is text in one and a number in another. Read every form with the same covariates=."
         )
     cluster = pd.concat([form.cluster for form in forms.values()], ignore_index=True) if clustered else None
-    return cluster, pd.concat([form.covariates for form in forms.values()], ignore_index=True)
+    return cluster, pd.concat(tables, ignore_index=True)

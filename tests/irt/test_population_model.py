@@ -39,7 +39,8 @@ def test_group_moments_describe_whole_groups_and_the_fit_recovers_each_prior(clu
     assert found["group"].values.tolist() == ["9", "10"]
     assert (float(found["group_mean"][0]), float(found["group_sd"][0])) == pytest.approx((0, 1))
     x = np.column_stack([data.covariates["age"], data.covariates["home"] == "farm"])
-    explained = pd.Series(x @ found["beta"].values).groupby(data.group.to_numpy()).var(ddof=0)[["9", "10"]]
+    slopes = found["group_beta"].sel(group=data.group.to_numpy()).values
+    explained = pd.Series((x * slopes).sum(axis=1)).groupby(data.group.to_numpy()).var(ddof=0)[["9", "10"]]
     rest = found["sd"].values ** 2 / (1 - np.asarray(found.get("icc", 0)))
     assert explained.to_numpy() + rest == pytest.approx(found["group_sd"].values ** 2)
 
@@ -55,9 +56,9 @@ def test_a_covariates_sampling_error_is_clustered_and_shared_by_groups_in_the_sa
     with pm.Model() as model:
         population_tensors(pupils(covariates={"wealth": np.repeat(means, 20)}), Priors(None), {})
     offset = pytensor.function(
-        [model["beta"], model["covariate_error"]], model["covariate_offset"], mode=PLAIN
+        [model["group_beta"], model["covariate_error"]], model["covariate_offset"], mode=PLAIN
     )
-    root = np.column_stack([offset([1.0], error[:, None]) for error in np.eye(2)])
+    root = np.column_stack([offset(np.ones((2, 1)), error[:, None]) for error in np.eye(2)])
     assert root @ root.T == pytest.approx(np.full((2, 2), means.var(ddof=1) / 6))
 
 
@@ -72,7 +73,13 @@ def test_a_covariates_units_change_only_its_coefficient():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"covariates": {"age": np.r_[np.nan, np.arange(119)]}}, "'age' is missing for 1 people"),
+        ({"covariates": {"age": np.full(120, np.nan)}}, "'age' is missing for everyone"),
+        ({"covariates": {"age": np.r_[np.inf, np.arange(119)]}}, "'age' is infinite"),
+        ({"covariates": {"year": np.r_[np.nan, 2, np.tile([1, 2], 59)]}}, "'year' follows from the groups"),
+        (
+            {"covariates": {"x": np.r_[np.full(20, np.nan), 20:120], "y": 2.0 * np.arange(120)}},
+            "'y' follows from",
+        ),
         ({"covariates": {"age": np.ones(120)}}, "does not vary"),
         ({"covariates": {"year": np.tile([1, 2], 60)}}, "'year' follows from the groups"),
         ({"covariates": {"x": np.arange(120), "y": 2.0 * np.arange(120)}}, "'y' follows from"),

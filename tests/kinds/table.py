@@ -26,6 +26,11 @@ def read(answers, groups=1, covariates=False, clusters=False, booklets=False, fi
     if covariates:
         table["age"], table["home"] = rng.normal(10, 1, len(row)), rng.choice(["town", "farm"], len(row))
         options["covariates"] = ["age", "home"]
+    if covariates == "many, with gaps":
+        table[["u", "v", "w", "x"]] = rng.normal(size=(len(row), 4))
+        options["covariates"] += ["u", "v", "w", "x"]
+        for column in ("age", "home", "u"):
+            table[column] = table[column].mask(rng.random(len(row)) < 0.2)
     if clusters:
         table["school"] = [f"school {(first + k) // 6}" for k in row]
         options["cluster"] = "school"
@@ -152,4 +157,8 @@ KINDS = {
     "link 3pl, learned shapes": link("3pl", population="learned"),
     "link onto a stored bank, learned shapes": lambda **sampler: onto_bank(population="learned", **sampler),
     "link rasch, a chain of three years": link("rasch", years=3, chain=True),
+    "irt 2pl, learned shape, three groups, clusters, many covariates with gaps": irt(
+        "2pl", {"population": "learned"}, groups=3, covariates="many, with gaps", clusters=True
+    ),
+    "link 3pl, many covariates with gaps": link("3pl", covariates="many, with gaps"),
 }

@@ -91,7 +91,12 @@ class IRTFit(Fit):
         return summaries.title(self)
 
     def notes(self) -> list[str]:
-        return [self.setup.identification, summaries.population_note(self), *summaries.item_notes(self)]
+        return [
+            self.setup.identification,
+            summaries.population_note(self),
+            *summaries.covariate_notes(self),
+            *summaries.item_notes(self),
+        ]
 
     def score_table(self, *, prob: float = 0.95, draws: int | None = None) -> pd.DataFrame:
         """The EAP of each sum score, over the item draws; see `ItemBank.score_table`."""

@@ -59,7 +59,7 @@ def _marginal_ml(fit: "IRTFit", normal: bool = False) -> "MarginalML":
 def maximum_likelihood(fit: "IRTFit") -> tuple[float, int]:
     """ML knows no latent regression, clusters, drift or bank, so with those its maximum is another model's."""
     found, first = _marginal_ml(fit), fit.posterior.isel(chain=0, draw=0)
-    more = sum(first[name].size for name in ("beta", "icc", "drift_scale") if name in first)
+    more = sum(first[name].size for name in ("beta", "group_beta_raw", "icc", "drift_scale") if name in first)
     banked = fit.setup.versions and fit.setup.versions.banked
     return (np.nan if more or banked else found.loglik), found.n_parameters + more + np.size(
         first.get("shape", [])

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayespsych.data import Responses
-from bayespsych.data.grouping import Regressors, answered, given, group_positions
+from bayespsych.data.covariates import Missing, Regressors
+from bayespsych.data.grouping import answered, given, group_positions
 from bayespsych.errors import DataError
 from bayespsych.fits.small_groups import FEWEST, LEFT_OUT, in_small_group, levels_of, noted, with_posterior
 from bayespsych.irt.options import Counts
@@ -57,7 +58,7 @@ def _coding_of(coding: Regressors, data: Responses, groups: np.ndarray) -> Regre
     """The terms that the people who remain still have."""
     kept, levels = np.ones(len(coding.terms), bool), dict(coding.levels)
     for place, (column, level) in enumerate(coding.terms if len(data.people) else ()):
-        present = set(data.covariates[column].astype(str))
+        present = set(data.covariates[column].dropna().astype(str))
         if level is not None:
             levels[column] = [name for name in coding.levels[column] if name in present]
             if len(present) > 1 and coding.levels[column][0] not in present:
@@ -65,7 +66,16 @@ def _coding_of(coding: Regressors, data: Responses, groups: np.ndarray) -> Regre
         kept[place] = len(present) > 1 and (level is None or level in present)
     terms = [term for term, keep in zip(coding.terms, kept, strict=True) if keep]
     levels = {column: names for column, names in levels.items() if column in dict(terms)}
-    return Regressors(terms, levels, np.array(coding.centres)[groups][:, kept].tolist())
+    coding = replace(
+        coding, terms=terms, levels=levels, centres=np.array(coding.centres)[groups][:, kept].tolist()
+    )
+    if coding.covariances:
+        covariances = np.array(coding.covariances)[np.ix_(groups, kept, kept)].tolist()
+        coding = replace(coding, covariances=covariances, sizes=np.array(coding.sizes)[groups].tolist())
+    if len(data.people):
+        shown = replace(data, covariates=data.covariates[list(dict(terms))])
+        coding = replace(coding, missing=Missing.of(shown))
+    return coding
 
 
 def _inseparable(why: str) -> DataError:

@@ -10,6 +10,7 @@ import xarray as xr
 from bayespsych.draws import SAMPLE_DIMS, summarize
 from bayespsych.errors import listing, require_known
 from bayespsych.fits.sensitivity import prior_driven
+from bayespsych.fits.small_groups import FEWEST
 from bayespsych.irt import ItemBank
 from bayespsych.irt.families import FAMILIES
 
@@ -41,6 +42,30 @@ def population_note(fit: "IRTFit") -> str:
         f"The shape of theta's distribution was learned{why}. A shape and the items' form can mimic each other, "
         "as guessing mimics skewness; population='normal' is the textbook model."
     )
+
+
+def covariate_notes(fit: "IRTFit") -> list[str]:
+    """Who lacks a covariate, and how the coefficients were pooled and shrunk."""
+    coding, posterior, found = fit.setup.covariates, fit.posterior, []
+    if coding and (missing := coding.missing):
+        each = ", ".join(f"{name}: {n:,}" for name, n in missing.by_covariate.items())
+        found.append(
+            f"A covariate is missing for {missing.people:,} of {fit.setup.counts.people:,} people ({each}). "
+            f"They were {missing.treatment}."
+        )
+        if most := [name for name, n in missing.by_covariate.items() if 2 * n > fit.setup.counts.people]:
+            found.append(
+                f"Most people lack {listing(most)}. The covariates' own distribution is held at its estimate, "
+                "so the coefficients' intervals may be too narrow."
+            )
+    if "group_beta" in posterior:
+        found.append(
+            "Each group has its own coefficients (group_beta), partly pooled, and beta is their weighted "
+            f"average. A group takes beta where a term varies among fewer than {FEWEST} of its people."
+        )
+    if "beta_raw" in posterior:
+        found.append("The covariates are many, so their coefficients were shrunk by a learned scale.")
+    return found
 
 
 def item_notes(fit: "IRTFit") -> list[str]:
@@ -90,7 +115,22 @@ def headline(fit: "IRTFit") -> xr.Dataset:
         if mask.any():
             draws = posterior[name].transpose(*SAMPLE_DIMS, ...).reset_coords(drop=True)[..., mask]
             chosen[name] = draws.rename({draws.dims[-1]: f"{name}_of"})
+    if (own := own_coefficients(fit)) is not None:
+        labels = [", ".join(pair) for pair in own.get_index("pair")]
+        own = own.reset_index("pair", drop=True).rename(pair="group_beta_of")
+        chosen["group_beta"] = own.assign_coords(group_beta_of=labels)
     return xr.Dataset(chosen)
+
+
+def own_coefficients(fit: "IRTFit") -> xr.DataArray | None:
+    """``group_beta`` along ``pair``, without those that are just ``beta``; None if that leaves none."""
+    if "group_beta" not in (posterior := fit.posterior):
+        return None
+    pairs = posterior[["group_beta", "beta"]].stack(pair=["group", "covariate"])
+    apart = abs(pairs["group_beta"] - pairs["beta"]).max(SAMPLE_DIMS) > 1e-9 * abs(pairs["beta"]).max(
+        SAMPLE_DIMS
+    )
+    return pairs["group_beta"].isel(pair=apart.to_numpy()) if apart.any() else None
 
 
 def item_table(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:

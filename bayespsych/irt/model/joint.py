@@ -15,6 +15,7 @@ from bayespsych.irt.shape import STEP, Z
 
 def person_thetas(population: PopulationTensors) -> TensorVariable:
     """Add ``theta`` over the dim ``person`` to the current model."""
+    population = population.stratified()
     cell, group = constant(population.cell, int), constant(population.group[population.cell], int)
     mean, sd, x = population.mean[cell], population.sd[group], population.knots.x
     if population.shape is None:

@@ -36,7 +36,7 @@ def marginal_likelihood(
     `codes` ``(person, item)`` are category numbers, -1 for missing. With `equal_slopes` every ``a`` is the
     same tensor, so that only sum scores matter.
     """
-    layout, parameters = items.layout, items.tensors
+    layout, parameters, population = items.layout, items.tensors, population.stratified()
     seen = codes >= 0
     group = population.group[population.cell]
     labels = np.column_stack([group.astype(">u4")[:, None].view(np.uint8), np.packbits(seen, axis=1)])

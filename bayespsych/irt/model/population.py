@@ -1,8 +1,8 @@
 """The distribution of theta: groups, a latent regression and clusters."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
+from bayespsych.data.covariates import Regressors, rough_scores
 from bayespsych.data.grouping import (
     UNGROUPED,
-    Regressors,
     answered,
     cluster_units,
     group_positions,
@@ -20,12 +20,23 @@ from bayespsych.data.grouping import (
 )
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import DataError, ModelError, listing, require_known
+from bayespsych.irt.model.regression import SCORE_VARIANCE, composition, effects, predicted, regression
 from bayespsych.irt.model.shape import normal_knots
-from bayespsych.irt.shape import Knots
+from bayespsych.irt.model.strata import Strata
+from bayespsych.irt.population import dilution
+from bayespsych.irt.shape import Knots, knots
 from bayespsych.irt.versions import Versions
 
 if TYPE_CHECKING:
     from bayespsych.data import Responses
+
+
+class Widening(NamedTuple):
+    """Each cell's `stratum`, and each stratum's `group` and the `variance` that its unknown covariates add."""
+
+    stratum: np.ndarray
+    group: np.ndarray
+    variance: TensorVariable
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,7 @@ class PopulationTensors:
         Of each group's residual, with none for a normal.
     reference, identification, covariates
         As in `IRTSetup`.
+    widening : Widening, optional
     shape : tensor (group, cosine), optional
     rough : mapping
         Rough values of any ``shape``.
@@ -56,8 +68,21 @@ class PopulationTensors:
     reference: str
     identification: str
     covariates: Regressors | None
+    widening: Widening | None = None
     shape: TensorVariable | None = None
     rough: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def stratified(self) -> Self:
+        """The same people with each stratum as a group of its own, as the likelihoods take them."""
+        if self.widening is None:
+            return self
+        stratum, group, variance = self.widening
+        index = constant(group, int)
+        sd = pt.sqrt(self.sd[index] ** 2 + variance)
+        shape = None if self.shape is None else self.shape[index] * dilution(self.sd[index], sd)[:, None]
+        found = Knots(*(part[index] for part in self.knots)) if shape is None else knots(pt, shape)
+        rough = {name: values[group] for name, values in self.rough.items()}
+        return replace(self, sd=sd, group=stratum, knots=found, shape=shape, rough=rough, widening=None)
 
 
 def population_tensors(
@@ -115,23 +140,30 @@ def population_tensors(
             coding,
         )
 
-    keys = [group]
+    keys, strata, added = [group], None, None
     if coding:
-        x = coding.matrix(data, group)
-        keys += list(x.T)
+        x, gaps = coding.matrix(data, group)
+        strata = Strata.of(x, gaps, group, rough_scores(data)) if gaps else None
+        keys = [strata.stratum if strata else group, *x.T]
     if data.cluster is not None:
         unit, units = pd.factorize(cluster_units(data), sort=True)
         keys.append(unit)
     _, first, cell = np.unique(np.column_stack(keys), axis=0, return_index=True, return_inverse=True)
-    mean = mean[constant(group[first], int)]
 
     total = sd
     if coding:
-        position = groups.index(reference)
         sampled = np.arange(len(x)) if data.cluster is None else pd.factorize(data.cluster)[0]
-        beta, sd, total = _regression(priors, start, coding.names, x[counted], group[counted], sd, position)
-        offset = _composition(priors, start, beta, x[counted], group[counted], sampled[counted])
-        mean = mean + (constant(x[first]) * beta).sum(axis=1) + offset[constant(group[first], int)]
+        people = group[counted], None if data.cluster is None else sampled[counted]
+        known, position = coding.uncentred(data)[counted], groups.index(reference)
+        beta, sd, total = regression(priors, start, coding, known, *people, sd, position)
+        mean = mean + composition(priors, start, beta, x[counted], group[counted], sampled[counted])
+    mean = mean[constant(group[first], int)]
+    if coding:
+        mean = mean + predicted(x[first], group[first], beta)
+    if strata:
+        own = beta[constant(strata.group, int)]
+        variance = ((constant(strata.covariance) * own[:, None, :]).sum(axis=2) * own).sum(axis=1)
+        added = Widening(strata.stratum[first], strata.group, variance)
     pm.Deterministic("group_sd", total, dims="group")
     if data.cluster is not None:
         members = pd.DataFrame({"group": group, "cluster": data.cluster.to_numpy(), "size": counted})
@@ -139,8 +171,9 @@ def population_tensors(
         effect, sd = _clusters(priors, start, table.set_axis(units), groups, sd)
         mean = mean + effect[constant(unit[first], int)]
     pm.Deterministic("residual_sd", sd, dims="group")
+    normal = normal_knots(len(groups))
     return PopulationTensors(
-        mean, sd, cell.ravel(), group[first], normal_knots(len(groups)), reference, identification, coding
+        mean, sd, cell.ravel(), group[first], normal, reference, identification, coding, added
     )
 
 
@@ -164,60 +197,6 @@ def _by_group(
     return value if held is None else fixed[constant([*map(groups.index, free)], int)].set(value)
 
 
-def _regression(
-    priors: Priors,
-    start: dict[str, Any],
-    names: list[str],
-    x: np.ndarray,
-    group: np.ndarray,
-    sd: TensorVariable,
-    reference: int,
-) -> tuple[TensorVariable, TensorVariable, TensorVariable]:
-    """Coefficients per unit of each covariate, and each group's residual and whole SD."""
-    pm.modelcontext(None).add_coord("covariate", names)
-    meaning = "effect of one SD of a covariate, in residual SDs of the reference group"
-    raw = priors.variable("beta", "Normal(0, 1)", meaning, dims="covariate", variable="beta_standard")
-    if "beta" not in priors:
-        start["beta_standard"] = np.zeros(len(names))
-    spread = x.std(axis=0)
-    parts = [x[group == k] / spread for k in range(group.max() + 1)]
-    covariance = constant([part.T @ part / len(part) for part in parts])
-    explained = (covariance * raw[:, None] * raw).sum(axis=(1, 2))
-    # One change of unit gives the reference group's whole SD the value that its residual SD had.
-    position = constant(reference, int)
-    unit, shrink = sd[position], 1 / pt.sqrt(1 + explained[position])
-    beta = pm.Deterministic("beta", raw * unit * shrink / constant(spread), dims="covariate")
-    # Set, so that rounding does not make a fixed SD look like a parameter.
-    whole = (pt.sqrt(sd**2 + unit**2 * explained) * shrink)[position].set(unit)
-    return beta, sd * shrink, whole
-
-
-def _composition(
-    priors: Priors,
-    start: dict[str, Any],
-    beta: TensorVariable,
-    x: np.ndarray,
-    group: np.ndarray,
-    unit: np.ndarray,
-) -> TensorVariable:
-    """How far the covariates of the sample put it from its population, which ``group_mean`` describes."""
-    from scipy.sparse import csr_array
-
-    # Groups that share their clusters share this error too, and it largely cancels from their gap.
-    terms, sizes = x.shape[1], np.bincount(group)
-    units = pd.Series(unit).groupby(group).nunique().to_numpy()
-    weighted = x * (np.sqrt(units / np.maximum(units - 1, 1)) / sizes)[group, None]
-    places = np.repeat(unit, terms), (terms * group[:, None] + np.arange(terms)).ravel()
-    totals = csr_array((weighted.ravel(), places))
-    variances, directions = np.linalg.eigh((totals.T @ totals).toarray())
-    root = (directions * np.sqrt(np.maximum(variances, 0))).reshape(len(sizes), terms, -1)
-    priors.fixed("covariate_error", "Normal(0, 1)", "sampling error of covariates' means, in standard errors")
-    error = pm.Normal("covariate_error", dims=("group", "covariate"))
-    start["covariate_error"] = np.zeros((len(sizes), terms))
-    offset = ((constant(root) * error.ravel()).sum(axis=2) * beta).sum(axis=1)
-    return pm.Deterministic("covariate_offset", offset, dims="group")
-
-
 def _clusters(
     priors: Priors, start: dict[str, Any], units: pd.DataFrame, groups: list[str], sd: TensorVariable
 ) -> tuple[TensorVariable, TensorVariable]:
@@ -237,13 +216,12 @@ def _clusters(
     meaning = "share of a group's variance, beyond covariates, that lies between clusters"
     icc = priors.variable("icc", "Beta(1.5, 4)", meaning, support="unit", dims="group")
     between = (sd * pt.sqrt(icc))[constant(units["group"], int)]
-    # A person's score carries about as much information as one draw with variance 1.25 sd^2.
-    precision = constant(units["size"] / 1.25) * (icc / (1 - icc))[constant(units["group"], int)]
+    precision = constant(units["size"] / SCORE_VARIANCE) * (icc / (1 - icc))[constant(units["group"], int)]
     priors.fixed("cluster_effect", "Normal(0, sqrt(icc) sd)", "a cluster's mean less its group's")
 
     parent, parents = pd.factorize(units["cluster"], sort=True)
     if len(parents) == len(units):
-        standard = _effects("cluster_raw", "cluster", 1.0, precision, start)
+        standard = effects("cluster_raw", "cluster", 1.0, precision, start)
     else:
         # One label in two groups may be one school or two; the data say how alike they are.
         model.add_coord("shared_cluster", list(parents))
@@ -251,16 +229,9 @@ def _clusters(
         shared = priors.variable("cluster_correlation", "Beta(1, 1)", meaning, support="unit")
         index = constant(parent, int)
         pooled = constant(np.zeros(len(parents)))[index].inc(precision / (1 + (1 - shared) * precision))
-        common = _effects("shared_cluster_raw", "shared_cluster", shared, pooled, start)
-        standard = common[index] + _effects("cluster_raw", "cluster", 1 - shared, precision, start)
+        common = effects("shared_cluster_raw", "shared_cluster", shared, pooled, start)
+        standard = common[index] + effects("cluster_raw", "cluster", 1 - shared, precision, start)
     return pm.Deterministic("cluster_effect", between * standard, dims="cluster"), sd * pt.sqrt(1 - icc)
-
-
-def _effects(name: str, dim: str, variance: Any, precision: TensorVariable, start: dict) -> TensorVariable:
-    """Normal effects, sampled in units of their posterior SD, which leaves no funnel at any variance."""
-    width = pt.sqrt(1 + variance * precision)
-    start[name] = np.zeros(len(pm.modelcontext(None).coords[dim]))
-    return pm.Normal(name, 0.0, width, dims=dim) * pt.sqrt(variance) / width
 
 
 def _identification(reference: str, n_groups: int, free_origin: bool, free_scale: bool) -> str:

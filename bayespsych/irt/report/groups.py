@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayespsych.draws import summarize, with_intervals
-from bayespsych.irt.fit.summaries import population_note
+from bayespsych.irt.fit.summaries import covariate_notes, own_coefficients, population_note
 from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, series
 
 if TYPE_CHECKING:
@@ -48,11 +48,18 @@ def populations(fit: "IRTFit") -> Content:
             "The change in mean theta for one unit of a covariate, or against a text covariate's first level."
         )
         blocks.append(Table("Latent regression", beta, note, 3))
+        if (own := own_coefficients(fit)) is not None:
+            table = summarize(own).drop(columns="mean").reorder_levels(["covariate", "group"])
+            table = table.loc[[name for name in beta.index if name in table.index]]
+            blocks.append(Table("Each group's coefficients", table, "The table above has their averages.", 3))
+        blocks += covariate_notes(fit)
+        averaged = ", on average over the groups" * (own is not None)
         findings += [
-            f"With the rest held constant, the coefficient of {name} on theta is {estimate(row, 3)}."
+            f"With the rest held constant, the coefficient of {name} on theta is {estimate(row, 3)}{averaged}."
             for name, row in beta.head(4).iterrows()
         ]
         method += f", given a linear regression on {series(beta.index)}"
+        method += " whose coefficients were partly pooled across the groups" * (own is not None)
     if "icc" in posterior:
         reference = fit.setup.reference
         beyond = ", beyond the covariates," * ("beta" in posterior)
@@ -65,6 +72,12 @@ def populations(fit: "IRTFit") -> Content:
     if "shape" in posterior:
         pooled = ", pooled across the groups" * (len(groups) > 1)
         method += f". The shape was a rising function of a normal variable, with four cosines in its log slope{pooled}"
+    if fit.setup.covariates and (missing := fit.setup.covariates.missing):
+        method += (
+            f". Missing covariates, of {count(missing.people, 'person', 'people')}, were taken as missing at "
+            "random and integrated out under a multivariate normal model, estimated by EM with the mean item "
+            "score as an auxiliary variable"
+        )
     return Content(
         findings=findings,
         sections=[Section("Populations", blocks, "relations")],

@@ -52,7 +52,11 @@ class LinkFit(IRTFit):
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The trend, the populations and the scale of drift. The items are in `item_table`."""
         draws = headline(self)
-        names = [name for name in ("group_mean", "group_sd", "skewness", "beta", "icc") if name in draws]
+        names = [
+            name
+            for name in ("group_mean", "group_sd", "skewness", "beta", "group_beta", "icc")
+            if name in draws
+        ]
         drift = self.posterior[["drift_scale"] if self.options.drift else []]
         return summarize(xr.Dataset({"trend": self.trend(), **draws[names], **drift}), prob).rename_axis(
             "quantity"

@@ -1,0 +1,83 @@
+"""Coefficients when covariates have gaps, and gaps in plausible values when groups' coefficients differ."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import bayespsych as bp
+
+# 1,000 people and 15 items. A fifth lack `wealth`, and a fifth `home`; `age` is complete, and all are correlated.
+# In the last condition three countries of 500 have their own gaps between the sexes, a fifth of which are missing.
+CONDITIONS = [{"gaps": "by age"}, {"gaps": "by sum score"}, {"gaps": "by sum score, in three countries"}]
+REPLICATIONS = 150
+SAMPLER = {"chains": 2, "draws": 250, "progress": False}
+EFFECTS = {"wealth": 0.4, "age": 0.3, "home=town": 0.4, "home=village": -0.2}
+SEX_GAPS = {"A": 0.6, "B": 0.0, "C": -0.3}
+
+
+def analyse(seed: int, gaps: str, people: int = 1000) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
+    if "countries" in gaps:
+        return _countries(rng, seed)
+    table, explained = _background(rng, people)
+    mean, variance = _explained()
+    theta = explained - mean + rng.normal(0, np.sqrt(1 - variance), people)
+    scores = bp.simulate.irt(items=15, theta=theta, seed=rng).scores.to_numpy()
+    cause = table["age"] if gaps == "by age" else scores.sum(axis=1)
+    for column in ("wealth", "home"):
+        table[column] = table[column].mask(_lost(rng, cause))
+    data = bp.Responses.from_array(scores, covariates=table)
+    fit = bp.fit_irt(data, "2pl", population="normal", seed=seed, **SAMPLER)
+    return _rows(fit, {f"beta[{name}]": effect for name, effect in EFFECTS.items()})
+
+
+def _background(rng: np.random.Generator, people: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Covariates, and their part of theta."""
+    wealth, age, urban = rng.multivariate_normal(np.zeros(3), 0.5 + 0.5 * np.eye(3), people).T
+    level = np.digitize(urban, [-0.5, 0.5])
+    table = pd.DataFrame({"wealth": wealth, "age": age, "home": np.array(["village", "farm", "town"])[level]})
+    by_level = np.array([EFFECTS["home=village"], 0, EFFECTS["home=town"]])
+    return table, EFFECTS["wealth"] * wealth + EFFECTS["age"] * age + by_level[level]
+
+
+@cache
+def _explained() -> tuple[float, float]:
+    """The mean and variance of the covariates' part of theta in the population."""
+    part = _background(np.random.default_rng(0), 2 * 10**6)[1]
+    return part.mean(), part.var()
+
+
+def _lost(rng: np.random.Generator, cause: np.ndarray) -> np.ndarray:
+    """A fifth of the people: 40% of those one SD below the mean of the `cause`, and 3% of those one above."""
+    return rng.random(len(cause)) < expit(-1.9 - 1.5 * (cause - cause.mean()) / cause.std())
+
+
+def _countries(rng: np.random.Generator, seed: int) -> pd.DataFrame:
+    country, girl = np.repeat(list(SEX_GAPS), 500), rng.integers(0, 2, 1500)
+    gap = pd.Series(SEX_GAPS)[country].to_numpy()
+    theta = gap * (girl - 0.5) + rng.normal(0, np.sqrt(1 - gap**2 / 4))
+    scores = bp.simulate.irt(items=15, theta=theta, seed=rng).scores.to_numpy()
+    lost = _lost(rng, scores.sum(axis=1))
+    data = bp.Responses.from_array(scores, group=country, covariates={"girl": np.where(lost, np.nan, girl)})
+    fit = bp.fit_irt(data, "2pl", population="normal", seed=seed, **SAMPLER)
+    cells = [country[~lost], girl[~lost]]
+
+    def gaps(values: pd.Series) -> tuple[pd.Series, pd.Series]:
+        by = values[~lost].groupby(cells)
+        return by.mean().unstack().diff(axis=1)[1], np.hypot(*by.sem().unstack().to_numpy().T)
+
+    # Plausible values are held to the gap in the true thetas of the people whose sex is known.
+    pooled, truth = bp.pool(fit.plausible_values(10), gaps), gaps(pd.Series(theta))[0]
+    pooled = pooled.rename(columns={"estimate": "median", "se": "sd"})[["sd", "median", "lower", "upper"]]
+    rows = _rows(fit, {f"group_beta[{name}, girl]": value for name, value in SEX_GAPS.items()})
+    pooled = pooled.assign(quantity="plausible gap in " + pooled.index, truth=truth, ok=rows["ok"].all())
+    return pd.concat([rows, pooled], ignore_index=True)
+
+
+def _rows(fit: bp.IRTFit, truth: dict[str, float]) -> pd.DataFrame:
+    # Chains this short cannot meet the bounds on R-hat and ESS, so only a divergence counts as a failure.
+    ok = not fit.idata["sample_stats"]["diverging"].any()
+    table = fit.summary().loc[list(truth)].drop(columns="mean")
+    return table.assign(truth=truth.values(), classical=np.nan, ok=ok).reset_index()
