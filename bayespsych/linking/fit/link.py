@@ -53,7 +53,8 @@ class LinkFit(IRTFit):
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The trend, the populations and the scales of drift. The items are in `item_table`."""
         draws = headline(self)
-        names = [name for name in ("group_mean", "group_sd", "skewness", "beta", "icc") if name in draws]
+        of_people = ("group_mean", "group_sd", "skewness", "beta", "group_beta", "icc")
+        names = [name for name in of_people if name in draws]
         drift = self.posterior[
             [name for name in ("drift_scale", "slope_drift_scale") if name in self.posterior]
         ]
