@@ -12,7 +12,7 @@ from bayespsych.data import Responses
 from bayespsych.draws import point, summarize
 from bayespsych.errors import DataError, ModelError
 from bayespsych.plots import style
-from bayespsych.plots.style import COLOURS, FLAGGED, GUIDE, OBSERVED, POSTERIOR, styled
+from bayespsych.plots.style import FLAGGED, GUIDE, OBSERVED, POSTERIOR, styled
 
 MOST_PANELS = 100
 MOST_BARS = 12
@@ -48,15 +48,16 @@ def histograms(data: Responses, *, items: Any = None, axes: Any = None) -> np.nd
 
 @styled
 def options(data: Responses, *, items: Any = None, axes: Any = None) -> np.ndarray:
-    """Each option's share, topped by its correlation with the rest score. The key is blue, a rival orange."""
+    """Each option's share, topped by its correlation with the rest score. The key is dark, a rival hatched."""
     table = distractors(data)
     table = table[table["item"].isin(data.select(items=items).items)]
     if table.empty:
         raise DataError("No item has options. Read multiple-choice answers with key=.")
     grid = _item_panels(axes, table["item"].nunique(), (2.2, 1.7))
     for ax, (item, rows) in zip(grid, table.groupby("item", sort=False), strict=True):
-        colours = np.select([rows["keyed"], rows["flagged"]], [POSTERIOR, FLAGGED], GUIDE)
-        bars = ax.bar(range(len(rows)), rows["share"], color=colours)
+        colours = np.select([rows["keyed"], rows["flagged"]], [POSTERIOR, FLAGGED], "white")
+        hatches = np.where(rows["flagged"], style.HATCHES[1], "")
+        bars = ax.bar(range(len(rows)), rows["share"], color=colours, hatch=hatches, ec=OBSERVED, lw=0.6)
         figures = ["" if np.isnan(r) else f"{r:z.2f}".replace("0.", ".") for r in rows["rest_r"]]
         ax.bar_label(bars, figures, fontsize=7)
         ticks = [style.label(option.replace("(omitted)", "omit"), 5) for option in rows["option"]]
@@ -195,7 +196,7 @@ def _densities(ax: Axes | None, draws: dict[str, xr.DataArray], prob: float) -> 
     from scipy.stats import gaussian_kde
 
     ax = style.one_axes(ax, (6.4, 3.2))
-    for colour, (name, values) in zip(COLOURS, draws.items(), strict=False):
+    for k, (name, values) in enumerate(draws.items()):
         row, flat = summarize(values, prob).iloc[0], values.to_numpy().ravel()
         # A few far draws, as with a handful of people, would flatten the picture.
         flat = flat[abs(flat - row["median"]) <= 2 * (row["upper"] - row["lower"])]
@@ -203,9 +204,9 @@ def _densities(ax: Axes | None, draws: dict[str, xr.DataArray], prob: float) -> 
         density = gaussian_kde(flat)(x) if np.ptp(flat) else np.ones_like(x)
         text = f"{name} {row['median']:.2f} ({row['lower']:.2f} to {row['upper']:.2f})"
         text += ", from a rejected model" if "misfit" in values.attrs else ""
-        ax.plot(x, density, color=colour, label=text)
+        (line,) = ax.plot(x, density, label=text, **style.curve(k))
         inside = (x >= row["lower"]) & (x <= row["upper"])
-        ax.fill_between(x[inside], density[inside], color=colour, alpha=0.2, linewidth=0)
+        ax.fill_between(x[inside], density[inside], color=line.get_color(), alpha=0.2, linewidth=0)
     ax.set(yticks=[], ylabel="Posterior density", ylim=(0, 1.35 * ax.get_ylim()[1]))
     ax.legend(title=f"Median ({100 * prob:g}% interval)", loc="upper left", alignment="left")
     return ax

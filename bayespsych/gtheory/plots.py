@@ -88,9 +88,9 @@ def dstudy(
     held = [f"{style.label(f)} = {float(result[f]):.3g}" for f in fit.sizes if f not in varied]
     panels = style.panels(axes, len(names), columns=2, size=(3.4, 2.9))
     for ax, name in zip(panels, names, strict=True):
-        for curve, colour in zip(curves, style.COLOURS, strict=False):
+        for k, curve in enumerate(curves):
             text = f"{float(curve[by[0]]):.3g}" if by else None
-            style.band(ax, curve[name], prob=prob, color=colour, marker="o", markersize=3, label=text)
+            style.band(ax, curve[name], prob=prob, markersize=4, label=text, **style.mark(k))
         for band in ax.collections[-len(curves) :]:
             band.set_alpha(0.2 / len(curves) ** 0.5)
         ax.set_title(TITLES[name])

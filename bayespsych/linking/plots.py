@@ -16,9 +16,12 @@ from bayespsych.plots.style import (
     COLOURS,
     FLAGGED,
     GUIDE,
+    HATCHES,
     OBSERVED,
     POSTERIOR,
     band,
+    curve,
+    dots,
     intervals,
     label,
     one_axes,
@@ -30,7 +33,10 @@ from bayespsych.plots.style import (
 if TYPE_CHECKING:
     from bayespsych.linking.fit.link import LinkFit
 
-SOURCE_COLOURS = dict(zip(("students", "anchors", "schools", "calibration"), COLOURS, strict=False))
+SOURCE_FILLS = {
+    source: {"color": COLOURS[k], "hatch": HATCHES[k]}
+    for k, source in enumerate(("students", "anchors", "schools", "calibration"))
+}
 
 
 @styled
@@ -57,12 +63,12 @@ def error_budget(fit: "LinkFit", *, ax: Axes | None = None) -> Axes:
     ax, left, rows = one_axes(ax, (6.4, 1.6 + 0.35 * len(names))), np.zeros(len(names)), np.arange(len(names))
     totals = variances.sum(axis=1)
     for source, part in variances.items():
-        bars = ax.barh(rows, part, 0.7, left, color=SOURCE_COLOURS[source], label=source, edgecolor="white")
+        bars = ax.barh(rows, part, 0.7, left, label=source, edgecolor="white", **SOURCE_FILLS[source])
         shares = [
             f"{x / total:.0%}" if x > 0.06 * totals.max() else ""
             for x, total in zip(part, totals, strict=True)
         ]
-        ax.bar_label(bars, shares, label_type="center", color="white")
+        ax.bar_label(bars, shares, label_type="center", bbox={"color": "white", "pad": 1})
         left += part.to_numpy()
     ax.set_yticks(rows, [f"{label(n)}\nSD {total**0.5:.3f}" for n, total in totals.items()], parse_math=False)
     ax.set(xlabel="Variance of the trend", ylim=(len(names) - 0.5, -0.5))
@@ -103,9 +109,7 @@ def delta(fit: "LinkFit", *, group: str | None = None, ax: Axes | None = None) -
     slope, intercept = table.attrs["slope"], table.attrs["intercept"]
     ax.axline((centre, centre), slope=1, color=GUIDE, linewidth=0.8, linestyle=":", label="equal difficulty")
     ax.axline((centre, intercept + slope * centre), slope=slope, color=GUIDE, label="the anchors' line")
-    ax.scatter(
-        table["reference"], table["focal"], 18, np.where(table["outlier"], FLAGGED, POSTERIOR), zorder=3
-    )
+    dots(ax, table["reference"], table["focal"], table["outlier"], color=POSTERIOR, size=4)
     _name(ax, table[table["outlier"]], "reference", "focal")
     ax.set(xlabel=f"Delta in {label(base)} (higher is harder)", ylabel=f"Delta in {label(group)}")
     ax.set_title("Delta plot")
@@ -143,8 +147,8 @@ def equating(
     base = fit.versions.reference if base is None else str(base)
     ax = one_axes(ax)
     ax.axhline(0, color=GUIDE, linewidth=0.8)
-    for colour, (method, draws) in zip(COLOURS, tables.items(), strict=False):
-        band(ax, draws - draws["sum_score"], prob=prob, color=colour, label=method)
+    for k, (method, draws) in enumerate(tables.items()):
+        band(ax, draws - draws["sum_score"], prob=prob, label=method, **curve(k))
     ax.set_xlabel(f"Sum score on the form of {label(other_group(fit, new, base, 'new'))}")
     ax.set_ylabel(f"Equivalent on the form of {label(base, 16)}, less the score")
     ax.set_title(f"Equating, with {100 * prob:g}% intervals")

@@ -11,7 +11,7 @@ from bayespsych.draws import tails
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import Fit
 from bayespsych.fits.scalars import scalar_draws
-from bayespsych.plots.style import COLOURS, POSTERIOR, label, panels, row_axes, styled
+from bayespsych.plots.style import COLOURS, DASHES, POSTERIOR, label, panels, row_axes, styled
 
 MOST_PANELS = 120
 MOST_ROWS = 600
@@ -47,10 +47,11 @@ def trace(
     groups = {"posterior": draws.to_dataset()}
     if "sample_stats" in fit.idata.children:
         groups["sample_stats"] = fit.idata["sample_stats"].to_dataset()
-    by_chain = {"color": ["chain"], "overlay": ["chain"]}
+    by_chain = {"color": ["chain"], "linestyle": ["chain"], "overlay": ["chain"]}
+    dashes = np.fromiter(DASHES, object)
     plot_trace(
         xr.DataTree.from_dict(groups),
-        plot_collection=_canvas(draws, "parameter", grid, aes=by_chain, color=COLOURS),
+        plot_collection=_canvas(draws, "parameter", grid, aes=by_chain, color=COLOURS, linestyle=dashes),
         visuals={"trace": {"width": 0.4, "alpha": 0.7}, "title": False, "xlabel": False, "ticklabels": False},
     )
     for ax, name in zip(grid, draws["parameter"].values, strict=True):

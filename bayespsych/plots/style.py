@@ -19,6 +19,11 @@ from bayespsych.keywords import checked
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 POSTERIOR, FLAGGED = COLOURS[:2]
 OBSERVED, GUIDE = "#222222", "#999999"
+# Print and some readers lose colour, so series differ in one of these too.
+DASHES = ["-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2, 2.5)), (0, (4, 1, 1, 1, 1, 1))]
+DASHES += [(0, (9, 2)), (0, (1, 3))]
+MARKERS = "oDs^vP*X"
+HATCHES = ["", "////", "....", "xxxx"]
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": plt.cycler(color=COLOURS),
@@ -28,6 +33,8 @@ STYLE: dict[Any, Any] = {
     "axes.titlelocation": "left",
     "font.size": 9,
     "legend.frameon": False,
+    "legend.handlelength": 2.8,
+    "hatch.linewidth": 0.5,
     # Users' labels may hold dollar signs.
     "text.parse_math": False,
 }
@@ -47,6 +54,24 @@ def styled[**P, R](plot: Callable[P, R]) -> Callable[P, R]:
             plt.rcParams.update(before)
 
     return checked(draw)
+
+
+def curve(k: int) -> dict[str, Any]:
+    """The colour and dashes of the k-th of several curves."""
+    return {"color": COLOURS[k % len(COLOURS)], "linestyle": DASHES[k % len(DASHES)]}
+
+
+def mark(k: int) -> dict[str, Any]:
+    """The colour and marker of the k-th of several sets of points. ``mark(1)`` is for what is flagged."""
+    return {"color": COLOURS[k % len(COLOURS)], "marker": MARKERS[k % len(MARKERS)]}
+
+
+def dots(ax: Axes, x: Any, y: Any, flagged: Any, *, color: str = OBSERVED, size: float = 3.5) -> None:
+    """Draw points, of which the `flagged` are diamonds."""
+    x, y, flagged = np.broadcast_arrays(x, y, flagged)
+    for chosen, look in ((~flagged, {"color": color}), (flagged, mark(1))):
+        if chosen.any():
+            ax.scatter(x[chosen], y[chosen], size**2, zorder=3, **look)
 
 
 def one_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
@@ -100,6 +125,8 @@ def intervals(ax: Axes, table: Any, *, color: str = POSTERIOR, offset: float = 0
     """Draw each row's ``median``, ``lower`` and ``upper``, top to bottom, labelled by the index."""
     rows = np.arange(len(table))
     ax.hlines(rows + offset, table["lower"], table["upper"], color=color)
-    ax.plot(table["median"], rows + offset, "o", color=color, markersize=4, **point)
+    ax.plot(
+        table["median"], rows + offset, linestyle="", color=color, **{"marker": "o", "markersize": 4} | point
+    )
     ax.set_yticks(rows, [label(name, 40) for name in table.index], parse_math=False)
     ax.set_ylim(len(table) - 0.4, -0.6)

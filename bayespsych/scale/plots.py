@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from bayespsych.draws import point, summarize
 from bayespsych.plots import style
-from bayespsych.plots.style import COLOURS, FLAGGED, GUIDE, OBSERVED, POSTERIOR, styled
+from bayespsych.plots.style import FLAGGED, GUIDE, OBSERVED, POSTERIOR, styled
 from bayespsych.scale import Pliability, UnitPliability, bend
 from bayespsych.scale.findings import PLAUSIBLE
 
@@ -34,8 +34,8 @@ def percent_above(
 ) -> np.ndarray:
     """Each group's percent at or above a cut, and their gap, from ``percent_above``."""
     axes = style.panels(axes, 2, size=(3.1, 2.6), sharex=True)
-    for variable, colour in zip(("percent_a", "percent_b"), COLOURS, strict=False):
-        style.band(axes[0], draws[variable], prob=prob, color=colour)
+    for k, variable in enumerate(("percent_a", "percent_b")):
+        style.band(axes[0], draws[variable], prob=prob, **style.curve(k))
     axes[0].legend(axes[0].lines[-2:], _names(draws, names))
     style.band(axes[1], draws["gap"], prob=prob, color=OBSERVED)
     axes[1].axhline(0, color=GUIDE, linewidth=0.8)
@@ -68,8 +68,8 @@ def bends(*, limit: float = PLAUSIBLE, ax: Axes | None = None) -> Axes:
     """The transformations that count as plausible."""
     ax = style.one_axes(ax, (4.6, 3.6))
     x = np.linspace(-2.5, 2.5, 101)
-    for c, colour in zip(limit * np.array([1, 0.5, 0, -0.5, -1]), [1, 4, 6, 5, 0], strict=True):
-        ax.plot(x, bend(x, c), color=COLOURS[colour], label=f"c = {c:g}")
+    for c, k in zip(limit * np.array([1, 0.5, 0, -0.5, -1]), [1, 4, 0, 2, 3], strict=True):
+        ax.plot(x, bend(x, c), label=f"c = {c:g}", **style.curve(k))
     ax.set(xlabel="Standardised score", ylabel="Bent score")
     ax.legend()
     return ax

@@ -15,8 +15,10 @@ from bayespsych.irt.plots.panels import item_name, item_panels, item_rows, share
 from bayespsych.plots.style import (
     FLAGGED,
     GUIDE,
+    HATCHES,
     OBSERVED,
     POSTERIOR,
+    dots,
     label,
     one_axes,
     panels,
@@ -35,7 +37,7 @@ MOST_NAMES = 80
 def item_fit(checks: "Checks", items: Sequence[str] | None = None, *, axes: Any = None) -> np.ndarray:
     """Observed mean scores (dots) against the model's prediction for the same people and its 95% range.
 
-    People are binned by the theta that their other responses give. Items on the short list are orange.
+    People are binned by the theta that their other responses give. Items on the short list have diamonds.
     """
     items = [items] if isinstance(items, str) else list(checks.items.index if items is None else items)
     for item in items:
@@ -48,7 +50,7 @@ def item_fit(checks: "Checks", items: Sequence[str] | None = None, *, axes: Any 
         theta, predicted, half = bins["theta"], bins["predicted"], 1.96 * bins["se"]
         ax.fill_between(theta, predicted - half, predicted + half, color=POSTERIOR, alpha=0.2, linewidth=0)
         ax.plot(theta, predicted, color=POSTERIOR, linewidth=1, marker="_" if len(bins) == 1 else None)
-        ax.plot(theta, bins["observed"], "o", color=FLAGGED if flagged else OBSERVED, markersize=3)
+        dots(ax, theta, bins["observed"], flagged, size=3)
         lowest, highest = checks.items.loc[item, ["lowest", "highest"]]
         ax.set_ylim(lowest - 0.04 * (highest - lowest), highest + 0.04 * (highest - lowest))
         ax.set_xlim(checks.bins["theta"].min() - 0.2, checks.bins["theta"].max() + 0.2)
@@ -66,18 +68,12 @@ def sum_scores(checks: "Checks", *, ax: Axes | None = None) -> Axes:
 
 @styled
 def item_rest(checks: "Checks", *, ax: Axes | None = None) -> Axes:
-    """Each item's correlation with the rest, against the replicates' 95% range; orange if outside it."""
+    """Each item's correlation with the rest, against the replicates' 95% range; a diamond if outside it."""
     table = checks.items
     ax, rows = row_axes(ax, len(table) + 1), np.arange(len(table))
     ranges = table["item_rest_lower"], table["item_rest_upper"]
     ax.hlines(rows, *ranges, color=POSTERIOR, alpha=0.35, linewidth=5)
-    ax.scatter(
-        table["item_rest"],
-        rows,
-        14,
-        np.where(table["item_rest"].between(*ranges), OBSERVED, FLAGGED),
-        zorder=3,
-    )
+    dots(ax, table["item_rest"], rows, ~table["item_rest"].between(*ranges))
     item_rows(ax, [item_name(item, checks.labels) for item in table.index])
     ax.set_xlabel("Item-rest correlation: observed (dot) and predicted (bar)")
     return ax
@@ -116,11 +112,11 @@ def dependence(checks: "Checks", *, ax: Axes | None = None) -> Axes:
 
 @styled
 def person_fit(checks: "Checks", *, ax: Axes | None = None) -> Axes:
-    """The distribution of lz*, with the people in the model's lowest 1% in orange."""
+    """The distribution of lz*, with the people in the model's lowest 1% hatched."""
     people = checks.people.dropna()
     ax = one_axes(ax, (6.4, 3.2))
     parts = [people["lz"][~people["flagged"]], people["lz"][people["flagged"]]]
-    ax.hist(parts, 50, stacked=True, color=[POSTERIOR, FLAGGED], edgecolor="white", linewidth=0.4)
+    ax.hist(parts, 50, stacked=True, color=[POSTERIOR, FLAGGED], hatch=HATCHES[:2], ec="white", linewidth=0.4)
     title = f"{len(parts[1]):,} of {len(people):,} people are aberrant, where {ABERRANT:.0%} are expected"
     ax.set(title=title, xlabel="Person fit, lz* (low is aberrant)", ylabel="People")
     return ax
@@ -135,7 +131,7 @@ def prior_predictive(prior: "PriorPredictive", *, axes: Any = None) -> np.ndarra
         ax.hist(prior.replicated[name].to_numpy().ravel(), 30, density=True, color=POSTERIOR, alpha=0.35)
         ax.vlines(prior.observed[name], 0, 0.1 * ax.get_ylim()[1], color=OBSERVED, linewidth=0.8)
         ax.set(xlabel=title, yticks=[])
-    grid[0].set_title("Priors (blue) and the data (black)")
+    grid[0].set_title("Priors (bars) and the data (ticks)")
     _counts(grid[2], prior.sum_scores, "Priors")
     return grid
 

@@ -11,11 +11,11 @@ from bayespsych.fits.base import people_of
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.plots.panels import item_name, item_panels, item_rows, shared_labels
 from bayespsych.plots.style import (
-    COLOURS,
     FLAGGED,
     GUIDE,
     POSTERIOR,
     band,
+    curve,
     intervals,
     label,
     one_axes,
@@ -72,20 +72,20 @@ def item_curves(
         for k in shown:
             if logit:
                 above, below = (chances.isel(category=s).sum("category") for s in (slice(k, None), slice(k)))
-                curve = above.copy(data=np.log(above.clip(1e-300) / below.clip(1e-300)))
+                drawn = above.copy(data=np.log(above.clip(1e-300) / below.clip(1e-300)))
             else:
-                curve = chances.isel(category=k)
-            colour = COLOURS[k % len(COLOURS)] if len(points) > 2 else POSTERIOR
-            band(ax, curve, prob=prob, color=colour, label=f"{'≥ ' if logit else ''}{names[k]}")
+                drawn = chances.isel(category=k)
+            look = curve(k if len(points) > 2 else 0)
+            band(ax, drawn, prob=prob, label=f"{'≥ ' if logit else ''}{names[k]}", **look)
         if len(points) > 2 and names != explained:
-            spacing = {"handlelength": 0.7, "handletextpad": 0.3, "columnspacing": 0.6, "borderaxespad": 0.0}
-            ax.legend(loc="upper left", ncols=3 if logit else 6, fontsize=7, **spacing)
+            spacing = {"labelspacing": 0.1, "handletextpad": 0.3, "columnspacing": 0.6, "borderaxespad": 0.0}
+            ax.legend(loc="upper left", ncols=3, fontsize=7, borderpad=0.2, **spacing)
             explained = names
     for ax in grid:
         if logit:
             ax.set_ylim(-6, 6)
         else:
-            ax.set(ylim=(-0.02, 1.22 if explained else 1.02), yticks=[0, 0.5, 1])
+            ax.set(ylim=(-0.02, 1.35 if explained else 1.02), yticks=[0, 0.5, 1])
     shared_labels(grid, "Theta", "Log odds" if logit else "Probability")
     return grid
 
@@ -127,9 +127,9 @@ def whole_test(bank: ItemBank, *, theta: Any = None, prob: float = 0.95, axes: A
         "Standard error of measurement": information**-0.5,
     }
     sd, middle = np.median(bank.sd), bank.population.point().span(1.96)
-    for ax, (title, curve) in zip(grid, curves.items(), strict=True):
+    for ax, (title, drawn) in zip(grid, curves.items(), strict=True):
         ax.axvspan(*middle, color=GUIDE, alpha=0.12, linewidth=0)
-        band(ax, curve, prob=prob)
+        band(ax, drawn, prob=prob)
         ax.set(title=title, xlabel="Theta")
     grid[0].set_ylim(*np.sum(bank.layout.score_range, axis=1))
     grid[1].set_ylim(bottom=0)

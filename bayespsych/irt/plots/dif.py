@@ -11,11 +11,11 @@ from bayespsych.errors import ModelError, require_known
 from bayespsych.irt.classical.mantel_haenszel import DELTA
 from bayespsych.irt.fit.dif_models import comparisons, entries_of
 from bayespsych.plots.style import (
-    FLAGGED,
     GUIDE,
     OBSERVED,
     intervals,
     label,
+    mark,
     panels,
     styled,
 )
@@ -85,4 +85,4 @@ def one_group(table: pd.DataFrame, group: str | None) -> tuple[pd.DataFrame, str
 def flagged_intervals(ax: Axes, table: pd.DataFrame, flagged: pd.Series) -> None:
     ends = table[["median", "lower", "upper"]]
     intervals(ax, ends.mask(flagged, axis=0))
-    intervals(ax, ends.where(flagged, axis=0), color=FLAGGED, markeredgecolor=OBSERVED)
+    intervals(ax, ends.where(flagged, axis=0), markeredgecolor=OBSERVED, markersize=5, **mark(1))

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from bayespsych.draws import summarize
 from bayespsych.irt.population import Population
 from bayespsych.plots.style import (
-    COLOURS,
     GUIDE,
     band,
+    curve,
     intervals,
     label,
     one_axes,
@@ -41,15 +41,15 @@ def populations(fit: "IRTFit", *, prob: float = 0.95, ax: Axes | None = None) ->
     density = xr.DataArray(
         np.exp(groups.log_density(theta)), {"group": names, "theta": theta}, (*groups.dims, "theta")
     )
-    for colour, name in zip(COLOURS, names, strict=False):
-        band(ax, density.sel(group=name), prob=prob, color=colour)
+    for k, name in enumerate(names):
+        band(ax, density.sel(group=name), prob=prob, **curve(k))
     lines, names = (
         list(ax.lines[-len(names) :]),
         [label(name) for name in names] if len(names) > 1 else ["Fitted"],
     )
     if not groups.normal:
         normal = Population.of(groups.point().mean, groups.point().sd)
-        lines += ax.plot(theta, np.exp(normal.log_density(theta)).T, ":", color=GUIDE)[:1]
+        lines += ax.plot(theta, np.exp(normal.log_density(theta)).T, **curve(7))[:1]
         names += ["Normal"]
     ax.legend(lines, names)
     ax.set(
