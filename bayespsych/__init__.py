@@ -13,6 +13,7 @@ _PUBLIC = {
     "classical": "classical",
     "ctt": "ctt",
     "datasets": "data.datasets",
+    "equating": "equating",
     "gtheory": "gtheory",
     "irt": "irt",
     "linking": "linking",
@@ -42,6 +43,8 @@ _PUBLIC = {
     "ItemBank": "irt:ItemBank",
     "pool": "irt.plausible:pool",
     "prior_predictive": "irt.fit.prior_checks:prior_predictive",
+    # Equating without IRT
+    "equate": "equating:equate",
     # Scales
     "bend": "scale:bend",
     "gap": "scale:gap",

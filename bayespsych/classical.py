@@ -12,6 +12,7 @@ _PUBLIC = {
     "random_splits": "ctt.classical.reliability:random_splits",
     "sem": "ctt.classical.reliability:sem",
     "split_half": "ctt.classical.reliability:split_half",
+    "equate": "equating.classical:equate",
     "anova_components": "gtheory.classical:anova_components",
     "anova_dstudy": "gtheory.classical:anova_dstudy",
     "anova_table": "gtheory.classical:anova_table",

@@ -69,6 +69,9 @@ TABLE = {
         "linking.fit.link:fit_link",
         "linking.report:content",
     ),
+    "equate": Construct(
+        "equating.analysis:EquateProcedure", "Turn one form's totals into another's, without IRT."
+    ),
     "gap": Construct(
         "scale.analysis:GapProcedure", "The gap between two groups, and whether it survives another scale."
     ),

@@ -4,6 +4,7 @@ from bayespsych.exports import exported
 
 _MODULES = {
     "ctt": "ctt.plots",
+    "equating": "equating.plots",
     "gaps": "scale.plots",
     "gstudy": "gtheory.plots",
     "irt": "irt.plots.curves",

@@ -24,6 +24,7 @@ EXAMPLES = {
     "dict[str, str]": ("a=x", '{a = "x"}'),
     "dict[str, ": ("a=7", "{a = 7}"),
     "list[float]": ("7 8", "[7, 8]"),
+    "list[int]": ("7 8", "[7, 8]"),
     "list[": ("x y", '["x", "y"]'),
     "str": ("x.csv", '"x.csv"'),
     "int": ("7", "7"),
@@ -130,6 +131,13 @@ def folder(tmp_path, monkeypatch):
             "less that of the bank",
         ),
         (
+            "equate new.csv old.csv --base old --method tucker levine --anchor q2:q5",
+            "[equate]\nforms = {old = 'old.csv', new = 'new.csv'}\nbase = 'old'\n"
+            "method = ['tucker', 'levine']\nanchor = 'q2:q5'\ndraws = 150",
+            "equating.csv groups.csv equating.png",
+            "Equating form new to form old",
+        ),
+        (
             "gap scores.csv --score x --group sex --draws 50",
             "data = {file = 'scores.csv', group = 'sex'}\ngap = {score = 'x', draws = 50}",
             "gap.csv groups.csv pliability.png",
@@ -142,7 +150,7 @@ def folder(tmp_path, monkeypatch):
             "y minus x",
         ),
     ],
-    ids=["ctt", "two scales", "gstudy", "irt", "link", "bank", "gap", "gap of a fit"],
+    ids=["ctt", "two scales", "gstudy", "irt", "link", "bank", "equate", "gap", "gap of a fit"],
 )
 def test_a_command_and_the_same_recipe_write_the_same_files(folder, command, recipe, expected, phrase):
     words = [word.replace("*", " x ") for word in command.split()]

@@ -130,6 +130,11 @@ SETTINGS = st.one_of(
 )
 BASES = {
     "gstudy": {"data": {"example": "brennan3"}, "gstudy": {"design": "person x item x occasion"}},
+    "equate": {
+        "export": False,
+        "data": {"file": str(MODELS / "data/simulated_exam_scores.csv"), "group": "course"},
+        "equate": {"method": "equipercentile", "total": "score", "base": "usual", "draws": 50},
+    },
     "gap": {
         "export": False,
         "data": {"example": "brennan3"},
