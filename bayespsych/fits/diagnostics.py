@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.draws import MAX_RHAT, convergence
-from bayespsych.errors import listing
+from bayespsych.fits.glossary import in_words
 
 MIN_ESS = 400
 # A cluster's label may be a person's ID.
@@ -79,17 +79,17 @@ def _advice(table: pd.DataFrame, divergences: int, draws: int) -> list[str]:
     if divergences:
         advice.append(
             f"{divergences} transitions diverged, so the draws may miss part of the posterior. "
-            "Try a simpler model, or tighter priors (`priors=`)."
+            "Try a simpler model, or tighter priors (priors=)."
         )
     # Written so that NaN fails.
     if len(unmixed := table.index[~(table["rhat"] <= MAX_RHAT)].unique()):
         advice.append(
-            f"The chains disagree (R-hat above {MAX_RHAT}) on {listing(unmixed, 5)}. Refit with "
+            f"The chains disagree (R-hat above {MAX_RHAT}) on {in_words(unmixed)}. Refit with "
             f"draws={4 * draws}; if that does not help, the data do not settle these parameters."
         )
     if len(few := table.index[~(table["ess_bulk"] >= MIN_ESS)].unique()):
         advice.append(
-            f"Fewer than {MIN_ESS} effective draws of {listing(few, 5)}, so their intervals are noisy. "
+            f"Fewer than {MIN_ESS} effective draws of {in_words(few)}, so their intervals are noisy. "
             f"Refit with draws={4 * draws}."
         )
     return advice

@@ -82,9 +82,9 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
     errors = [name for name, term in zip(fit.design.effects, terms, strict=True) if term - measured]
     largest = summarize(shares)["median"][errors].idxmax()
     findings = [
-        f"For mean scores as collected (for each {fit.target}, {sizes}{held}), the generalizability "
-        f"coefficient g is {estimate(observed['g'])} and the dependability coefficient phi is "
-        f"{estimate(observed['phi'])}. Use g for ranking, and phi for judging against a standard.",
+        f"Mean scores as collected (for each {fit.target}, {sizes}{held}) have a reliability of "
+        f"{estimate(observed['g'])} for ranking, which is the coefficient g, and of "
+        f"{estimate(observed['phi'])} for judging against a standard, which is phi.",
         f"Of the variance of a single score, {fit.design.effects[own]} accounts for "
         f"{estimate(shares.isel(effect=own), 0, percent=True)}. The largest other source is {largest}, with "
         f"{estimate(shares.sel(effect=largest), 0, percent=True)}.",
@@ -118,7 +118,7 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
         if not fit.setup.balanced:
             note += " With many gaps it is noisy, and can lie outside the interval of a sound fit."
         blocks.append(Table("Analysis of variance", fit.anova(), note, 2 * digits - 1))
-    return Content(findings=findings, sections=[Section("Variance components", blocks)])
+    return Content(findings=findings, sections=[Section("Where the variance comes from", blocks)])
 
 
 def _levels_of(sizes: Mapping[str, float]) -> str:
@@ -148,11 +148,11 @@ def _dstudy(
     if len(table) > MOST_ROWS:
         note += f" These are the first {MOST_ROWS} of {len(table):,} designs."
     digits = dict.fromkeys(["relative_sem", "absolute_sem"], _digits(fit))
-    blocks: list[Element] = [text, Table("Planned designs", table.head(MOST_ROWS), note, digits)]
+    blocks: list[Element] = [text, Table(f"Planned sizes of {plan}", table.head(MOST_ROWS), note, digits)]
     if can_plot(result):
         draw = partial(fit.plot_dstudy, n, fixed=fixed, design=plan, goal=goal)
-        blocks.insert(1, Figure("Coefficients by the size of the design", draw, "Bands are 95% intervals."))
-    return Content(sections=[Section(f"D study: {plan}", blocks)])
+        blocks.insert(1, Figure(f"Coefficients by the size of {plan}", draw, "Bands are 95% intervals."))
+    return Content(sections=[Section(f"D study of {plan}", blocks)])
 
 
 def _cheapest(found: Plan, plan: Design, *, priced: bool) -> Content:
@@ -161,9 +161,9 @@ def _cheapest(found: Plan, plan: Design, *, priced: bool) -> Content:
     shown = found.table[first : first + MOST_ROWS]
     note = f"{len(shown)} of {count(len(found.table), 'design')}, cheapest first."
     note += "" if priced else " Cost is the number of scores for one target."
-    sentence = f"Planning {plan}: {found!r}"
-    table = Table("Designs by cost", shown, note, {"probability": 3}, best)
-    return Content(findings=[sentence], sections=[Section(f"The cheapest design: {plan}", [sentence, table])])
+    sentence = f"{found!r} This is for the design {plan}."
+    table = Table(f"Sizes of {plan}, by cost", shown, note, {"probability": 3}, best)
+    return Content(findings=[sentence], sections=[Section(f"The cheapest size of {plan}", [sentence, table])])
 
 
 def _intraclass(fit: GStudyFit) -> Content:
@@ -172,7 +172,9 @@ def _intraclass(fit: GStudyFit) -> Content:
         "Fleiss, 1979). Those ending in k are for the mean score."
     )
     table = Table("Intraclass correlations", summarize(fit.icc())[["median", "lower", "upper"]], note)
-    return Content(sections=[Section("Intraclass correlations", [table])], references=[SHROUT_FLEISS])
+    return Content(
+        sections=[Section("The design as intraclass correlations", [table])], references=[SHROUT_FLEISS]
+    )
 
 
 def _levels(fit: GStudyFit, facets: list[str]) -> Content:
@@ -185,7 +187,7 @@ def _levels(fit: GStudyFit, facets: list[str]) -> Content:
     note = "Universe scores are adjusted for the levels that each target got, and shrunk towards the mean."
     blocks.append(Figure("Universe scores against observed means", fit.plot_universe_scores, note))
     blocks.append(Table("Universe scores", fit.universe_scores()[columns], note, digits, people=True))
-    return Content(sections=[Section("Single levels", blocks)])
+    return Content(sections=[Section("Severity and universe scores", blocks)])
 
 
 def _methods(fit: GStudyFit, fixed: list[str]) -> list[str]:
@@ -194,7 +196,6 @@ def _methods(fit: GStudyFit, fixed: list[str]) -> list[str]:
         f"{count(levels[design.terms.index(design.closure([facet]))], 'level')} of {facet}"
         for facet in design.facets
     )
-    priors = "; ".join(f"{row.prior} on {row.meaning}" for row in fit.priors.itertuples())
     gaps = "The design was balanced."
     if not fit.setup.balanced:
         gaps = "The design was unbalanced, and absent scores were taken as missing at random."
@@ -208,7 +209,7 @@ def _methods(fit: GStudyFit, fixed: list[str]) -> list[str]:
         f"We analysed {count(levels[-1], 'score')} in a generalizability study (Brennan, 2001) with the "
         f"design {design}, {sizes}, and {fit.target} as the object of measurement. {gaps} Each score was a "
         f"grand mean plus independent normal random effects of {series(design.effects[:-1], 30)}, and a "
-        f"residual. The effects were integrated out of the likelihood. The priors were {priors}.",
+        "residual. The effects were integrated out of the likelihood.",
         "Error variances and coefficients were computed from each posterior draw of the components, treating "
         f"{treated}. We compared them with estimates from expected mean squares (Henderson, 1953).",
     ]

@@ -11,7 +11,7 @@ from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.fit.summaries import item_notes
 from bayespsych.irt.report import scale
 from bayespsych.irt.report.dif import dif_content
-from bayespsych.irt.report.groups import populations
+from bayespsych.irt.report.groups import differences, populations
 from bayespsych.linking.fit.anchors import standardised_by
 from bayespsych.linking.fit.link import COMMON_DRIFT
 from bayespsych.report.content import (
@@ -20,6 +20,7 @@ from bayespsych.report.content import (
     Figure,
     Section,
     Table,
+    clear,
     count,
     estimate,
     number,
@@ -68,33 +69,40 @@ def _trend(fit: "LinkFit") -> Content:
     versions, table = fit.versions, summarize(fit.trend())
     reference = "the bank's population" if versions.banked else versions.reference
     unit = "units of theta" if standardised_by(fit) is None else f"SDs of {reference}"
-    findings = []
+    said = []
     for name, row in table.head(MOST_DRAWN).iterrows():
         shares = fit.error_budget(name)["share"]
         parts = series(
             f"{share:.0%} from {SOURCES[source]}" for source, share in shares.items() if share > 0.005
         )
-        findings += [
-            f"The mean of {name} less that of {reference} is {estimate(row)}, in {unit}.",
-            f"That trend has an SD of {number(row['sd'], 3)}. Of its variance, {parts}.".replace(
-                "% from", "% comes from", 1
-            ),
-        ]
+        said.append(
+            f"The mean of {name} less that of {reference} is {estimate(row)}, in {unit}"
+            f"{'' if clear(row) else ', so the difference is not clear'}. That trend has an SD of "
+            f"{number(row['sd'], 3)}. Of its variance, {parts.replace('% from', '% comes from', 1)}."
+        )
+    if rule := fit.scale_rule:
+        findings = differences(rule.slope * table, reference, "scale points", 1 if rule.slope >= 5 else 2)
+    else:
+        plain = "units of the ability scale" if standardised_by(fit) is None else "standard deviations"
+        findings = differences(table, reference, plain)
     budget = (
         "Students and schools are sampling error. Calibration is the cost of estimating items and abilities "
         "from a finite set of responses. Anchors is linking error, which more students would not remove."
     )
     blocks: list[Element] = [
+        *said,
         Table("Trend", table.drop(columns="mean"), f"In {unit}. {COMMON_DRIFT}", 3),
-        Figure("Trend", fit.plot_trend, "The open circle is the reference."),
+        Figure(
+            "Each group's mean against the reference", fit.plot_trend, "The open circle is the reference."
+        ),
         Table("Error budget", fit.error_budget(), budget, {"variance": 5, "sd": 3}),
         Figure("Where the trend's variance comes from", fit.plot_error_budget),
     ]
     return Content(
         f"Link of {series(versions.groups, 4)}",
-        [*findings, COMMON_DRIFT],
+        [f"{finding} {COMMON_DRIFT}" for finding in findings],
         [*fit.cautions(), *item_notes(fit)],
-        [Section("Trend", blocks, "relations")],
+        [Section("The trend and its error", blocks, "relations")],
         [_method(fit)],
         [KOLEN],
     )
@@ -128,10 +136,10 @@ def _method(fit: "LinkFit") -> str:
 
 def _anchors(fit: "LinkFit") -> Content:
     versions, table = fit.versions, fit.anchors()
-    findings = []
+    said, changes = [], []
     if table["influence"].notna().any():
         position = int(table["influence"].abs().reset_index(drop=True).idxmax())
-        findings.append(
+        said.append(
             f"No one anchor moves a trend by more than {number(abs(table['influence'].iloc[position]), 3)}; "
             f"the most influential is {table.index[position]}."
         )
@@ -140,11 +148,17 @@ def _anchors(fit: "LinkFit") -> Content:
         kind, where = row.get("kind", "uniform"), f"in {row['group']} than in {row['against']}"
         if kind != "non-uniform":
             how = "harder" if row["median"] > 0 else "easier"
-            findings.append(f"{item} is {how} {where}: its difficulty shifts by {estimate(row)}.")
+            changes.append(f"{item} is clearly {how} {where}.")
+            said.append(f"{item} is {how} {where}: its difficulty shifts by {estimate(row)}.")
         if kind != "uniform":
             ratio = row.filter(like="slope_ratio").set_axis(["median", "lower", "upper"])
             how = "steeper" if ratio["median"] > 1 else "flatter"
-            findings.append(f"{item} is {how} {where}: the ratio of its slopes is {estimate(ratio)}.")
+            sharply = "more" if how == "steeper" else "less"
+            changes.append(f"{item} tells people apart clearly {sharply} sharply {where}.")
+            said.append(f"{item} is {how} {where}: the ratio of its slopes is {estimate(ratio)}.")
+    changes += [f"Another {len(moved) - 3} clear changes are in the table of anchors."] * (len(moved) > 3)
+    anchors = count(int(versions.is_anchor.sum()), "anchor item")
+    findings = [" ".join([f"The link rests on {anchors}.", *changes])]
     attention = []
     if len(moved) and not fit.options.drift:
         attention.append(f"These anchors do not seem exact: {series(dict.fromkeys(moved.index))}.")
@@ -158,16 +172,17 @@ def _anchors(fit: "LinkFit") -> Content:
     names = {"median": "drift", "lower": "drift_lower", "upper": "drift_upper"}
     shown = table.drop(columns=["mean", "sd"]).rename(columns=names).set_index("group", append=True)
     ratios, flagged = shown.filter(regex="ratio|^kind$"), list(shown.index[shown["flagged"]])
-    blocks: list[Element] = [Table("Anchors", shown.drop(columns=ratios.columns), note, 3, flagged)]
+    blocks: list[Element] = [" ".join(said)] * bool(said)
+    blocks += [Table("Anchors", shown.drop(columns=ratios.columns), note, 3, flagged)]
     if "slope_drift" in fit.posterior:
         blocks.append(Table("Anchors' slopes", ratios, slopes, 2, flagged))
     for group in list(dict.fromkeys(table["group"]))[:MOST_DRAWN]:
-        marked = "Flagged items are orange, with a dark rim."
+        marked = "Flagged items are diamonds."
         blocks.append(Figure(f"Anchors in {group}", partial(fit.plot_anchors, group=group), marked))
         if not versions.banked or versions.parent(group) != versions.reference:
             note = "Difficulties from proportions correct, with no model. Outliers from the line are named."
             blocks.append(Figure(f"Delta plot of {group}", partial(fit.plot_delta, group=group), note))
-    return Content(findings=findings, attention=attention, sections=[Section("Anchors", blocks)])
+    return Content(findings=findings, attention=attention, sections=[Section("How the anchors held", blocks)])
 
 
 def _classical(fit: "LinkFit") -> Content:
@@ -188,7 +203,7 @@ def _classical(fit: "LinkFit") -> Content:
     failed = [name for name, part in fit.separate_fits.items() if not part.diagnostics().ok]
     return Content(
         attention=[f"The separate calibration of {series(failed)} fails its diagnostics."] * bool(failed),
-        sections=[Section(title, [Table("Trend by method", shown, note, 3), *figures], "relations")],
+        sections=[Section(title, [Table("Trend by method", shown, note, 3), *figures], "relations", True)],
         methods=[
             "For comparison, the groups were calibrated separately and linked, draw by draw, by the "
             "mean-mean, mean-sigma, Haebara and Stocking-Lord methods (Kolen & Brennan, 2004)."
@@ -216,4 +231,4 @@ def _equating(fit: "LinkFit") -> Content:
             Table(f"Scores of {name} on the form of {reference}", equating_table(fit, name), note),
             Figure(f"Equating {name} to {reference}", partial(fit.plot_equating, new=name)),
         ]
-    return Content(sections=[Section("Equating", blocks)])
+    return Content(sections=[Section("Equating", blocks, folded=True)])

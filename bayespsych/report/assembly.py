@@ -12,6 +12,7 @@ from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
 from bayespsych.fits.constructs import part
 from bayespsych.fits.diagnostics import MIN_ESS
+from bayespsych.fits.glossary import in_words
 from bayespsych.report.content import Content, Element, EvidenceSource, Section, Table, count, number, series
 
 REFERENCES = [
@@ -76,7 +77,9 @@ class Analysis:
             methods=[*added, _sampling(fit)],
             references=references,
         )
-        priors = Table("Priors", fit.priors.reset_index(drop=True))
+        priors = Table(
+            "Priors", fit.priors.reset_index(drop=True), "Parameters are named as in the software."
+        )
         failed = failed_diagnostics(fit, others if isinstance(others, Mapping) else {})
         return cls(content + closing, name, failed, crosschecks, _diagnostics(fit), [priors], fit.provenance)
 
@@ -161,9 +164,8 @@ def _crosschecks(fit: Fit) -> tuple[list[Element], list[str]]:
     blocks: list[Element] = [verdict, Table("Classical and posterior estimates", table, note, 3, list(apart))]
     if apart.empty:
         return blocks, []
-    names = series((", ".join(map(str, key)) if isinstance(key, tuple) else key for key in apart), 6)
     return blocks, [
-        f"The classical estimate lies outside the posterior's interval for {names}. The two methods part "
+        f"The classical estimate lies outside the posterior's interval for {in_words(apart, 6)}. The two methods part "
         "where the priors matter or their assumptions differ; see Cross-checks."
     ]
 
@@ -212,5 +214,5 @@ def _sampling(fit: Fit) -> str:
         f"{count(sampler.draws, 'draw')}{tuning}{seed}. The largest R-hat was {number(found.rhat, 3)}, "
         f"the smallest bulk effective sample size was {number(found.ess_bulk, 0)} (Vehtari et al., 2021), "
         f"and {diverged} diverged.{verdict} Estimates are posterior medians "
-        "with equal-tailed intervals."
+        "with equal-tailed intervals. The table of priors lists every prior."
     )

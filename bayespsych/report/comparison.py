@@ -16,6 +16,7 @@ def comparison_content(table: Comparison, *figures: Figure) -> Content:
     names = {"aic": "AIC", "bic": "BIC", "lr": "likelihood_ratio", "lr_df": "df", "lr_p": "p"}
     note = "A higher elpd is a better prediction of a new person's whole pattern."
     blocks: list[Element] = [
+        table.verdict,
         Table("Leave-one-person-out", loo, note, 1, [table.recommendation]),
         Table(
             "Maximum likelihood",
@@ -33,4 +34,5 @@ def comparison_content(table: Comparison, *figures: Figure) -> Content:
     unsure = list(table.index[table["high_k"] > 0])
     attention = [f"Some people sway the fit of {series(unsure)} so much that the elpd is probably too high."]
     sections = [Section("Model comparison", blocks)]
-    return Content("", [table.verdict], attention * bool(unsure), sections, [methods], [LOO_REFERENCE])
+    finding = f"Of the models compared ({series(table.index)}), the one to use is {table.recommendation}."
+    return Content("", [finding], attention * bool(unsure), sections, [methods], [LOO_REFERENCE])

@@ -7,7 +7,7 @@ The core adds every fit's cross-checks, diagnostics, priors and provenance.
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pandas as pd
 
@@ -24,6 +24,24 @@ SOURCES: dict[EvidenceSource, str] = {
     "relations": "Relations to other variables",
     "consequences": "Consequences of testing",
 }
+
+# The ranks of findings. A plain string has the middle one.
+LEADING, PLAIN, MINOR = range(3)
+
+
+class Finding(str):
+    """A finding that goes before the others, or that opens the report only if there is room."""
+
+    rank: int
+
+    def __new__(cls, text: str, rank: int = PLAIN) -> Self:
+        finding = super().__new__(cls, text)
+        finding.rank = rank
+        return finding
+
+
+def rank_of(finding: str) -> int:
+    return finding.rank if isinstance(finding, Finding) else PLAIN
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +104,14 @@ class Section:
 
     `source` is the source of validity evidence that a technical report files the section under.
     Reliability, calibration, fit and DIF are "structure"; groups, trends and covariates are "relations";
-    cut scores and decisions are "consequences".
+    cut scores and decisions are "consequences". A `folded` section shows only its title until it is opened
+    or printed. Long tables and tall figures fold by themselves.
     """
 
     title: str
     blocks: Sequence[Element]
     source: EvidenceSource = "structure"
+    folded: bool = False
 
     def __post_init__(self) -> None:
         require_known(self.source, SOURCES, "source of evidence")
@@ -105,7 +125,8 @@ class Content:
     ----------
     title : str
     findings : sequence of str
-        A few plain sentences with intervals. They open the report, and never name a respondent.
+        A few sentences in plain words, the most important first. Up to eight open the report, and the rest go
+        to its appendix. They name no respondent, and no difference that is not `clear`.
     attention : sequence of str
         What a reader should look into. The core adds failed diagnostics and cross-checks that disagree.
     sections : sequence of Section
@@ -126,7 +147,7 @@ class Content:
     def __add__(self, other: "Content") -> "Content":
         return Content(
             self.title or other.title,
-            [*self.findings, *other.findings],
+            sorted([*self.findings, *other.findings], key=rank_of),
             [*self.attention, *other.attention],
             [*self.sections, *other.sections],
             [*self.methods, *other.methods],
@@ -159,13 +180,37 @@ def estimate(draws: Any, digits: int = 2, *, prob: float = 0.95, percent: bool =
     >>> estimate({"median": 0.812, "lower": 0.78, "upper": 0.843})
     '0.81 (95% interval 0.78 to 0.84)'
     """
-    if isinstance(draws, Mapping | pd.Series) and "median" in draws:
-        row = draws
-    else:
-        ((_, row),) = summarize(draws, prob).iterrows()
+    row = _row(draws, prob)
     scale, unit = (100, "%") if percent else (1, "")
     median, lower, upper = (number(scale * row[key], digits) + unit for key in ("median", "lower", "upper"))
     return f"{median} ({100 * prob:g}% interval {lower} to {upper})"
+
+
+def clear(draws: Any) -> bool:
+    """Whether the 95% interval of a difference, given as for `estimate`, leaves out zero."""
+    row = _row(draws, 0.95)
+    return bool(row["lower"] > 0 or row["upper"] < 0)
+
+
+def direction(draws: Any, unit: str = "standard deviations", digits: int = 2) -> str:
+    """Phrase a clear difference, with a word in place of its sign.
+
+    Examples
+    --------
+    >>> direction({"median": -0.3, "lower": -0.4, "upper": -0.1})
+    '0.30 standard deviations (95% interval 0.10 to 0.40) below'
+    """
+    row = _row(draws, 0.95)
+    size, *ends = (abs(row[key]) for key in ("median", "lower", "upper"))
+    interval = f"95% interval {number(min(ends), digits)} to {number(max(ends), digits)}"
+    return f"{number(size, digits)} {unit} ({interval}) {'above' if row['median'] > 0 else 'below'}"
+
+
+def _row(draws: Any, prob: float) -> Any:
+    if isinstance(draws, Mapping | pd.Series) and "median" in draws:
+        return draws
+    ((_, row),) = summarize(draws, prob).iterrows()
+    return row
 
 
 def count(n: int, singular: str, plural: str | None = None) -> str:

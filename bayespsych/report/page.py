@@ -8,15 +8,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayespsych.report import figures, tables
 from bayespsych.report.assembly import Analysis, Report
-from bayespsych.report.content import SOURCES, Element, Figure, Table, series
+from bayespsych.report.columns import columns
+from bayespsych.report.content import LEADING, PLAIN, SOURCES, Element, Figure, Table, rank_of, series
 from bayespsych.version import __version__
 
+MOST_FINDINGS = 8
 MOST_ROWS = 1000
 CSS_PIXELS_PER_INCH = 96
 
@@ -37,6 +39,7 @@ class Page:
     people: bool
     folder: Path | None
     counts: Counter[str] = field(default_factory=Counter)
+    titles: Counter[str] = field(default_factory=Counter)
 
     def render(self, report: Report) -> str:
         """The whole page."""
@@ -54,17 +57,27 @@ class Page:
             if any(map(self._shows, section.blocks))
         ]
         cited = {reference for analysis in report.analyses for reference in analysis.content.references}
+        found = findings(report.analyses)
         return templates.get_template("report.html").render(
             report=report,
             sources=SOURCES,
             wanted=WANTED,
             filed={source: [row for row in sections if row[2].source == source] for source in SOURCES},
             references=_distinct(cited),
+            opening=_in_order(found[:MOST_FINDINGS]),
+            further=_in_order(found[MOST_FINDINGS:]),
+            titled=self.titled,
             laid_out=self.laid_out,
             facts=facts,
             record=record(report),
             version=__version__,
         )
+
+    def titled(self, title: str, name: str = "") -> str:
+        """A title that no other on the page has, with the `name` of its analysis."""
+        title = f"{name}: {title}" if name not in ("", title) else title
+        self.titles[title] += 1
+        return title if self.titles[title] == 1 else self.titled(f"{title} ({self.titles[title]})")
 
     def _shows(self, block: Element) -> bool:
         return isinstance(block, str) or self.people or not block.people
@@ -78,22 +91,26 @@ class Page:
             kind = "table" if isinstance(block, Table) else "figure"
             self.counts[kind] += 1
             stem = f"{kind}-{self.counts[kind]:02}-{slug(f'{analysis.name} {block.title}')}"
-            source = _source(analysis.provenance)
+            source, title = _source(analysis.provenance), self.titled(block.title, analysis.name)
             body = (
-                self._table(block, stem, source)
+                self._table(replace(block, title=title), stem, source)
                 if isinstance(block, Table)
                 else self._figure(block, stem, source)
             )
-            yield {"kind": kind, "number": self.counts[kind], "title": block.title, "note": block.note} | body
+            yield {"kind": kind, "number": self.counts[kind], "title": title, "note": block.note} | body
 
     def _table(self, table: Table, stem: str, source: str) -> dict[str, Any]:
-        if self.folder:
-            for suffix in tables.FORMATS:
-                tables.export_table(table, self.folder / "tables" / f"{stem}{suffix}", source=source)
         frame = table.frame.head(MOST_ROWS)
-        flagged = set(table.flagged)
+        shown, flagged = columns(replace(table, frame=frame)), set(table.flagged)
+        if self.folder:
+            # A file lacks the page's footer, which says this.
+            if "interval" not in table.note and any(cell[1] for column in shown for cell in column.cells):
+                source = f"Square brackets hold 95% intervals. {source}"
+            for suffix in tables.FORMATS:
+                path = self.folder / "tables" / f"{stem}{suffix}"
+                tables.export_table(table, path, source=source, number=self.counts["table"])
         return {
-            "columns": tables.columns(replace(table, frame=frame)),
+            "columns": shown,
             "flagged": [label in flagged for label in frame.index],
             "rows": len(table.frame),
         }
@@ -106,6 +123,31 @@ class Page:
                     figures.export_figure(canvas, self.folder / "figures" / f"{stem}{suffix}", source=source)
             width, height = (round(CSS_PIXELS_PER_INCH * side) for side in canvas.get_size_inches())
         return {"image": base64.b64encode(image).decode(), "width": width, "height": height}
+
+
+class Placed(NamedTuple):
+    """A finding, after what decides whether it opens the report."""
+
+    rank: int
+    turn: int
+    place: int
+    name: str
+    text: str
+
+
+def findings(analyses: Sequence[Analysis]) -> list[Placed]:
+    """Every finding, the most important first. Within a rank the analyses take turns."""
+    found = []
+    for place, analysis in enumerate(analyses):
+        for turn, text in enumerate(sorted(dict.fromkeys(analysis.content.findings), key=rank_of)):
+            rank = rank_of(text) if turn else min(rank_of(text), PLAIN)
+            found.append(Placed(rank, turn, place, analysis.name, text))
+    return sorted(found)
+
+
+def _in_order(found: list[Placed]) -> list[Placed]:
+    """The leading findings, and then each analysis's together."""
+    return sorted(found, key=lambda each: (each.rank != LEADING, each.place, each.turn))
 
 
 def slug(text: str) -> str:

@@ -1,25 +1,18 @@
-"""Tables as a reader sees them, and as CSV, Markdown and LaTeX."""
+"""Tables as files: CSV, Markdown, LaTeX and Word."""
 
 import re
 import unicodedata
-from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
 from bayespsych.errors import require_known
 from bayespsych.files import PathLike, atomic, write_csv
-from bayespsych.report.content import Table, number
+from bayespsych.report.columns import Column, columns, has_labels
+from bayespsych.report.content import Table
 
-FORMATS = (".csv", ".md", ".tex")
-# Columns of whole numbers that are labels or seeds, which take no thousands separator.
-UNGROUPED = {"year", "seed"}
-CAPITALS = {"sd", "se", "sem", "ss", "ms", "eap", "mh", "ets", "icc"}
+FORMATS = (".csv", ".md", ".tex", ".docx")
 
 _GREEK = {
     letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
@@ -34,86 +27,6 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "−": "$-$", "–": "--", "∞": r"$\infty$"}
     | {"≤": r"$\le$", "≥": r"$\ge$", "²": "$^2$", "Δ": r"$\Delta$", "Φ": r"$\Phi$"}
 )
-
-
-@dataclass(frozen=True)
-class Column:
-    """One displayed column. Each cell is a value and its interval, which may be empty."""
-
-    heading: str
-    cells: list[tuple[str, str]]
-    numeric: bool = False
-    label: bool = False
-
-    @property
-    def text(self) -> list[str]:
-        return [" ".join(f"{value} {interval}".split()) for value, interval in self.cells]
-
-
-def columns(table: Table) -> list[Column]:
-    """Round a table for display, and put each interval beside its value."""
-    frame = table.frame
-    shown = []
-    if _has_labels(frame):
-        for level, name in enumerate(frame.index.names):
-            labels = map(_label, frame.index.get_level_values(level))
-            shown.append(Column(_heading(name), [(text, "") for text in labels], label=True))
-
-    bounds = {name: ends for name in frame.columns if (ends := _bounds(name, frame))}
-    merged = {end for ends in bounds.values() for end in ends}
-    kept = [(name, values) for name, values in frame.items() if name not in merged]
-    if "median" in bounds:
-        # The median is the point value, so it goes before a summary's mean and SD.
-        place = list(frame.columns).index
-        first = min(place(name) for name in ("mean", "sd", "median") if name in frame.columns)
-        kept.sort(key=lambda column: first - 0.5 if column[0] == "median" else place(column[0]))
-    for name, values in kept:
-        digits = table.digits.get(name, 2) if isinstance(table.digits, Mapping) else table.digits  # type: ignore[call-overload]
-        intervals = [""] * len(frame)
-        if name in bounds:
-            lower, upper = (frame[end] for end in bounds[name])
-            intervals = [
-                "" if pd.isna(low) and pd.isna(high) else f"[{_cell(low, digits)}, {_cell(high, digits)}]"
-                for low, high in zip(lower, upper, strict=True)
-            ]
-        cells = [str(x) if name in UNGROUPED else _cell(x, digits) for x in values]
-        numeric = all(isinstance(x, Real) and not isinstance(x, bool) for x in values.dropna())
-        shown.append(Column(_heading(name), list(zip(cells, intervals, strict=True)), numeric))
-    return shown
-
-
-def _has_labels(frame: pd.DataFrame) -> bool:
-    return frame.index.names != [None] or not pd.api.types.is_integer_dtype(frame.index.dtype)
-
-
-def _bounds(name: Any, frame: pd.DataFrame) -> tuple[str, str] | None:
-    centre = next((column for column in ("median", "posterior") if column in frame.columns), None)
-    ends = ("lower", "upper") if name == centre else (f"{name}_lower", f"{name}_upper")
-    return ends if all(end in frame.columns for end in ends) else None
-
-
-def _heading(name: Any) -> str:
-    parts = name if isinstance(name, tuple) else [name]
-    words = " ".join(str(part) for part in parts if part is not None).replace("_", " ").split()
-    return " ".join(word.upper() if word in CAPITALS else word for word in words)
-
-
-def _label(value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    return format(round(value, 3) if abs(value) >= 0.01 else value, "zg").replace("-", "−")
-
-
-def _cell(value: Any, digits: int) -> str:
-    if isinstance(value, list | tuple):
-        return ", ".join(_cell(part, digits) for part in value)
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if pd.isna(value):
-        return "–"
-    if isinstance(value, Real):
-        return number(float(value), 0 if isinstance(value, Integral) else digits)
-    return str(value)
 
 
 def to_markdown(table: Table, source: str = "") -> str:
@@ -161,16 +74,21 @@ def to_latex(table: Table, source: str = "") -> str:
     return "\n".join(lines) + "\n"
 
 
-def export_table(table: Table | pd.DataFrame, path: PathLike, *, source: str = "") -> Path:
-    """Write a table as CSV, Markdown or LaTeX, by the path's suffix.
+def export_table(
+    table: Table | pd.DataFrame, path: PathLike, *, source: str = "", number: int | None = None
+) -> Path:
+    """Write a table as CSV, Markdown, LaTeX or Word, by the path's suffix.
 
     Parameters
     ----------
     table : Table or DataFrame
     path : path
-        Ends in ``.csv`` (every column and digit), ``.md`` or ``.tex`` (rounded, as in a report).
+        Ends in ``.csv`` (every column and digit), or in ``.md``, ``.tex`` or ``.docx`` (rounded, as in a
+        report). A Word table is in APA style.
     source : str
-        What made the numbers. It goes beneath a Markdown or LaTeX table.
+        What made the numbers. It goes beneath any table but a CSV file.
+    number : int, optional
+        The table's number in a Word file.
 
     Examples
     --------
@@ -185,7 +103,12 @@ def export_table(table: Table | pd.DataFrame, path: PathLike, *, source: str = "
     if path.suffix == ".csv":
         frame = table.frame
         # An index that is also a column would be written twice.
-        write_csv(frame, path, index=_has_labels(frame) and not set(frame.index.names) <= set(frame.columns))
+        write_csv(frame, path, index=has_labels(frame) and not set(frame.index.names) <= set(frame.columns))
+    elif path.suffix == ".docx":
+        from bayespsych.report.word import to_word
+
+        with atomic(path) as scratch:
+            scratch.write_bytes(to_word(table, source, number))
     else:
         with atomic(path) as scratch:
             scratch.write_text((to_markdown if path.suffix == ".md" else to_latex)(table, source), "utf-8")

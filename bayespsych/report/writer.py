@@ -35,8 +35,8 @@ def write_report(
     people : bool
         Include the tables and figures that name respondents, and groups of fewer than five.
     export : path, optional
-        A folder that also gets every table as CSV, Markdown and LaTeX, every figure as PDF and PNG, and
-        ``provenance.json``.
+        A folder that also gets every table as CSV, Markdown, LaTeX and Word, every figure as PDF and PNG,
+        and ``provenance.json``.
     **options
         For a fit: the options of its construct's report, and ``extra=``, further `Content` to include.
 

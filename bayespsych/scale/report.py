@@ -1,6 +1,7 @@
 """What a report says about a gap."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,18 @@ from bayespsych.draws import point, summarize, with_intervals
 from bayespsych.fits.base import crosscheck_table
 from bayespsych.fits.record import software
 from bayespsych.report.assembly import Analysis
-from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, number
+from bayespsych.report.content import (
+    Content,
+    Element,
+    Figure,
+    Section,
+    Table,
+    clear,
+    count,
+    direction,
+    estimate,
+    number,
+)
 from bayespsych.scale import GapStudy, classical, plots
 from bayespsych.scale.reweighting import FEW_UNITS
 
@@ -27,17 +39,24 @@ def content(study: GapStudy) -> Content:
     a, b = study.names
     percent = point(study.percent_above["gap"])
     findings = [
+        f"On average, {a} is {direction(study.gap['d'])} {b}. No plausible stretching of the score scale "
+        "reverses this."
+    ] * (clear(study.gap["d"]) and study.pliability.robust)
+    said = [
         f"{a} minus {b}: {study.pliability.sentence}",
         f"A random person of {a} outscores one of {b} with probability {estimate(study.gap['p_superior'])}, "
         f"which is V = {estimate(study.gap['v'])} on the scale of d.",
     ]
     if percent.size > 1:
-        findings.append(
+        said.append(
             f"The gap in percent above a cut runs from {number(float(percent.min()), 1)} to "
             f"{number(float(percent.max()), 1)} points, depending on the cut."
         )
     shown, drawn = tables(study, SHOWN_CUTS), figures(study)
-    size: list[Element] = [shown[name] for name in ("groups", "gap") if name in shown]
+    shown["gap"] = replace(
+        shown["gap"], frame=shown["gap"].frame.rename({"p_superior": "P superior", "v": "V"})
+    )
+    size: list[Element] = [" ".join(said), *(shown[name] for name in ("groups", "gap") if name in shown)]
     size += [drawn["percent_above"], shown["percent_above"]]
     scale: list[Element] = [drawn["pliability"], shown["pliability"]]
     if study.dominance is not None:
@@ -47,8 +66,8 @@ def content(study: GapStudy) -> Content:
         findings,
         _attention(study),
         [
-            Section(f"The gap between {a} and {b}", size, "relations"),
-            Section(f"The gap between {a} and {b} on other scales", scale, "relations"),
+            Section(f"The size of the gap between {a} and {b}", size, "relations"),
+            Section(f"The gap between {a} and {b} on other scales", scale, "relations", folded=True),
         ],
         [_methods(study)],
         [HO] if study.scores is None else [HO, RUBIN],
@@ -118,7 +137,7 @@ def _spread(table: pd.DataFrame, most: int | None) -> pd.DataFrame:
 
 def _attention(study: GapStudy) -> list[str]:
     found = []
-    if not study.pliability.robust:
+    if clear(study.gap["d"]) and not study.pliability.robust:
         found.append(f"A plausible bend of the scale reverses the gap between {' and '.join(study.names)}.")
     if study.scores is not None:
         found += study.provenance["data"]["recodes"]

@@ -11,8 +11,8 @@ from matplotlib.colors import to_hex
 from bayespsych.plots.style import GUIDE
 
 MOST_FINDINGS = 8
-# Such as loading_z, a[q1], fit.check and check(). The table of kinds has no such name in its data.
-CODE_NAME = re.compile(r"\w+_\w+|\b[a-z]\w*\[[^]]*]|\bfit\.\w+|\w+\(\)|`")
+# Such as loading_z, a[q1], fit.check and check(). No name in the table's data looks like these.
+CODE_NAME = re.compile(r"\b[A-Za-z]\w*_\w+|\b[a-z]\w*\[[^]]*]|\bfit\.\w+|\w+\(\)|`")
 JARGON = re.compile(r"\b(theta|posterior|kappa|elpd|EAP|DIF|logits?)\b|\b[dVc] = ")
 
 

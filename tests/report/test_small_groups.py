@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import docx
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,8 +24,11 @@ def saved(construct):
 def says(folder):
     """Every word and label in a folder's files."""
     texts = [
-        path.read_text("utf-8") for path in folder.rglob("*.*") if path.suffix not in (".nc", ".png", ".pdf")
+        path.read_text("utf-8")
+        for path in folder.rglob("*.*")
+        if path.suffix not in (".nc", ".png", ".pdf", ".docx")
     ]
+    texts += [docx.Document(path).element.xml for path in folder.rglob("*.docx")]
     for path in folder.rglob("*.nc"):
         with xr.open_datatree(path, engine="h5netcdf") as tree:
             texts += [

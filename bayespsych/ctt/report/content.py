@@ -14,7 +14,18 @@ from bayespsych.ctt.formulas import require_goal
 from bayespsych.ctt.report.methods import methods
 from bayespsych.data import Responses
 from bayespsych.draws import point, summarize, with_intervals
-from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, number
+from bayespsych.report.content import (
+    MINOR,
+    Content,
+    Element,
+    Figure,
+    Finding,
+    Section,
+    Table,
+    count,
+    estimate,
+    number,
+)
 
 ENDS = ["median", "lower", "upper"]
 PAIR_NAMES = {
@@ -46,7 +57,7 @@ def _items(data: Responses) -> Content:
     table, attention = ctt.distractors(data), []
     if not table.empty:
         keyed = list(table["item"].unique()[: plots.MOST_PANELS])
-        note = "Bars are shares, and figures are correlations with the rest score. The key is blue."
+        note = "Bars are shares, and figures are correlations with the rest score. The key is dark."
         blocks.append(Figure("Options chosen", partial(plots.options, data, items=keyed), note))
         rivals = table[table["flagged"]]
         attention = [
@@ -58,7 +69,7 @@ def _items(data: Responses) -> Content:
         flagged = list(zip(rivals["item"], rivals["option"], strict=True))
         note = "Rest r correlates choosing the option with the score on the other items."
         blocks.append(Table("Distractor analysis", frame, note, flagged=flagged))
-    return Content(attention=attention, sections=[Section("The items", blocks)])
+    return Content(attention=attention, sections=[Section("The items", blocks, folded=not attention)])
 
 
 def _reliability(fit: CTTFit, goal: float) -> Content:
@@ -68,18 +79,20 @@ def _reliability(fit: CTTFit, goal: float) -> Content:
     by_omega = "" if fit.misfit else f" and {_chance(chance['omega'])} by omega"
     digits = max(2, 1 - math.floor(math.log10(point(draws["sem"]))))
     findings = [
-        f"With items as the replications, the total of the {count(k, 'item')} has an alpha of "
-        f"{estimate(draws['alpha'])} and an omega of {estimate(draws['omega'])}."
+        f"The total of the {count(k, 'item')} has an alpha of {estimate(draws['alpha'])} and an omega of "
+        f"{estimate(draws['omega'])}. Both estimate its reliability from one set of such items to another."
         + _doubt(fit, "Omega rests"),
         f"The probability that reliability exceeds {goal:g} is {_chance(chance['alpha'])} by alpha{by_omega}.",
-        f"The standard error of measurement is {estimate(draws['sem'], digits)} points, against a standard "
-        f"deviation of {number(float(point(fit.total_sd())), digits)}.",
+        f"A person's total has a standard error of measurement of {estimate(draws['sem'], digits)} points. "
+        f"The standard deviation of totals is {number(float(point(fit.total_sd())), digits)}.",
     ]
     short = chance["omega"] < 0.5 and goal < 1 and summarize(draws["omega"])["lower"].item() > 0.1
     if short and not fit.misfit:
         needed = ctt.length_needed(draws["omega"], goal, items=k)
         findings.append(
-            f"For an omega of {goal:g}, the number of such items needed is {estimate(needed, 0)}."
+            Finding(
+                f"For an omega of {goal:g}, the number of such items needed is {estimate(needed, 0)}.", MINOR
+            )
         )
 
     coefficients = summarize(draws.assign(split_half=fit.split_half()) if len(fit.data.people) else draws)
@@ -105,7 +118,7 @@ def _reliability(fit: CTTFit, goal: float) -> Content:
     ]
     if not fit.misfit:
         blocks.append(Figure("Reliability by test length", partial(fit.plot_length, goal=goal)))
-    return Content(findings=findings, sections=[Section("Reliability", blocks)])
+    return Content(findings=findings, sections=[Section("Precision of the total", blocks)])
 
 
 def _doubt(fit: TrueScoreFit, subject: str) -> str:
@@ -144,16 +157,16 @@ def _groups(fit: CTTFit) -> Content:
 def _two_scales(fit: TwoScalesFit) -> Content:
     (x, y), draws, omega = fit.options.scales, fit.association(), fit.reliability()["omega"]
     findings = [
-        f"The true scores of {x} and {y} correlate {estimate(draws['correlation'])}; their observed totals "
+        f"Free of measurement error, {x} and {y} correlate {estimate(draws['correlation'])}; their totals "
         f"correlate {estimate(draws['observed_correlation'])}." + _doubt(fit, "The first rests"),
-        f"A point of true score on {x} goes with {estimate(draws['slope'])} points on {y}."
-        + _doubt(fit, "That rests"),
-        f"With items as the replications, omega is {estimate(omega.sel(scale=x))} for {x} and "
+        f"Reliability over items (omega) is {estimate(omega.sel(scale=x))} for {x} and "
         f"{estimate(omega.sel(scale=y))} for {y}." + _doubt(fit, "Both rest"),
     ]
     table = fit.summary().rename(PAIR_NAMES)
     doubtful = list(table.index[table["misfit"]]) if fit.misfit else []
     blocks: list[Element] = [
+        f"A point of true score on {x} goes with {estimate(draws['slope'])} points on {y}."
+        + _doubt(fit, "That rests"),
         Table("The two scales", table[ENDS], _doubt(fit, "Highlighted rows rest").strip(), 3, doubtful),
         Figure("Correlation with and without measurement error", fit.plot_correlation),
         *fit.assumptions(),

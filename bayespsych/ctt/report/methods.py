@@ -37,8 +37,7 @@ def methods(fit: TrueScoreFit) -> Content:
             f"The {count(incomplete, 'person', 'people')} with incomplete answers were kept, on the "
             "assumption that answers were missing at random."
         )
-    priors = "; ".join(f"{row.parameter} ~ {row.prior} ({row.meaning})" for row in fit.priors.itertuples())
-    first.append(f"The priors, in units of the items' standard deviations, were {priors}.")
+    first.append("The priors were set in units of the items' standard deviations.")
 
     units = f"the {setup.clusters:,} clusters" if setup.clusters else "people"
     free = (

@@ -3,6 +3,7 @@
 from functools import partial
 
 from bayespsych.errors import ModelError
+from bayespsych.fits.glossary import in_words
 from bayespsych.fits.sensitivity import SENSITIVE
 from bayespsych.irt.checks import flags
 from bayespsych.irt.checks.results import Checks
@@ -35,10 +36,13 @@ def fit_content(fit: IRTFit) -> Content:
     checks = fit.check()
     flagged = checks.flagged_items
     finding = (
-        f"The checks flag {len(flagged)} of {count(len(checks.items), 'item')}: {series(flagged)}."
+        f"The checks of fit raise doubts about {len(flagged)} of {count(len(checks.items), 'item')}: "
+        f"{series(flagged)}."
         if flagged
-        else "No item was flagged for misfit, dependence or a flat slope."
+        else "The checks of fit raise no doubt about any item."
     )
+    overall = bool(checks.flags["kind"].isin(["dimension", "sum scores", "people"]).any())
+    finding += " The model misses something in the test as a whole." * overall
     methods = (
         "Item fit compared each response with its expectation given the person's other responses, in up to "
         f"ten bins of theta. An item was flagged at a false discovery rate of {flags.FALSE_DISCOVERIES} "
@@ -52,9 +56,9 @@ def fit_content(fit: IRTFit) -> Content:
         "at the posterior medians."
     )
     sections = [
-        Section("Item fit", _item_fit(fit, checks)),
-        Section("Local dependence", _dependence(fit, checks)),
-        Section("Sum scores and person fit", _overall(fit, checks)),
+        Section("How the items fit", _item_fit(fit, checks)),
+        Section("Local dependence", _dependence(fit, checks), folded=not checks.pairs["flagged"].any()),
+        Section("Sum scores and person fit", _overall(fit, checks), folded=not overall),
     ]
     if (checks.pairs["flagged"] & (checks.pairs["ratio"] > 1)).any():
         finding += " Dependent items make reliability look higher, and standard errors lower, than they are."
@@ -75,7 +79,7 @@ def _item_fit(fit: IRTFit, checks: Checks) -> list[Element]:
     ranked = checks.items.sort_values(["flagged", "rmsd"], ascending=False).index[:MOST_PANELS]
     shown = [item for item in checks.items.index if item in ranked]
     caption = (
-        "Dots are bins of people, and the band is where 95% of them should fall. Orange items are flagged."
+        "Points are bins of people, and 95% of them should fall in the band. Flagged items have diamonds."
     )
     if len(shown) < len(table):
         caption += f" These are the {len(shown)} items that fit worst."
@@ -85,7 +89,9 @@ def _item_fit(fit: IRTFit, checks: Checks) -> list[Element]:
         Figure("Observed and fitted curves", partial(fit.plot_item_fit, shown), caption),
     ]
     if len(table) <= MOST_ROWS:
-        blocks.append(Figure("Item-rest correlations", fit.plot_item_rest, "By chance, up to 5% are orange."))
+        blocks.append(
+            Figure("Item-rest correlations", fit.plot_item_rest, "By chance, up to 5% are diamonds.")
+        )
     if (suspects := checks.distractors["flagged"]).any():
         options = checks.distractors[checks.distractors["item"].isin(checks.distractors["item"][suspects])]
         table = options.set_index(["item", "option"])[["keyed", "n", "share", "rest_r"]]
@@ -142,20 +148,21 @@ def prior_content(fit: IRTFit) -> Content:
     strongest = table["pull"].abs().idxmax()
     text = (
         f"The priors matter for {(table['prior'] >= SENSITIVE).sum()} of {count(len(table), 'parameter')}. "
-        f"They move {strongest} the most, by about {number(abs(table.loc[strongest, 'pull']), 1)} posterior "
-        "SDs."
+        f"They move {in_words([strongest])} the most, by about "
+        f"{number(abs(table.loc[strongest, 'pull']), 1)} posterior SDs."
     )
     note = (
         f"The parameters that move most when the prior is given more weight; {SENSITIVE} is worth a look. "
         "The prior includes the pooling of items, which draws an unusual item towards the others."
     )
     dominated = list(table.index[(table["prior"] >= SENSITIVE) & (table["likelihood"] < SENSITIVE)])
-    attention = [f"The priors, more than the data, decide {series(dominated, 6)}."] * bool(dominated)
+    attention = [f"The priors, more than the data, decide {in_words(dominated, 6)}."] * bool(dominated)
     if (table["prior"] >= SENSITIVE).mean() > 0.5:
         attention.append(text)
+    figure = Figure("The parameters that the priors move most", partial(fit.plot_sensitivity, most=20), note)
     return Content(
         attention=attention,
-        sections=[Section(title, [text, Figure(title, partial(fit.plot_sensitivity, most=20), note)])],
+        sections=[Section(title, [text, figure], folded=not attention)],
         methods=["The priors' influence was measured by power-scaling (Kallioinen et al., 2024)."],
         references=[PRIOR_REFERENCE],
     )

@@ -17,7 +17,17 @@ from bayespsych.irt.report import scale
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import populations
 from bayespsych.report.comparison import comparison_content
-from bayespsych.report.content import Content, Element, Figure, Section, Table, estimate, number
+from bayespsych.report.content import (
+    MINOR,
+    Content,
+    Element,
+    Figure,
+    Finding,
+    Section,
+    Table,
+    estimate,
+    number,
+)
 
 ITEMS_A_FIGURE = 60
 MOST_ITEMS_DRAWN = 120
@@ -91,14 +101,17 @@ def _precision(fit: IRTFit) -> Content:
         else ""
     )
     reliability = fit.marginal_reliability()
+    away = (best - mean) / sd
+    where = f"about {abs(away):.1f} standard deviations {'above' if away > 0 else 'below'}"
+    where = "near" if abs(away) < 0.25 else where
     findings = [
-        f"Marginal reliability{whole} is {estimate(reliability, 3)}.",
-        f"The test is most precise near theta = {number(best, 1)}, where the standard error is "
-        f"{estimate(bank.sem(best))}. It is {number(low)} two SDs below the mean, "
-        f"and {number(high)} two SDs above.",
+        f"The reliability of a score{whole} is {estimate(reliability, 3)}, averaged over the population.",
+        Finding(f"The test is most precise for people {where} the mean.", MINOR),
     ]
     note = "Bands are 95% intervals. The middle 95% of the population is shaded."
     blocks: list[Element] = [
+        f"The standard error is least near theta = {number(best, 1)}, where it is {estimate(bank.sem(best))}. "
+        f"It is {number(low)} two SDs below the mean, and {number(high)} two SDs above.",
         Figure("The whole test", fit.plot_test, note),
         Table("The test along theta", table, "At the population's mean, and whole SDs from it."),
     ]
@@ -119,9 +132,7 @@ def _items(fit: IRTFit, rp: float, people: bool) -> Content:
 
     items = fit.layout.items
     if len(items) > MOST_ITEMS_DRAWN:
-        blocks.append(
-            f"Curves are drawn for the first {MOST_ITEMS_DRAWN} items; plot_items(items) draws others."
-        )
+        blocks.append(f"Curves are drawn for the first {MOST_ITEMS_DRAWN} items.")
     for page, some in enumerate(batched(items[:MOST_ITEMS_DRAWN], ITEMS_A_FIGURE)):
         note = "The chance of a right answer, or of each category, with 95% bands."
         blocks.append(Figure("Item curves" + ", continued" * bool(page), partial(fit.plot_items, some), note))
@@ -134,12 +145,10 @@ def _items(fit: IRTFit, rp: float, people: bool) -> Content:
         blocks.append(Figure("Observed item means", fit.plot_proportions, "With 95% sampling intervals."))
 
     a, b = table["a"], table["b"]
-    finding = f"Difficulties run from {number(b.min())} ({b.idxmin()}) to {number(b.max())} ({b.idxmax()})"
+    span = f"Difficulties run from {number(b.min())} ({b.idxmin()}) to {number(b.max())} ({b.idxmax()})"
     if a.nunique() > 1:
-        finding += f", and slopes from {number(a.min())} ({a.idxmin()}) to {number(a.max())} ({a.idxmax()})"
-    return Content(
-        findings=[f"{finding}."], attention=fit.record.concerns, sections=[Section("Items", blocks)]
-    )
+        span += f", and slopes from {number(a.min())} ({a.idxmin()}) to {number(a.max())} ({a.idxmax()})"
+    return Content(attention=fit.record.concerns, sections=[Section("Items", [f"{span}.", *blocks])])
 
 
 def _scores(fit: IRTFit, people: bool) -> Content:
@@ -154,7 +163,7 @@ def _scores(fit: IRTFit, people: bool) -> Content:
     if people:
         note = "EAPs are shrunk towards the mean, so their spread is less than the population's."
         blocks.append(Figure("Score distributions", fit.plot_scores, note))
-    return Content(sections=[Section("Scores", blocks)])
+    return Content(sections=[Section("Scores", blocks, folded=True)])
 
 
 def _with_interval(name: str, summary: pd.DataFrame) -> pd.DataFrame:

@@ -65,11 +65,15 @@ def _variable(fit: "IRTFit", entry: str | None, found: Comparison) -> Content:
         for item, kind in kinds.items()
     ]
     total = count(table.index.nunique(), "common item")
-    findings = [
+    said = [
         f"Clear DIF{by} of some size shows in {len(flagged)} of the {total}: {series(flagged)}."
         if flagged
         else f"No clear DIF{by} of any size that matters shows in the {total}."
     ]
+    findings = [
+        f"Among people of equal ability, {len(flagged)} of the {total} clearly "
+        f"{'works' if len(flagged) == 1 else 'work'} differently by {found.by}: {series(list(kinds.index))}."
+    ] * bool(flagged)
     attention = [f"Look at the content of {series(list(kinds.index))}, for DIF{by}."] * bool(flagged)
     if "ets" in table and (large := [i for i in table.index[table["ets"] == "C"].unique() if i not in kinds]):
         attention.append(
@@ -78,9 +82,7 @@ def _variable(fit: "IRTFit", entry: str | None, found: Comparison) -> Content:
     if freed is not fit and freed is vars(fit).get("dif_fit"):
         for name, row in summarize(freed.trend()).head(3).iterrows():
             before = estimate(fit.posterior["group_mean"].sel(group=name, drop=True))
-            findings.append(
-                f"Allowing for DIF, the mean of {name} is {estimate(row)}; ignoring it, {before}."
-            )
+            said.append(f"Allowing for DIF, the mean of {name} is {estimate(row)}; ignoring it, {before}.")
     table = table.set_index("group", append=True)
     marked = list(table.index[table["flagged"]])
     changes = table.filter(regex="^(label|against|kind|shift(_lower|_upper)?|slope_ratio.*|unshrunk.*)$")
@@ -89,11 +91,12 @@ def _variable(fit: "IRTFit", entry: str | None, found: Comparison) -> Content:
     effects = table.filter(regex="^(score_effect.*|gap_effect|mh_delta|mh_p|ets|logistic_p)$")
     decimals = {"gap_effect": 3, "mh_p": 3, "logistic_p": 3}
     blocks: list[Element] = [
+        " ".join(said),
         " ".join([ASSUMPTION, *notes]),
         Table(f"DIF{by}, clearest first", changes, SHIFTS, 2, marked),
         Table(f"Effects of DIF{by}, and classical tests", effects, EFFECTS, decimals, marked),
     ]
     for name in [name for name in freed.groups if name in table.index.unique("group")][:MOST_DRAWN]:
         draw = partial(fit.plot_dif, by=entry, group=name)
-        blocks.append(Figure(f"DIF{by} for {name}", draw, "Flagged items are orange, with a dark rim."))
+        blocks.append(Figure(f"DIF{by} for {name}", draw, "Flagged items are diamonds."))
     return Content("", findings, attention, [Section(f"Differential item functioning{by}", blocks)])

@@ -1,8 +1,10 @@
 """A calibration's methods, written from the model that was fitted."""
 
+import re
 from collections import Counter
 from itertools import compress
 
+from bayespsych.fits.glossary import in_words
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.irt.report.groups import distribution
@@ -30,7 +32,7 @@ def content(fit: IRTFit) -> Content:
 def _items(fit: IRTFit) -> str:
     choice, kinds = fit.setup.choice, Counter(fit.layout.families)
     models = ", and ".join(
-        f"{count(n, 'item')} by the {FAMILIES[name].title} model, {FAMILIES[name].equation}"
+        f"{count(n, 'item')} by the {FAMILIES[name].title} model, {_equation(name)}"
         for name, n in kinds.items()
     )
     people = count(fit.setup.counts.people, "person", "people")
@@ -47,15 +49,16 @@ def _items(fit: IRTFit) -> str:
     return text
 
 
+def _equation(family: str) -> str:
+    """With ``slope_k`` written as ``slope(k)``."""
+    return re.sub(r"_([a-z])\b", r"(\1)", FAMILIES[family].equation).replace("_", " ")
+
+
 def _people(fit: IRTFit) -> str:
     handled = "integrated out by quadrature" if fit.options.marginal else "sampled for each person"
     return f"Theta had {distribution(fit)} and was {handled}. {fit.setup.identification}"
 
 
 def _priors(fit: IRTFit) -> str:
-    stated = "; ".join(
-        prior if "~" in prior else f"{name} ~ {prior}" for name, prior in fit.priors["prior"].items()
-    )
     chosen = list(fit.priors.index[fit.priors["source"] == "user"])
-    whose = f"the defaults, except for {series(chosen)}" if chosen else "the software's defaults"
-    return f"The priors were {whose}: {stated}."
+    return "The priors were the software's defaults" + f", except for {in_words(chosen)}" * bool(chosen) + "."

@@ -8,8 +8,9 @@ import pandas as pd
 from bayespsych.draws import summarize
 from bayespsych.errors import DataError
 from bayespsych.irt.fit.reporting_scale import ReportingScale
+from bayespsych.irt.report.groups import differences
 from bayespsych.irt.reporting.conversion import follows_sum_score
-from bayespsych.report.content import Content, Element, Figure, Section, Table, estimate, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, clear, estimate, series
 from bayespsych.scale import GapStudy
 from bayespsych.scale import report as gaps
 
@@ -44,14 +45,12 @@ def population_content(fit: Any) -> Content:
         for study in studies
     ]
     table = pd.DataFrame(rows, pd.Index(others, name="group"))
-    pliable = list(table.index[~table["keeps_its_sign"]])
+    pliable = [name for name, row in table.iterrows() if clear(row) and not row["keeps_its_sign"]]
     note = (
         f"Each group minus {reference}, in the root of their mean variance, and under bends up to |c| = 0.5."
     )
     return Content(
-        findings=[
-            f"{name} minus {reference}: d = {estimate(row)}." for name, row in table.head(5).iterrows()
-        ],
+        findings=differences(table.drop(pliable), reference, "standard deviations"),
         attention=[f"A plausible bend of the scale reverses the gap of {series(pliable)}."] * bool(pliable),
         sections=[
             Section("Gaps between groups", [Table("Gaps (d)", table, note, flagged=pliable)], "relations")
@@ -68,9 +67,7 @@ def _conversion(scale: ReportingScale) -> list[Element]:
     try:
         table = scale.conversion_table()
     except DataError:
-        return [
-            "Nobody answered every item, so no one raw-to-scale table applies; see conversion_table(items=)."
-        ]
+        return ["Nobody answered every item, so no one raw-to-scale table applies."]
     note = "The SEM is conditional on the score. The table holds for people who answered every item."
     if not follows_sum_score(scale.fit.bank, scale.rule.method):
         note += " It gives each raw score's EAP. Reported scores use the whole pattern, and vary around it."

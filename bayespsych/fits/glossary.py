@@ -1,0 +1,83 @@
+"""The names of a posterior's variables, in the words of a reader who has not seen the code."""
+
+import re
+from collections.abc import Iterable
+
+# In place of {} go the labels, such as items or groups.
+WORDS = {
+    "a": "the slope of {}",
+    "log_a": "the slope of {}",
+    "b": "the difficulty of {}",
+    "c": "the guessing level of {}",
+    "logit_c": "the guessing level of {}",
+    "d": "the intercept of {}",
+    "intercept": "the intercept of {}",
+    "threshold": "the threshold of {}",
+    "pivot": "the centre of {}",
+    "distractor_slope": "the distractor's slope of {}",
+    **dict.fromkeys(("gpcm_gap", "graded_gap", "nominal_gap"), "the threshold of {}"),
+    **dict.fromkeys(("log_a_mean", "log_a_sd"), "the distribution of the items' slopes"),
+    **dict.fromkeys(("d_mean", "d_sd"), "the distribution of the items' intercepts"),
+    **dict.fromkeys(("logit_c_mean", "logit_c_sd"), "the distribution of the items' guessing levels"),
+    "theta": "people's scores",
+    "group_mean": "the mean of {}",
+    "group_sd": "the SD of {}",
+    "residual_sd": "the residual SD of {}",
+    "skewness": "the skewness of {}",
+    **dict.fromkeys(("shape", "shape_common"), "the population's shape"),
+    **dict.fromkeys(("beta", "beta_local"), "the coefficient of {}"),
+    "beta_scale": "the typical size of the coefficients",
+    **dict.fromkeys(("group_beta", "group_beta_scale", "group_beta_local"), "the groups' own coefficients"),
+    **dict.fromkeys(("covariate_error", "covariate_offset"), "the covariates' means"),
+    "icc": "the intraclass correlation of {}",
+    **dict.fromkeys(("cluster", "shared_cluster", "cluster_effect"), "the clusters' effects"),
+    "cluster_correlation": "the correlation of clusters across groups",
+    "drift": "the shift in difficulty of {}",
+    "slope_drift": "the shift in slope of {}",
+    "drift_scale": "the typical shift in difficulty",
+    "slope_drift_scale": "the typical shift in slope",
+    **dict.fromkeys(("loading", "standardized_loading"), "the loading of {}"),
+    **dict.fromkeys(("loading_mean", "loading_spread"), "the distribution of the items' loadings"),
+    "item_mean": "the mean of {}",
+    "mean_std": "the mean of {}",
+    "item_sd": "the SD of {}",
+    "error_sd": "the error SD of {}",
+    "item_rest": "the item-rest correlation of {}",
+    "alpha": "alpha",
+    **dict.fromkeys(("omega", "omega_gaussian"), "omega of {}"),
+    "sem": "the standard error of measurement",
+    "correlation": "the correlation of true scores",
+    "observed_correlation": "the correlation of totals",
+    "slope": "the slope of true scores",
+    "observed_slope": "the slope of totals",
+    **dict.fromkeys(("sd", "variance"), "the variance of {}"),
+    "mean_offset": "the grand mean",
+    "g": "g",
+    "phi": "phi",
+}
+# What a model adds to the name of a variable that it samples on another scale, or once for each of two scales.
+AFFIXES = re.compile(r"^[xy]_(?=\w+_)|_(raw|free|standard|z|other|\d+|(?<!mean_)std)$")
+
+
+def in_words(parameters: Iterable[object], most: int = 5) -> str:
+    """Parameters such as ``a[q1]`` as one phrase. A user's own variables keep their names.
+
+    Examples
+    --------
+    >>> in_words(["log_a_raw[q1]", "a[q1]", "a[q2]", "loading_z[q3]", "mine"])
+    "the slope of q1, q2; the loading of q3; 'mine'"
+    """
+    labels: dict[str, list[str]] = {}
+    named = list(dict.fromkeys(map(_worded, map(str, parameters))))
+    for words, label in named[:most]:
+        labels.setdefault(words, []).extend([label] * bool(label))
+    phrases = [
+        words.replace(" of {}", f" of {', '.join(some)}" if some else "") for words, some in labels.items()
+    ]
+    return "; ".join(phrases + [f"and {len(named) - most} more"] * (len(named) > most))
+
+
+def _worded(parameter: str) -> tuple[str, str]:
+    variable, _, label = parameter.partition("[")
+    words = WORDS.get(AFFIXES.sub("", variable), repr(parameter))
+    return words, label.removesuffix("]") * words.endswith("{}")
