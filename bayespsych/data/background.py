@@ -1,4 +1,4 @@
-"""The columns that are not items: IDs, groups, clusters and covariates."""
+"""The columns that are not items: IDs, groups, clusters, covariates and background."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -96,6 +96,16 @@ def levels(table: Sheet, name: str, missing: Collection[str]) -> pd.Series:
     text = table.text(name, missing)
     names = {cells.written(value): label for value, label in table.value_labels.get(name, {}).items()}
     return text.replace(names) if len(set(names.values())) == len(names) else text
+
+
+def carried(table: Sheet, name: str, missing: Collection[str]) -> pd.Series:
+    """A background column: by its value labels if every value has one, and otherwise as a covariate is."""
+    values = table.values(name, missing)
+    return (
+        levels(table, name, missing)
+        if values.dropna().isin(table.value_labels.get(name, ())).all()
+        else values
+    )
 
 
 def grouped(data: Responses, drop: bool, rows: pd.Index) -> Responses:

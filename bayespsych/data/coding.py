@@ -29,6 +29,8 @@ class Coding:
         The lowest and highest values, which change places.
     cuts : mapping of str to tuple of float
         The score is the number of these thresholds that the value reaches, after any reversal.
+    unscored : mapping of str to bool
+        The field-test items, which are calibrated but count in nobody's score.
     """
 
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -38,6 +40,7 @@ class Coding:
     categories: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     reverse: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     cuts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    unscored: Mapping[str, bool] = field(default_factory=dict)
 
     def kinds(self, item: str, answers: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         """Which of an item's distinct answers, and last a blank, are missing and which are scored wrong."""
@@ -78,8 +81,8 @@ class Coding:
         return type(self)(**{name: {**rules, **getattr(other, name)} for name, rules in self._rules()})
 
     def with_codes_of(self, other: "Coding") -> Self:
-        """These rules, and the missing and wrong codes of `other` to which they give no meaning."""
-        added = {}
+        """These rules, with the unscored items of `other`, and its codes to which they give no meaning."""
+        added: dict[str, Any] = {"unscored": {**self.unscored, **other.unscored}}
         for kind in ("missing", "wrong"):
             rules = dict(getattr(self, kind))
             for item, codes in getattr(other, kind).items():

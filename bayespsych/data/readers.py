@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from bayespsych.data import background, cells, declarations, keys
+from bayespsych.data import background as others
+from bayespsych.data import cells, declarations, keys
 from bayespsych.data import code_guards as guards
 from bayespsych.data.coding import Coding
 from bayespsych.data.column_guards import require_items, require_people
 from bayespsych.data.limits import require_shape
 from bayespsych.data.long import widened
-from bayespsych.data.responses import Responses
+from bayespsych.data.responses import Responses, unscored_among
 from bayespsych.data.sheet import Sheet
 from bayespsych.data.table import Source, matching, open_table, several, trusted_among
 from bayespsych.errors import DataError, listing
@@ -34,6 +35,8 @@ def read_responses(
     categories: Any = None,
     labels: Any = None,
     *,
+    background: Any = (),
+    unscored: Any = (),
     coding: Coding | None = None,
     trust: Any = (),
     drop_ungrouped: bool = False,
@@ -62,6 +65,10 @@ def read_responses(
         The answers from lowest to highest. Text counts from 1. A table has ``item``, ``category`` and
         optionally ``value``.
     labels : mapping, sequence in item order, or a table with ``item`` and ``label``
+    background : names or patterns
+        Columns to carry along for DIF, norms and tables by subgroup. They are in no model, and may have gaps.
+    unscored : names or patterns
+        Field-test items. They are calibrated, and count in no score, table or equating.
     coding : Coding, optional
         A bank's coding, to read new people's answers as the calibration's were read.
     trust : names, patterns or True
@@ -92,20 +99,25 @@ def read_responses(
     if table.row_names not in (None, id, group, cluster, *several(items)):
         table = table.noting("The unnamed first column was set aside as row names.")
     covariates = matching(covariates, table.columns, "column in covariates=")
-    roles = [name for name in (id, group, cluster, *covariates) if name is not None]
+    background = matching(background, table.columns, "column in background=")
+    roles = [name for name in (id, group, cluster, *covariates, *background) if name is not None]
     # A DataFrame's empty rows are people with no responses, unless the ID is blank too.
     table = table.without_blank_rows() if id and len(table.column(id).categories) else table
-    chosen, notes = _choose_items(table, items, roles)
+    chosen, unused = _choose_items(table, items, roles)
+    why = "empty" if items is None else "unused"
+    notes = [f"{len(unused):,} {why} column(s) were set aside: {listing(unused)}."] * bool(unused)
+    empty = tuple(unused) if items is None else ()
     key, table = keys.key_row(key, table, id, chosen)
     require_shape(len(table.rows), len(chosen), table.name)
     trusted = trusted_among(trust, table.columns)
-    people = background.people(table, id, trusted, labelled=isinstance(source, pd.DataFrame))
+    people = others.people(table, id, trusted, labelled=isinstance(source, pd.DataFrame))
     answers = {item: table.answers(item) for item in chosen}
     for what, declared in (("missing", missing), ("wrong", wrong)):
         notes += declarations.unmatched(declared, table, [*chosen, *roles[id is not None :]], what)
 
     absent = declarations.codes(missing, chosen, table, "missing")
     own = _codes(table, chosen, absent, declarations.codes(wrong, chosen, table, "wrong"))
+    own = replace(own, unscored=unscored_among(unscored, [*chosen, *empty]))
     texts = {item: table.value_labels[item] for item in chosen if item in table.value_labels}
     # A long file's rows are lost in widening, so its errors name the person.
     place = people.rename("person") if isinstance(source, Sheet) and id else table.rows.rename("row")
@@ -132,7 +144,7 @@ def read_responses(
         for item in (item for item in chosen if item not in settled and item not in rules.key):
             guards.require_single_answers(item, table.columns[item].categories)
         guards.require_no_codes(answers, rules, settled, place)
-        require_items(unreversed, trusted)
+        require_items(unreversed, trusted | set(rules.unscored))  # A field test may well fail.
         rules, reversals = declarations.with_reversals(reverse, rules, answers, table)
         notes += reversals
     for item, labelled in texts.items():
@@ -142,8 +154,9 @@ def read_responses(
     shared = [*map(cells.token, several(missing.get("*") if isinstance(missing, Mapping) else missing))]
     coded_in = {}
     for name in dict.fromkeys(roles[id is not None :]):
-        coded_in[name], said = background.missing_codes(
-            table, name, absent.get(name, ()), shared, trusted=name in trusted, covariate=name in covariates
+        measured = name in covariates or (name in background and name not in (group, cluster))
+        coded_in[name], said = others.missing_codes(
+            table, name, absent.get(name, ()), shared, trusted=name in trusted, covariate=measured
         )
         notes += said
     data = Responses(
@@ -152,13 +165,15 @@ def read_responses(
         rules.select(chosen),
         declarations.item_labels(labels, chosen, table),
         texts,
-        None if group is None else background.levels(table, group, coded_in[group]),
-        None if cluster is None else background.levels(table, cluster, coded_in[cluster]),
+        None if group is None else others.levels(table, group, coded_in[group]),
+        None if cluster is None else others.levels(table, cluster, coded_in[cluster]),
         pd.DataFrame({name: table.values(name, coded_in[name]) for name in covariates}),
         table.name.strip("'\""),
         (*table.notes, *notes),
+        pd.DataFrame({name: others.carried(table, name, coded_in[name]) for name in background}),
+        empty,
     )
-    return background.grouped(data, drop_ungrouped, place)
+    return others.grouped(data, drop_ungrouped, place)
 
 
 def read_long(
@@ -172,7 +187,7 @@ def read_long(
     person, item, score : str
         The columns that say who answered, which item, and what. A pair with no row is missing.
     **options
-        As for `read_responses`. A group, cluster or covariate must be the same in all of a person's rows.
+        As for `read_responses`. What describes a person must be the same in all of their rows.
 
     Examples
     --------
@@ -187,8 +202,10 @@ def read_long(
     table = open_table(source, **{name: options.pop(name) for name in LAYOUT if name in options})
     person, item, score = map(table.spelling, (person, item, score))
     options |= {role: table.spelling(options[role]) for role in ("group", "cluster") if options.get(role)}
-    options["covariates"] = matching(options.get("covariates"), table.columns, "column in covariates=")
-    roles = [name for name in (options.get("group"), options.get("cluster"), *options["covariates"]) if name]
+    roles = [options[role] for role in ("group", "cluster") if options.get(role)]
+    for role in ("covariates", "background"):
+        options[role] = matching(options.get(role), table.columns, f"column in {role}=")
+        roles += options[role]
     wrong = options.get("wrong")
     rules = wrong.values() if isinstance(wrong, Mapping) else [wrong]
     banked = options["coding"].wrong.values() if options.get("coding") else ()
@@ -224,9 +241,7 @@ def _choose_items(table: Sheet, items: Any, roles: list[str]) -> tuple[list[str]
             "Check items=, or give sep= if the columns were not told apart."
         )
     kept = set(chosen)
-    unused = [name for name in free if name not in kept]
-    why = "empty" if items is None else "unused"
-    return chosen, [f"{len(unused):,} {why} column(s) were set aside: {listing(unused)}."] if unused else []
+    return chosen, [name for name in free if name not in kept]
 
 
 def _codes(table: Sheet, items: list[str], missing: Mapping[str, Any], wrong: Mapping[str, Any]) -> Coding:

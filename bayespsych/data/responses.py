@@ -39,6 +39,10 @@ class Responses:
         The name of the file.
     notes : tuple of str
         What reading skipped, set aside or assumed.
+    background : DataFrame
+        Variables that are carried along, and are in no model.
+    empty : tuple of str
+        The columns that were set aside because nobody answered them. They are blanks on a form that has them.
     """
 
     answers: Mapping[str, pd.Categorical]
@@ -51,6 +55,8 @@ class Responses:
     covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
     source: str = "an array"
     notes: tuple[str, ...] = ()
+    background: pd.DataFrame = field(default_factory=pd.DataFrame)
+    empty: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         people = pd.Index(self.people, dtype="str", name="person")
@@ -59,10 +65,9 @@ class Responses:
             if (values := getattr(self, role)) is not None:
                 named = pd.Series(values, name=getattr(values, "name", None) or role)
                 object.__setattr__(self, role, named.astype("str").set_axis(people))
-        covariates = (
-            self.covariates.set_axis(people) if self.covariates.shape[1] else pd.DataFrame(index=people)
-        )
-        object.__setattr__(self, "covariates", covariates)
+        for role in ("covariates", "background"):
+            table = getattr(self, role)
+            vars(self)[role] = table.set_axis(people) if table.shape[1] else pd.DataFrame(index=people)
 
     @classmethod
     def from_array(
@@ -74,6 +79,9 @@ class Responses:
         cluster: Any = None,
         covariates: Any = None,
         labels: Mapping[str, str] | None = None,
+        *,
+        background: Any = None,
+        unscored: Any = (),
     ) -> Self:
         """Wrap a person-by-item array of scores, NaN where missing. No guard looks at the values.
 
@@ -92,12 +100,31 @@ class Responses:
                 f"An array of shape {array.shape} needs one distinct name for each row and column."
             )
         answers = {name: pd.Categorical(array[:, j]) for j, name in enumerate(names)}
-        background = {"group": group, "cluster": cluster, "covariates": pd.DataFrame(covariates)}
-        return cls(answers, ids, labels=dict(labels or {}), **background)
+        roles = {"group": group, "cluster": cluster}
+        roles |= {"covariates": pd.DataFrame(covariates), "background": pd.DataFrame(background)}
+        return cls(
+            answers, ids, Coding(unscored=unscored_among(unscored, names)), dict(labels or {}), **roles
+        )
 
     @property
     def items(self) -> tuple[str, ...]:
         return tuple(self.answers)
+
+    @property
+    def unscored(self) -> tuple[str, ...]:
+        """The field-test items, which count in nobody's score."""
+        return tuple(item for item in self.answers if item in self.coding.unscored)
+
+    def scored(self) -> Self:
+        """The data without their `unscored` items, and with a note that says so."""
+        if not self.unscored:
+            return self
+        if self.unscored == self.items:
+            raise DataError(f"These data have only the unscored items {listing(self.items)}. Check items=.")
+        kept = with_items(self, [item for item in self.items if item not in self.unscored])
+        return replace(
+            kept, notes=(*self.notes, f"The unscored items are left out: {listing(self.unscored)}.")
+        )
 
     @cached_property
     def scores(self) -> xr.DataArray:
@@ -207,7 +234,9 @@ class Responses:
         >>> Responses.from_array([[1, 0], [1, 1]]).select(items="item2", people=["2"]).scores.values
         array([[1.]])
         """
-        data = self if items is None else with_items(self, matching(items, self.items, "item"))
+        data = self
+        if items is not None:
+            data = with_items(replace(self, empty=()), matching(items, self.items, "item"))
         if people is None:
             return data
         rows = self._positions(people)
@@ -218,6 +247,7 @@ class Responses:
             group=None if self.group is None else self.group.iloc[rows],
             cluster=None if self.cluster is None else self.cluster.iloc[rows],
             covariates=self.covariates.iloc[rows],
+            background=self.background.iloc[rows],
         )
 
     def _positions(self, people: Any) -> Any:
@@ -250,7 +280,8 @@ class Responses:
             values = self.score_counts[item].index.to_numpy()
             ranks = np.searchsorted(values, self.answer_scores[item]).astype(np.min_scalar_type(len(values)))
             digest.update(f"{item}\0".encode() + values.tobytes() + ranks[column.codes].tobytes())
-        for values in (self.people, self.group, self.cluster, *(c for _, c in self.covariates.items())):
+        columns = [column for table in (self.covariates, self.background) for _, column in table.items()]
+        for values in (self.people, self.group, self.cluster, *columns):
             if values is not None and pd.api.types.is_numeric_dtype(values):
                 digest.update(values.to_numpy(float).tobytes())
             elif values is not None:
@@ -259,24 +290,37 @@ class Responses:
 
     def provenance(self) -> dict[str, Any]:
         """The source, checksum and shape, and in ``recodes`` each recode and exclusion with its count."""
+        named = {
+            "Calibrated, but in no score": self.unscored,
+            "Background, in no model": list(self.background),
+        }
+        roles = [f"{role}: {listing(names)}." for role, names in named.items() if names]
         return {
             "source": self.source,
             "checksum": self.checksum,
             "people": len(self.people),
             "items": len(self.items),
             "responses": int(sum(counts.sum() for counts in self.score_counts.values())),
-            "recodes": [*self.notes, *describe.recodes(self)],
+            "recodes": [*self.notes, *describe.recodes(self), *roles],
         }
 
     def without_people(self) -> Self:
         """The same items, coding and labels with no rows."""
-        return self.select(people=slice(0))
+        return replace(self.select(people=slice(0)), background=pd.DataFrame())
 
     def __repr__(self) -> str:
         return describe.in_words(self, most=30)
 
     def _repr_html_(self) -> str:
         return f'<pre class="tex2jax_ignore">{html.escape(repr(self))}</pre>'
+
+
+def unscored_among(wanted: Any, items: Sequence[str]) -> dict[str, bool]:
+    """The items that ``unscored=`` names, as a `Coding` holds them."""
+    unscored = matching(wanted, items, "item in unscored=")
+    if len(unscored) == len(items) > 0:
+        raise DataError("unscored= names every item, which leaves nothing to score.")
+    return dict.fromkeys(unscored, True)
 
 
 def require_responses(data: object) -> None:

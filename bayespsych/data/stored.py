@@ -23,7 +23,8 @@ def to_dataset(data: "Responses") -> xr.Dataset:
         "id": ("person", data.people.to_numpy(object)),
     }
     roles = [("group", data.group), ("cluster", data.cluster)]
-    roles += [(f"covariate_{k}", column) for k, (_, column) in enumerate(data.covariates.items())]
+    for stem, table in {"covariate": data.covariates, "background": data.background}.items():
+        roles += [(f"{stem}_{k}", column) for k, (_, column) in enumerate(table.items())]
     background = {}
     for role, column in roles:
         if column is not None and pd.api.types.is_numeric_dtype(column):
@@ -41,6 +42,7 @@ def to_dataset(data: "Responses") -> xr.Dataset:
         "answer_labels": {item: list(texts.items()) for item, texts in data.answer_labels.items()},
         "source": data.source,
         "notes": data.notes,
+        "empty": data.empty,
     }
     return xr.Dataset(variables, attrs={"responses": json.dumps(about)})
 
@@ -59,15 +61,21 @@ def from_dataset(cls: type["Responses"], dataset: xr.Dataset) -> "Responses":
         if "levels" in column:
             values = pd.Index(column["levels"]).array.take(values, allow_fill=True)
         background[role] = pd.Series(values, name=column["name"])
+    covariates, carried = (
+        pd.DataFrame({column.name: column for role, column in background.items() if role.startswith(stem)})
+        for stem in ("covariate", "background")
+    )
     return cls(
         answers=answers,
         people=dataset["id"].values,
         coding=Coding.from_json(about["coding"]),
         labels=about["labels"],
         answer_labels={item: dict(texts) for item, texts in about["answer_labels"].items()},
-        group=background.pop("group", None),
-        cluster=background.pop("cluster", None),
-        covariates=pd.DataFrame({column.name: column for column in background.values()}),
+        group=background.get("group"),
+        cluster=background.get("cluster"),
+        covariates=covariates,
         source=about["source"],
         notes=tuple(about["notes"]),
+        background=carried,
+        empty=tuple(about.get("empty", ())),
     )

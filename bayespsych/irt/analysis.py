@@ -18,7 +18,7 @@ from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.bank_table import SETTINGS
 from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.irt.fit.dif_models import divide, entries_of, group_name
-from bayespsych.irt.reporting.rule import define
+from bayespsych.irt.reporting.rule import Scale, define
 from bayespsych.irt.scoring import method_named
 from bayespsych.procedures.base import Comparing, FitProcedure, Intervals, Makers, Work
 from bayespsych.procedures.job import Job
@@ -31,14 +31,18 @@ if TYPE_CHECKING:
     from bayespsych.report import Figure
 
 ITEMS_A_PAGE = 60
+MIN_ANSWERED = "the answers that a level needs, or their share of a person's form (default: 0.5)"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScaleOptions:
-    """Reporting scale (saved with the fit, and applied by `score`)."""
+    """Reporting scale (saved with the fit and its bank, and applied by `score` and `link --bank`)."""
 
     mean: float | None = option(None, "the reference population's mean", "M", flags=["--scale-mean"])
     sd: float | None = option(None, "the reference population's SD", "SD", flags=["--scale-sd"])
+    group: Code | None = option(
+        None, "another group for that mean and SD to describe, or everyone", "GROUP", flags=["--scale-group"]
+    )
     points: list[list[float]] | None = option(
         None,
         "two fixed points, instead of a mean and SD",
@@ -54,12 +58,29 @@ class ScaleOptions:
     round_to: float | None = option(None, "round scores to multiples of this", "STEP")
     lowest: float | None = option(None, "the lowest reported score", "SCORE")
     highest: float | None = option(None, "the highest reported score", "SCORE")
+    min_answered: float | None = option(None, MIN_ANSWERED, "N")
 
     def __post_init__(self) -> None:
         if self.points is not None and [len(pair) for pair in self.points] != [2, 2]:
             raise ModelError("points is two pairs of theta and score, such as [[-1, 200], [1, 300]].")
-        if self.keywords():
-            define(**self.keywords())
+        if self.placed:
+            define(**{name: value for name, value in self.keywords().items() if name != "group"})
+
+    @property
+    def placed(self) -> bool:
+        """Whether these options set a scale, and do not just amend one."""
+        return bool(given(self).keys() & {"mean", "sd", "group", "points"})
+
+    def check(self, stored: Scale | None) -> bool:
+        """Whether there will be a scale. Refuses options that amend none, or that spoil the `stored` one."""
+        if self.keywords() and not self.placed:
+            if stored is None:
+                raise ModelError(
+                    "A scale is set either by both its mean and SD (--scale-mean and --scale-sd), or by two "
+                    "points (--scale-points)."
+                )
+            replace(stored, **self.keywords())
+        return self.placed or stored is not None
 
     def keywords(self) -> dict[str, Any]:
         """Those of ``fit.scale``. There are none without a scale."""
@@ -152,9 +173,25 @@ class ItemProcedure(Scoring, FitProcedure):
             for name, rules in tables.items()
         }
 
-    def person_tables(self, job: Job) -> Makers:
+    def bank_tables(self, stored: Scale | None = None) -> Makers:
+        """The bank, and what a testing programme publishes of its scale."""
+        tables: Makers = {"bank": lambda fit: fit.bank.to_frame()}
+        if self.scale.check(stored):
+            tables["conversion"] = self._conversion
+            tables["subgroups"] = lambda fit: fit.scale_rule and fit.scale().subgroups()
+        return tables
+
+    def _conversion(self, fit: IRTFit) -> pd.DataFrame | None:
+        if fit.scale_rule is None:
+            return None
+        scale = fit.scale()
+        tables = {form: scale.conversion_table(group=form, prob=self.prob) for form in scale.forms}
+        table = tables[None] if None in tables else pd.concat(tables, names=["group"]) if tables else None
+        return None if table is None else table.assign(gives_reported_scores=scale.follows_table)
+
+    def person_tables(self, job: Job, stored: Scale | None = None) -> Makers:
         """What makes the scores and plausible values, once their options are checked."""
-        self.scoring(scaled=bool(self.scale.keywords()))
+        self.scoring(scaled=self.scale.check(stored))
         if self.plausible_values is None:
             return {"scores": self.scores}
         if self.plausible_values < 1 or not job.settings.save_people:
@@ -228,8 +265,8 @@ class IRTProcedure(ItemProcedure, Comparing):
             raise ModelError("rp= must be a probability between 0 and 1.")
         tables: Makers = {
             "summary": methodcaller("summary", self.prob),
-            "items": lambda fit: fit.item_table(self.prob).join(fit.bank.to_frame()[SETTINGS]),
-            "bank": lambda fit: fit.bank.to_frame(),
+            "items": lambda fit: fit.item_table(self.prob).join(fit.bank.to_frame().filter(SETTINGS)),
+            **self.bank_tables(),
             "score_table": methodcaller("score_table", prob=self.prob),
             "crosscheck": methodcaller("crosscheck", self.prob),
         }

@@ -1,6 +1,7 @@
 """Item parameters, with or without draws: all that scoring needs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import Coding, Responses, Source, require_responses
+from bayespsych.data.table import matching, several
 from bayespsych.errors import DataError, KeywordError, ModelError, listing, require_known, warn
 from bayespsych.files import PathLike, write_csv
 from bayespsych.irt import bank_table, scoring
@@ -15,10 +17,13 @@ from bayespsych.irt.bank_curves import ItemCurves
 from bayespsych.irt.construction import from_values
 from bayespsych.irt.encoding import MISSING, encode
 from bayespsych.irt.families import FAMILIES
-from bayespsych.irt.population import Population, normalised
+from bayespsych.irt.population import Number, Population, normalised
 from bayespsych.irt.posteriors import chosen_draws, representative
+from bayespsych.irt.reporting import conversion
+from bayespsych.irt.reporting.rule import Scale
 
 
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class ItemBank(ItemCurves):
     """Calibrated items and the population that they were calibrated in.
 
@@ -50,6 +55,10 @@ class ItemBank(ItemCurves):
         The key, reversals and codes that new data take.
     labels : mapping, optional
         Item stems.
+    unscored : names or patterns, optional
+        Field-test items, which count in no score, table or equating.
+    scale : Scale, optional
+        The reporting scale, which `score` applies and a link onto this bank takes over.
 
     Attributes
     ----------
@@ -61,6 +70,8 @@ class ItemBank(ItemCurves):
     mean, sd : float or DataArray
     coding : Coding or None
     labels : mapping
+    unscored : tuple of str
+    scale : Scale or None
 
     Examples
     --------
@@ -69,6 +80,8 @@ class ItemBank(ItemCurves):
     >>> float(bank.expected_score(1.0).sel(item="item2").squeeze())
     0.5
     """
+
+    scale: Scale | None = None
 
     def __init__(
         self,
@@ -86,6 +99,8 @@ class ItemBank(ItemCurves):
         shape: Sequence[float] | None = None,
         coding: Coding | None = None,
         labels: Mapping[str, str] | None = None,
+        unscored: Any = (),
+        scale: Scale | None = None,
         **extras: Any,
     ) -> None:
         known = [name for family in FAMILIES.values() for name in family.extras]
@@ -96,6 +111,23 @@ class ItemBank(ItemCurves):
         )
         population = Population.of(mean, 1.0 if sd is None else sd, shape)
         super().__init__(layout, parameters, population, coding, labels or {}, sd is not None)
+        vars(self).update(unscored=tuple(matching(unscored, self.items, "item in unscored=")), scale=scale)
+
+    @classmethod
+    def from_parameters(
+        cls, *parts: Any, unscored: Any = (), scale: Scale | None = None, **more: Any
+    ) -> Self:
+        """A bank from a layout, a Dataset of ``a``, ``intercept`` and any extras with D = 1, and a population."""
+        bank, names = super().from_parameters(*parts, **more), several(unscored)
+        vars(bank).update(unscored=tuple(item for item in bank.items if item in names), scale=scale)
+        return bank
+
+    def rescaled(self, slope: Number, intercept: Number) -> Self:
+        """The same bank on the scale ``slope * theta + intercept``. With draws of those, it has no ``scale``."""
+        bank, fixed = super().rescaled(slope, intercept), not (np.ndim(slope) or np.ndim(intercept))
+        if self.scale is None:
+            return bank
+        return bank.replace(scale=self.scale.rescaled(float(slope), float(intercept)) if fixed else None)
 
     @classmethod
     def read(
@@ -149,7 +181,9 @@ class ItemBank(ItemCurves):
             not self.population.normal
         )
         rows = table.to_string(float_format="{:.3f}".format, na_rep="", max_rows=60, max_colwidth=40)
-        return f"Bank of {len(self.items):,} items ({draws}D = 1), for a population with {population}\n{rows}"
+        title = f"Bank of {len(self.items):,} items ({draws}D = 1), for a population with {population}"
+        notes = [f"Unscored: {listing(self.unscored)}."] * bool(self.unscored)
+        return "\n".join([title, rows, *notes, *[str(self.scale)] * bool(self.scale)])
 
     def encode(self, data: Responses) -> np.ndarray:
         """Category numbers ``(person, item)`` of data under the bank's coding, with -1 where missing."""
@@ -169,16 +203,27 @@ class ItemBank(ItemCurves):
             )
         return codes
 
+    def scored_codes(self, data: Responses) -> tuple[np.ndarray, int]:
+        """`encode` for the `scored` items, and how many of them the data have a column for."""
+        require_responses(data)
+        data = data.scored()
+        counted = np.isin(self.items, self.unscored, invert=True)
+        offered = counted & np.isin(self.items, [*data.items, *data.empty])
+        return np.ascontiguousarray(self.encode(data)[:, counted]), int(offered.sum())
+
     def score(
-        self, data: Responses, method: str = "eap", *, prob: float = 0.95, draws: int | None = None
+        self, data: Responses, method: str | None = None, *, prob: float = 0.95, draws: int | None = None
     ) -> pd.DataFrame:
         """Score people. Items are matched by name, and take the bank's key and reversals.
+
+        A bank with a reporting ``scale`` scores as ``fit.scale().scores`` does.
 
         Parameters
         ----------
         data : Responses
         method : {"eap", "map", "ml", "wle", "tcc", "sum-eap"}
-            "eap" and "sum-eap" integrate over the bank's draws. The others use its point value.
+            By default "eap", or the scale's own. "eap" and "sum-eap" integrate over the bank's draws. The
+            others use its point value.
         prob : float
             The probability inside the interval.
         draws : int, optional
@@ -198,13 +243,21 @@ class ItemBank(ItemCurves):
         >>> data.bank.score(data, "wle").shape
         (3, 6)
         """
-        table = self.score_codes(self.encode(data), method, prob=prob, draws=draws)
+        codes, offered = self.scored_codes(data)
+        if self.scale is None:
+            table = self.scored.score_codes(codes, method or "eap", prob=prob, draws=draws)
+        else:
+            bank = conversion.scoring_bank(self, self.scale)
+            table = conversion.people_on_scale(bank, self.scale, codes, offered, method, prob, draws)
         return table.set_axis(data.people.rename("person"))
 
     def score_codes(
         self, codes: np.ndarray, method: str = "eap", *, prob: float = 0.95, draws: int | None = None
     ) -> pd.DataFrame:
-        """`score` for an int8 array ``(person, item)`` of category numbers, with -1 where missing."""
+        """Scores on theta for an int8 array ``(person, item)`` of category numbers, with -1 where missing."""
+        if self.unscored:
+            counted = np.ascontiguousarray(codes[:, np.isin(self.items, self.unscored, invert=True)])
+            return self.scored.score_codes(counted, method, prob=prob, draws=draws)
         method = scoring.method_named(method)
         bank = self.representative(draws) if method.endswith("eap") else self.point()
         return scoring.score_codes(bank, codes, method, prob)
@@ -222,7 +275,7 @@ class ItemBank(ItemCurves):
             By ``sum_score``, in the data's own values: ``theta``, ``sd``, ``lower``, ``upper``, and the
             ``proportion`` of the population expected to get that score.
         """
-        return scoring.score_table(self.representative(draws), prob)
+        return scoring.score_table(self.scored.representative(draws), prob)
 
     def eap_table(self, pattern: Any, theta: Any = None, prior: Any = None) -> pd.DataFrame:
         """Bayes's rule for one response pattern, node by node, on the point bank.
@@ -260,7 +313,8 @@ class ItemBank(ItemCurves):
                 f"prior needs a weight for each of the {len(nodes)} values of theta, none negative."
             )
         weights = weights / weights.sum()
-        logs = bank.log_likelihood(self._pattern_codes(pattern), nodes)[0]
+        codes = np.where(np.isin(self.items, self.unscored), MISSING, self._pattern_codes(pattern))
+        logs = bank.log_likelihood(codes, nodes)[0]
         with np.errstate(divide="ignore"):
             posterior = normalised(logs + np.log(weights))
         columns = {"prior": weights, "likelihood": np.exp(logs), "joint": weights * np.exp(logs)}

@@ -1,12 +1,13 @@
 """A bank's curves, labelled. Each has the bank's draws, if it has any."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
-from bayespsych.errors import ModelError
+from bayespsych.errors import ModelError, listing
 from bayespsych.irt import curves, likelihood
 from bayespsych.irt.nodes import node_spacing, spaced
 from bayespsych.irt.parameters import ItemParameters
@@ -14,8 +15,23 @@ from bayespsych.irt.parameters import ItemParameters
 TABLE_CELLS = 2**19  # Draws are taken a few at a time, so that tables stay in the processor's cache.
 
 
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class ItemCurves(ItemParameters):
-    """The curves of an `ItemBank`. `theta` defaults to 81 points within four SDs of the population's mean."""
+    """The curves of an `ItemBank`. `theta` defaults to 81 points within four SDs of the population's mean.
+
+    Those of the whole test leave out the ``unscored`` items.
+    """
+
+    unscored: tuple[str, ...] = ()
+
+    @property
+    def scored(self) -> Self:
+        """The bank without its ``unscored`` items."""
+        if len(self.unscored) == len(self.items):
+            raise ModelError(
+                f"The items {listing(self.items)} are all unscored. To count them, use replace(unscored=[])."
+            )
+        return self.select([i for i in self.items if i not in self.unscored]) if self.unscored else self
 
     def log_probs(self, theta: Any) -> np.ndarray:
         """The plain table ``(..., row, node)`` of log-probabilities; see `bayespsych.irt.curves`."""
@@ -48,10 +64,14 @@ class ItemCurves(ItemParameters):
 
     def test_characteristic(self, theta: Any = None) -> xr.DataArray:
         """The expected sum score ``(..., theta)``."""
+        if self.unscored:
+            return self.scored.test_characteristic(theta)
         return self._curve("expected_score", lambda *at: curves.expected_score(*at).sum(axis=-2), theta, {})
 
     def test_information(self, theta: Any = None) -> xr.DataArray:
         """Test information ``(..., theta)``."""
+        if self.unscored:
+            return self.scored.test_information(theta)
         return self._curve("information", lambda *at: curves.information(*at).sum(axis=-2), theta, {})
 
     def sem(self, theta: Any = None) -> xr.DataArray:
@@ -67,6 +87,8 @@ class ItemCurves(ItemParameters):
 
     def sum_score_likelihood(self, theta: Any = None) -> xr.DataArray:
         """The probability of each sum score ``(..., sum_score, theta)``, by Lord and Wingersky."""
+        if self.unscored:
+            return self.scored.sum_score_likelihood(theta)
         scores, _ = likelihood.sum_score_likelihood(
             self.layout, np.zeros((curves.first_row(self.layout)[-1], 1))
         )

@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -15,15 +16,27 @@ from bayespsych.data.cells import written
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.irt.construction import family_named
 from bayespsych.irt.families import FAMILIES
-from bayespsych.irt.parameters import ItemParameters
+from bayespsych.irt.reporting.rule import Scale
+
+if TYPE_CHECKING:
+    from bayespsych.irt.bank import ItemBank
 
 FORMS = ("a-b", "slope-intercept")
-SETTINGS = ["D", "points", "population_mean", "population_sd", "population_shape", "coding"]
+SETTINGS = [
+    "D",
+    "points",
+    "population_mean",
+    "population_sd",
+    "population_shape",
+    "coding",
+    "scored",
+    "reporting_scale",
+]
 # Columns that describe an estimate, and that nobody expects to take part in scoring.
 DESCRIPTIVE = r"n|se_.*|.*_(?:se|sd|lower|upper)"
 
 
-def frame(bank: ItemParameters, form: str, D: float) -> pd.DataFrame:
+def frame(bank: "ItemBank", form: str, D: float) -> pd.DataFrame:
     """The table of a point bank."""
     require_known(form, FORMS, "form")
     if not 0 < D < np.inf or (form == "slope-intercept" and D != 1):
@@ -50,6 +63,8 @@ def frame(bank: ItemParameters, form: str, D: float) -> pd.DataFrame:
         row |= {"population_mean": bank.mean, "population_sd": bank.sd if bank.sd_stated else None}
         if not bank.population.normal:
             row["population_shape"] = "|".join(map(repr, bank.population.parameters["shape"].values.tolist()))
+        row["scored"] = int(item not in bank.unscored) if bank.unscored else None
+        row["reporting_scale"] = bank.scale and msgspec.json.encode(bank.scale).decode()
         own = {rule: by_item[item] for rule, by_item in rules.items() if item in by_item}
         rows.append(row | {"coding": json.dumps(own, ensure_ascii=False) if bank.coding else None})
     table = pd.DataFrame(rows, pd.Index(layout.items, name="item")).dropna(axis=1, how="all")
@@ -121,12 +136,30 @@ def arguments(source: Source, stated: Mapping[str, Any], layout: Mapping[str, An
             f"The column 'points', 'population_shape' or 'coding' of {columns.name} is damaged: {error}"
         ) from error
     found["coding"] = reduce(or_, codings) if codings else None
+    found |= {"unscored": _unscored(columns, items), "scale": _scale(columns)}
     found["labels"] = {item: text for item, text in zip(items, columns.text("label"), strict=True) if text}
     if unused := [name for name in columns.unread if not re.fullmatch(DESCRIPTIVE, name)]:
         warn(f"The bank does not use the column(s) {listing(unused)} of {columns.name}.")
     found |= {name: stated[name] for name in ("D", "mean", "sd", "points") if stated[name] is not None}
     unknown = {"sd": None} if found["sd"] is None and (found["a"] == 1).all() else {}
     return {name: value for name, value in found.items() if value is not None} | unknown
+
+
+def _unscored(columns: "_Columns", items: list[str]) -> list[str]:
+    scored = columns.numbers("scored")
+    if scored is not None and not np.isin(scored, [0, 1]).all():
+        raise DataError(f"Column 'scored' of {columns.name} must be 1 or 0 for every item.")
+    return [] if scored is None else np.array(items)[scored == 0].tolist()
+
+
+def _scale(columns: "_Columns") -> Scale | None:
+    texts = set(columns.text("reporting_scale")) - {None}
+    if len(texts) > 1:
+        raise DataError(f"Column 'reporting_scale' of {columns.name} must hold one scale for all the items.")
+    try:
+        return msgspec.json.decode(texts.pop(), type=Scale) if texts else None
+    except msgspec.DecodeError as error:
+        raise DataError(f"Column 'reporting_scale' of {columns.name} is damaged: {error}") from error
 
 
 def _locations(columns: "_Columns") -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """The command ``link``, and a recipe's ``[link]``."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from bayespsych.data.table import matching, several
-from bayespsych.draws import summarize
+from bayespsych.draws import summarize, with_intervals
 from bayespsych.errors import DataError, ModelError, warn
 from bayespsych.irt.analysis import ItemProcedure, StoredItems
-from bayespsych.linking.fit.link import LinkFit
+from bayespsych.linking.fit.link import EQUATING, LinkFit
 from bayespsych.procedures.base import Makers, Work
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import Names, option
@@ -23,8 +24,8 @@ class LinkProcedure(StoredItems, ItemProcedure):
     """Link.
 
     Give a file for each group, or one with --group. It writes the fit (fit.nc), the trend (trend.csv), its error
-    budget, each anchor's drift, the classical links, equating tables, the items, each person's score, plots and
-    report.html.
+    budget, each anchor's drift, the classical links, equating tables, the items, a bank (bank.csv), each person's
+    score, plots and report.html. A bank's reporting scale carries over.
     """
 
     title, construct, takes_forms = "Linking", "link", True
@@ -34,29 +35,41 @@ class LinkProcedure(StoredItems, ItemProcedure):
     bank: str | None = option(None, "hold the items of a saved fit, or of a table, fixed", "FILE", file=True)
     methods: bool = option(True, "skip the classical links, which calibrate each group again")
     equating: bool = option(True, "skip the equating of each form to the reference's")
+    new_form: Names | None = option(None, "equate this form only: a group, or its items", "FORM")
+    base_form: Names | None = option(None, "equate to this form: a group, 'bank', or its items", "FORM")
+
+    @property
+    def named_forms(self) -> bool:
+        return self.new_form is not None or self.base_form is not None
 
     def check(self, job: Job) -> Work:
-        scores: Makers = {name: partial(_with_groups, make) for name, make in self.person_tables(job).items()}
-        if self.bank and (self.scale.mean is not None or (self.dif and not self.drift)):
-            raise ModelError("With bank=, set a scale by two points, and leave drift=false out of dif=true.")
+        centred = self.scale.mean is not None and self.scale.group is None
+        if self.bank and (centred or (self.dif and not self.drift)):
+            raise ModelError(
+                "With bank=, keep the bank's own scale or set one by two points, and leave drift=false out of "
+                "dif=true."
+            )
         stored = self.stored(self.bank)
+        bank = getattr(stored, "bank", stored)
+        rule = bank.scale if bank else None
+        scores: Makers = {name: partial(_with_groups, f) for name, f in self.person_tables(job, rule).items()}
         forms = {name: job.responses(name) for name in job.sources}
         items = tuple(dict.fromkeys(item for form in forms.values() for item in form.items))
         anchors: Any = self.anchors
         if anchors is not None:
             anchors = "all" if several(anchors) == ["all"] else matching(anchors, items, "anchor")
         data = next(iter(forms.values())) if "" in forms or (len(forms) == 1 and job.reading.group) else forms
-        link = {"anchors": anchors, "bank": getattr(stored, "bank", stored)}
+        link = {"anchors": anchors, "bank": bank}
         model = self.build(job.shareable(data), **link, **self.resolved(items))
 
-        equating = self.equating and not self.bank
         tables = {
             "summary": methodcaller("summary", self.prob),
             "trend": lambda fit: summarize(fit.trend(), self.prob),
             "error_budget": methodcaller("error_budget"),
             "anchors": methodcaller("anchors", self.prob),
             "items": methodcaller("item_table", self.prob),
-            "equating": equating and self._equating,
+            **self.bank_tables(rule),
+            "equating": self.equating and self._equating,
             "methods": self.methods and self._methods,
         }
         plots: dict[str, Any] = {name: methodcaller(f"plot_{name}") for name in ("trend", "error_budget")}
@@ -67,17 +80,33 @@ class LinkProcedure(StoredItems, ItemProcedure):
                 "anchors": methodcaller("plot_anchors", group=name),
                 "methods": self.methods and partial(_plot_methods, group=name),
                 "delta": not self.bank and methodcaller("plot_delta", group=name),
-                "equating": equating and methodcaller("plot_equating", new=name),
+                "equating": self.equating and not self.named_forms and partial(_plot_equating, group=name),
             }
             # With several trends, the plots of each group are numbered in its order.
             plots |= {kind + f"_{number}" * (len(groups) > 1): draw for kind, draw in drawn.items() if draw}
         made = {name: make for name, make in tables.items() if callable(make)}
         return self.with_dif(Work(job, model, made, plots, scores))
 
-    def _equating(self, fit: LinkFit) -> pd.DataFrame:
-        from bayespsych.linking.report import equating_table
-
-        equated = {name: equating_table(fit, name, self.prob) for name in fit.trend().get_index("group")}
+    def _equating(self, fit: LinkFit) -> pd.DataFrame | None:
+        groups = fit.versions.groups
+        new, base = (
+            names if names is None else _form(several(names), groups)
+            for names in (self.new_form, self.base_form)
+        )
+        others = [name for name in fit.groups if name != (base or fit.versions.reference)]
+        try:
+            equated = {
+                form if isinstance(form, str) else "named items": with_intervals(
+                    {method.replace("-", "_"): fit.equate(form, base, method) for method in EQUATING},
+                    self.prob,
+                ).rename(int)
+                for form in ([new] if new else others)
+            }
+        except ModelError as error:
+            if self.named_forms:
+                raise
+            warn(f"There is no equating. {error}".replace("base=", "base_form="))
+            return None
         return pd.concat(equated, names=["group"])
 
     def _methods(self, fit: LinkFit) -> pd.DataFrame | None:
@@ -86,6 +115,15 @@ class LinkProcedure(StoredItems, ItemProcedure):
         except (DataError, ModelError) as error:
             warn(f"There are no classical links, since the groups cannot be calibrated apart. {error}")
             return None
+
+
+def _form(names: list[str], groups: Sequence[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 and names[0] in groups else names
+
+
+def _plot_equating(fit: LinkFit, group: str) -> None:
+    with suppress(ModelError):
+        fit.plot_equating(new=group)
 
 
 def _plot_methods(fit: LinkFit, group: str) -> None:

@@ -55,7 +55,7 @@ def true_score_equating(new: ItemBank, base: ItemBank) -> xr.DataArray:
     >>> bp.linking.true_score_equating(hard, easy).round(3).values.tolist()
     [0.0, 1.462, 2.0]
     """
-    new, base = paired(new, base)
+    new, base = paired(new.scored, base.scored)
     # Close together where the curves are steep, and far enough out to reach their asymptotes.
     theta = np.median(base.mean) + np.median(base.sd) * np.sinh(np.linspace(-5, 5, 401))
     scores = new.point().sum_score_likelihood(0.0)["sum_score"].to_numpy()
@@ -98,7 +98,7 @@ def observed_score_equating(
     >>> bp.linking.observed_score_equating(form, form).round(6).values.tolist()
     [0.0, 1.0, 2.0]
     """
-    new, base = paired(new, base)
+    new, base = paired(new.scored, base.scored)
     density: Any
     if theta is None and weights is None:
         theta = max(new.grid(reach=6.0), base.point().replace(population=new.prior).grid(reach=6.0), key=len)

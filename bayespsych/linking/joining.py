@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import Coding, Responses
+from bayespsych.data import Coding, Responses, cells
 from bayespsych.data.grouping import Columns, apart, ordered_labels, response_counts
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.linking.codings import pooled_item, require_alike
@@ -83,6 +83,7 @@ def _stack(named: Mapping[str, Responses], columns: Columns, reference: str) -> 
     for column, (item, owners) in {**columns, **blank}.items():
         owners = sorted(owners, key=lambda name: name != reference)
         require_alike(item, {name: named[name] for name in owners})
+        _require_one_status(item, {name: named[name] for name in owners})
         answers[column], rules, said = pooled_item(item, named, owners)
         coding |= rules.select({column: item})
         notes += said
@@ -109,7 +110,26 @@ def _stack(named: Mapping[str, Responses], columns: Columns, reference: str) -> 
         *_background(named),
         source=", ".join(f"{form.source} ({name})" for name, form in named.items()),
         notes=(*(f"{name}: {note}" for name, form in named.items() for note in form.notes), *notes),
+        background=_carried([form.background for form in named.values()]),
     )
+
+
+def _require_one_status(item: str, forms: Mapping[str, Responses]) -> None:
+    trial = [name for name, form in forms.items() if item in form.coding.unscored]
+    if 0 < len(trial) < len(forms):
+        raise DataError(
+            f"The anchor {item!r} is unscored in form {listing(trial)} and scored in another. Give every form "
+            "the same unscored=, leave it out of anchors=, or link the later form onto the earlier one's bank=."
+        )
+
+
+def _carried(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The forms' background, with gaps where one lacks a column. Numbers beside text become text."""
+    stacked = pd.concat(tables, ignore_index=True)
+    mixed = [name for name in stacked if stacked[name].dtype == object]
+    for name in mixed:
+        stacked[name] = stacked[name].map(cells.written, na_action="ignore").astype("str")
+    return stacked
 
 
 def common_items(joined: Responses, groups: Sequence[str], stored: Sequence[str]) -> tuple[str, ...]:

@@ -38,7 +38,11 @@ class Reading(FileLayout):
     )
     group: str | None = option(None, "the populations to compare", "COLUMN", own=True, role=True)
     cluster: str | None = option(None, "sampling units, such as schools", "COLUMN", own=True, role=True)
-    covariates: Names | None = option(None, "background variables", "COLUMN", own=True, role=True)
+    covariates: Names | None = option(None, "predictors of theta", "COLUMN", own=True, role=True)
+    background: Names | None = option(
+        None, "columns for DIF, norms and subgroups, which are in no model", "COLUMN", own=True, role=True
+    )
+    unscored: Names | None = option(None, "field-test items: calibrated, but in no score", "ITEM")
     drop_ungrouped: bool = option(False, "leave out people who have no group or cluster")
     long: bool = option(False, "the file has a row for each response")
     item: str | None = option(None, "in a long file, the column of item names (default: 'item')", "COLUMN")

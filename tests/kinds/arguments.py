@@ -32,7 +32,7 @@ class Case:
     def newcomers(self):
         some = self.fit.data.select(people=slice(None, None, 15))
         people = some.people.str.replace(ID, "newcomer")
-        roles = {role: getattr(some, role) for role in ("group", "cluster", "covariates")}
+        roles = {role: getattr(some, role) for role in ("group", "cluster", "covariates", "background")}
         roles = {role: column.set_axis(people) for role, column in roles.items() if column is not None}
         return replace(some, people=people, **roles)
 
@@ -59,9 +59,12 @@ REQUIRED = {
     "intercept": lambda case: 0.5,
     "item": lambda case: case.fit.bank.items[0],
     "items": lambda case: list(case.fit.bank.items[1:3]),
+    "length": lambda case: 3,
     "most": lambda case: 10,
     "n": lambda case: case.sizes,
     "pattern": lambda case: case.pattern,
+    "pivot": lambda case: case.fit.bank.b,
+    "ratio": lambda case: abs(case.fit.bank.a),
     "shift": lambda case: case.fit.bank.b,
     "slope": lambda case: 2.0,
     "theta": lambda case: np.array([-1.0, 0.0, 1.5]),
@@ -73,7 +76,7 @@ METHODS = ["eap", "map", "ml", "wle", "tcc", "sum-eap"]
 OPTIONS = {
     "cheapest": lambda case: [{"g": 0.3}, {"phi": 0.999}],
     "dstudy": lambda case: [{}, {"n": case.sizes, "cut": 0.5}, {"fixed": list(case.sizes)[-1]}],
-    "equate": lambda case: [{}, {"new": case.groups[1], "method": "observed-score"}],
+    "equate": lambda case: [{}, {"new": case.groups[1], "method": "observed-score"}, {"base": "bank"}],
     "error_budget": lambda case: [{}, {"group": case.groups[1]}],
     "plausible_values": lambda case: [{"n": 2}, {"n": 2, "data": case.newcomers}],
     "plot_pattern": lambda case: [{"responses": case.fit.data.people[0]}],

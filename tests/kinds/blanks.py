@@ -13,6 +13,10 @@ def _answered_nothing(table, fit):
     return table.index.isin(fit.data.people[fit.data.scores.isnull().all("item").to_numpy()])
 
 
+def _answered_one(table, fit):
+    return table.index.isin(fit.data.people[fit.data.scores.count("item").to_numpy() == 1])
+
+
 def _constant_items(fit):
     scores = fit.data.scores.to_pandas()
     return scores.columns[scores.nunique() < 2]
@@ -36,6 +40,7 @@ BLANKS = [
     ("to_frame", "b", lambda x, part, fit: _steps(x, fit) > 1),
     ("true_scores", "total", lambda x, part, fit: fit.data.scores.isnull().any("item").sel(person=x.index)),
     ("true_scores|plausible_values", ".*", lambda x, part, fit: _answered_nothing(x, fit)),
+    ("level_probabilities|people", ".*", lambda x, part, fit: _answered_one(x, fit)),
     ("dif", "mh_.*", lambda x, part, fit: x.index.isin(_constant_items(fit))),
     ("distractors", "rows", lambda x, part, fit: not fit.data.coding.key),
     ("items", "s_x2.*", lambda x, part, fit: fit.data.scores.isnull().any("item").all()),

@@ -31,6 +31,8 @@ def read(answers, groups=1, covariates=False, clusters=False, booklets=False, fi
         options["covariates"] += ["u", "v", "w", "x"]
         for column in ("age", "home", "u"):
             table[column] = table[column].mask(rng.random(len(row)) < 0.2)
+    if options.pop("background", False):
+        table["language"], options["background"] = rng.choice(["home", "other", None], len(row)), "language"
     if clusters:
         table["school"] = [f"school {(first + k) // 6}" for k in row]
         options["cluster"] = "school"
@@ -99,6 +101,15 @@ def onto_bank(**sampler):
     return bp.fit_link(new, bank=bp.fit_irt(old, **sampler).bank, **sampler)
 
 
+def second_year(**sampler):
+    """With a field-test item, a background column and a nearly blank paper, onto a bank that has its scale."""
+    old, new = (form.scores.to_pandas() for form in forms().values())
+    new = new.assign(trial=answers()["q2"].to_numpy())
+    new.iloc[5, 1:] = np.nan
+    bank = bp.fit_irt(read(old), **sampler).scale(**SCALE).bank
+    return bp.fit_link(read(new, first=PEOPLE, background=True, unscored="trial"), bank=bank, **sampler)
+
+
 def scaled(kind, **scale):
     return lambda **sampler: kind(**sampler).scale(**scale).fit
 
@@ -148,6 +159,7 @@ KINDS = {
     "link onto a stored bank, reporting scale": scaled(
         onto_bank, points={0: 250, 1: 300}, cuts=SCALE["cuts"]
     ),
+    "link onto a frozen scale, unscored items, background": second_year,
     "irt 2pl, learned shape, two groups, covariates, clusters, reporting scale": scaled(
         irt("2pl", {"population": "learned"}, groups=2, covariates=True, clusters=True), **SCALE
     ),

@@ -1,7 +1,7 @@
 """Item response theory: from responses to a calibration."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter, methodcaller
 from typing import Any
@@ -91,9 +91,12 @@ class IRTFit(Fit):
 
     @cached_property
     def bank(self) -> ItemBank:
-        """The items with their draws. Its population is that of all the groups together."""
+        """The items with their draws, and any reporting scale. Its population is all the groups together."""
         shares = xr.DataArray(list(self.setup.counts.groups), dims="group") / self.setup.counts.people
-        known = {"coding": self.data.coding.select(self.layout.items), "labels": self.data.labels}
+        # The bank says what is unscored, and not its coding, which a later year takes over for its anchors.
+        coding = replace(self.data.coding.select(self.layout.items), unscored={})
+        known: dict[str, Any] = {"coding": coding, "labels": self.data.labels}
+        known |= {"unscored": self.data.unscored, "scale": self.scale_rule}
         return ItemBank.from_parameters(self.layout, self.posterior, self.populations.pooled(shares), **known)
 
     @property
@@ -147,6 +150,7 @@ class IRTFit(Fit):
     gap = gaps.gap
     percent_above = gaps.percent_above
     pliability = gaps.pliability
+    scoring_prior = scale.scoring_prior
     scale = scale.scale
 
     plot_items = Plot("irt.plots.curves:item_curves", of=attrgetter("bank"))

@@ -12,15 +12,18 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data.grouping import group_positions
+from bayespsych.data.table import matching
 from bayespsych.draws import summarize, thin
-from bayespsych.errors import DataError, ModelError, require_known
+from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.files import PathLike
 from bayespsych.fits.base import generator, people_of
-from bayespsych.irt.fit.scores import encoded
+from bayespsych.fits.subgroups import subgroups_of
+from bayespsych.irt import ItemBank
+from bayespsych.irt.fit.scores import calibrated, scored_codes
 from bayespsych.irt.reporting import classification as decisions
 from bayespsych.irt.reporting import conversion
 from bayespsych.irt.reporting.rule import Scale
-from bayespsych.methods import Plot
+from bayespsych.methods import Plot, remembered
 
 if TYPE_CHECKING:
     from bayespsych.data import Responses
@@ -62,35 +65,38 @@ class ReportingScale:
         -------
         DataFrame
             ``fit.scores`` with ``scale_score``, ``scale_sd``, ``scale_lower`` and ``scale_upper``. With cuts,
-            also the ``level`` of that score, and as ``p_<level>`` the probability that the true score is in
-            each.
+            also the ``level`` of that score, the number of ``blank`` items on the person's form, and as
+            ``p_<level>`` the probability that the true score is in each. Too few answers get no level, and
+            ``reason`` says so. A frozen scale's score is from the items' point values, and its SD and
+            interval from their draws.
         """
-        table = conversion.on_scale(
-            self.fit.scores(data, method=method or self.rule.method, prob=prob), self.rule
-        )
-        if self.rule.cuts:
-            for level, chances in self.level_probabilities(data).items():
-                table[f"p_{level}"] = chances
-        return table
+        if data is None:
+            return _scores(self, method or self.rule.method, prob).copy()
+        return self.bank.score(calibrated(self.fit, data), method, prob=prob)
 
     def level_probabilities(self, data: "Responses | None" = None) -> pd.DataFrame:
         """Each person's posterior probability of each level. Equal answers get equal probabilities."""
         self._require_cuts()
-        data, codes = encoded(self.fit, data, "scoring")
-        table = conversion.level_probabilities(self.fit.bank, codes, self.rule)
-        return table.set_axis(data.people)
+        return self.scores(data)[[f"p_{level}" for level in self.rule.levels]].set_axis(
+            self.rule.levels, axis=1
+        )
 
     def conversion_table(
-        self, method: str | None = None, *, items: Sequence[str] | None = None, prob: float = 0.95
+        self,
+        method: str | None = None,
+        *,
+        items: Sequence[str] | None = None,
+        group: str | None = None,
+        prob: float = 0.95,
     ) -> pd.DataFrame:
-        """The raw-to-scale table.
+        """The raw-to-scale table of the scored items. `follows_table` says whether it gives reported scores.
 
         Parameters
         ----------
         method : str, optional
             By default the scale's own if it gives one score for each raw score, and otherwise "sum-eap".
-        items : list of str, optional
-            One form's items. They are needed if nobody took every item.
+        items, group : optional
+            One form: its items, or the group that took it. One is needed if nobody took every item.
         prob : float
 
         Returns
@@ -99,19 +105,70 @@ class ReportingScale:
             By ``sum_score``: ``theta``, ``scale_score``, the conditional ``sem`` from the test's information
             at that theta, the method's own ``scale_sd`` and interval, and the ``level``.
         """
-        if items is None and not self._answered.all(axis=1).any():
-            raise DataError("Nobody answered every item, so there is no one raw score. Name a form's items=.")
-        bank = self.fit.bank if items is None else self.fit.bank.select(items)
-        return conversion.conversion_table(bank, self.rule, method, prob)
+        return conversion.conversion_table(self._form(items, group), self.rule, method, prob)
+
+    def sem_at_cuts(self, group: str | None = None, *, items: Sequence[str] | None = None) -> xr.DataArray:
+        """Draws of the conditional SEM at each ``cut``, in scale points, on a form as in `conversion_table`."""
+        self._require_cuts()
+        sem = self.rule.slope * self._form(items, group).sem(self.rule.theta_cuts)
+        return sem.rename(theta="cut").assign_coords(cut=list(self.rule.cuts))
+
+    def reported_levels(self, group: str | None = None) -> pd.DataFrame:
+        """How many of the sample, or of one group, are reported in each level.
+
+        Returns
+        -------
+        DataFrame
+            By ``level``: its ``people``, their ``percent`` of those who have a level, their mean number of
+            ``blank`` items, and on every row the people with ``no_level``.
+        """
+        chosen = self._chosen(group)
+        table = self.scores()
+        table = table if group is None else table[np.array(self.fit.groups)[self._group] == chosen[0]]
+        found = table.groupby("level", observed=False)["blank"].agg(people="size", blank="mean")
+        found.insert(1, "percent", 100 * found["people"] / max(found["people"].sum(), 1))
+        return found.fillna(0).assign(no_level=table["level"].isna().sum())
+
+    def subgroups(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """Reported scores and levels in everyone, and in each subgroup of at least five people.
+
+        Parameters
+        ----------
+        by : names, optional
+            By default the group, and each background column and covariate that has levels.
+
+        Returns
+        -------
+        DataFrame
+            By ``variable`` and ``group``: the ``people``, and the ``mean`` and ``sd`` of their reported scores.
+            With cuts, also those with ``no_level``, and as ``percent_<level>`` how the rest divide. EAPs are
+            shrunk, so take a gap from ``fit.gap``.
+        """
+        scores, rows = self.scores(), {}
+        for key, members in subgroups_of(self.fit.data, by, scores["scale_score"].notna().to_numpy()).items():
+            own = scores[members]
+            rows[key] = {
+                "people": len(own),
+                "mean": own["scale_score"].mean(),
+                "sd": own["scale_score"].std(),
+            }
+            if self.rule.cuts:
+                shares = 100 * own["level"].value_counts(normalize=True, sort=False).fillna(0)
+                rows[key] |= {"no_level": own["level"].isna().sum(), **shares.add_prefix("percent_")}
+        return pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=["variable", "group"]))
 
     def percent_in_levels(self, group: str | None = None) -> xr.DataArray:
         """Draws of the percent of the sample, or of one group, whose true scores are in each ``level``.
 
-        They are counted from plausible values. Counting reported scores instead would miss the tails.
+        They are counted from plausible values. Counting reported scores instead would miss the tails. People
+        with too few answers for a level are left out, and ``attrs["no_level"]`` counts them.
         """
         chosen = self._chosen(group)
         counts = self._level_counts.sel(group=chosen).sum("group")
-        return (100 * counts / counts.sum("level")).rename("percent")
+        left_out = np.isin(np.array(self.fit.groups)[self._group], chosen) & ~self._placed
+        return (
+            (100 * counts / counts.sum("level")).rename("percent").assign_attrs(no_level=int(left_out.sum()))
+        )
 
     def classification(self, group: str | None = None) -> xr.Dataset:
         """How far the levels that this scale reports can be trusted, in everyone or in one group.
@@ -150,6 +207,29 @@ class ReportingScale:
     plot_classification = Plot("irt.plots.scale:classification")
 
     @property
+    def bank(self) -> ItemBank:
+        """The fit's items with this scale: what next year's ``fit_link(new, bank=)`` takes."""
+        return self.fit.bank
+
+    @property
+    def follows_table(self) -> bool:
+        """Whether `conversion_table` gives the reported score of everyone who answered its whole form."""
+        return conversion.follows_sum_score(self.bank, self.rule.method)
+
+    @cached_property
+    def forms(self) -> list[str | None]:
+        """Each ``group=`` that has a form of its own. It is ``[None]`` for one form, and empty for booklets."""
+
+        def taken(items: Sequence[str]) -> bool:
+            if not self.fit.record.people:
+                return not self.rule.form_lengths or len(items) in self.rule.form_lengths
+            return bool(self._answered[:, np.isin(self.bank.scored.items, items)].all(axis=1).any())
+
+        if taken(self.bank.scored.items):
+            return [None]
+        return [name for name, items in self._group_items.items() if items and taken(items)]
+
+    @property
     def groups(self) -> list[str]:
         """The fit's groups; none if it has one population."""
         return self.fit.groups if len(self.fit.groups) > 1 else []
@@ -165,20 +245,67 @@ class ReportingScale:
         if not self.rule.cuts:
             raise ModelError('This scale has no levels. Give fit.scale cuts=, such as {"Proficient": 280}.')
 
+    def _form(self, items: Sequence[str] | None, group: str | None) -> ItemBank:
+        if items is not None:
+            return self.bank.select(matching(items, self.bank.items, "item"))
+        if None in self.forms:
+            return self.bank
+        if group is None or not self.forms:
+            groups = f", or one of {listing(self.forms)} as group=" * bool(self.forms)
+            raise DataError(
+                f"Nobody answered every item, so there is no one raw score. Name a form's items={groups}."
+            )
+        require_known(str(group), self.forms, "group with one form:")
+        return self.bank.select(self._group_items[str(group)])
+
+    @cached_property
+    def _group_items(self) -> dict[str, list[str]]:
+        """The scored items that each group answered."""
+        if versions := self.fit.setup.versions:
+            seen = versions.seen[versions.banked :][:, np.isin(versions.items, self.bank.scored.items)]
+        elif self.fit.record.people:
+            seen = np.array(
+                [self._answered[self._group == k].any(axis=0) for k in range(len(self.fit.groups))]
+            )
+        else:
+            return {}
+        items = np.array(self.bank.scored.items)
+        return {name: items[own].tolist() for name, own in zip(self.fit.groups, seen, strict=True)}
+
+    @cached_property
+    def _group(self) -> np.ndarray:
+        return group_positions(self.fit.data, self.fit.groups)
+
     @cached_property
     def _answered(self) -> np.ndarray:
-        """Who answered what. A fit saved without its people knows only the whole test."""
-        if not self.fit.record.people:
-            return np.ones((1, len(self.fit.bank.items)), dtype=bool)
-        return self.fit.codes >= 0
+        """Who answered which scored item."""
+        return scored_codes(self.fit) >= 0
+
+    @cached_property
+    def _placed(self) -> np.ndarray:
+        """Who answered enough for a level."""
+        placed = conversion.blanks(self.rule, self._answered, self._answered.shape[1])[1]
+        if lacking := [name for k, name in enumerate(self.fit.groups) if not placed[self._group == k].any()]:
+            who = f" in {listing(lacking)}" * bool(self.groups)
+            raise DataError(f"Nobody{who} answered enough items for a level. Lower min_answered=.")
+        return placed
+
+    @property
+    def _unplaced(self) -> list[str]:
+        people = int((~self._placed).sum()) if self._classifies else 0
+        return (
+            [f"{people:,} of {len(self._placed):,} people have too few answers for a level."]
+            if people
+            else []
+        )
 
     @cached_property
     def _level_counts(self) -> xr.DataArray:
         data = people_of(self.fit, "the percent in each level")
         n = int(np.clip(PLAUSIBLE_CELLS // len(data.people), 50, DRAWS))
         values = self.fit.plausible_values(n=min(n, self.fit.posterior["group_mean"][..., 0].size)).to_numpy()
-        some = self._answered.any(axis=1)
-        size, group = len(self.rule.levels), group_positions(data, self.fit.groups)[some]
+        some = self._placed
+        size, group = len(self.rule.levels), self._group[some]
         cells = (group * size + np.searchsorted(self.rule.theta_cuts, theta) for theta in values[some].T)
         counts = np.array([np.bincount(cell, minlength=len(self.fit.groups) * size) for cell in cells])
         coords = {
@@ -192,10 +319,10 @@ class ReportingScale:
     @cached_property
     def _level_tables(self) -> xr.DataArray:
         """Each group's `decisions.level_tables`, as shares of everyone."""
-        data = people_of(self.fit, "classification accuracy")
+        people_of(self.fit, "classification accuracy")
         population = self.fit.populations.map(lambda draws: thin(draws, DRAWS))
-        group = np.where(self._answered.any(axis=1), group_positions(data, self.fit.groups), -1)
-        bank, rng, tables = self.fit.bank.thin(DRAWS), generator(self.fit), []
+        group = np.where(self._placed, self._group, -1)
+        bank, rng, tables = conversion.scoring_bank(self.bank, self.rule).thin(DRAWS), generator(self.fit), []
         for k in range(len(self.fit.groups)):
             share = (group == k).sum() / (group >= 0).sum()
             found = decisions.level_tables(
@@ -211,8 +338,16 @@ class ReportingScale:
 
     def __repr__(self) -> str:
         table = [self.summary().to_string(float_format="{:.3f}".format)] if self._classifies else []
-        return "\n".join([str(self.rule), *table])
+        return "\n".join([str(self.rule), *table, *self._unplaced])
 
     def _repr_html_(self) -> str:
         table = self.summary().to_html(float_format="{:.3f}".format, border=0) if self._classifies else ""
-        return f'<div class="tex2jax_ignore"><p><b>{html.escape(str(self.rule))}</b></p>{table}</div>'
+        note = "".join(f"<p>{line}</p>" for line in self._unplaced)
+        return f'<div class="tex2jax_ignore"><p><b>{html.escape(str(self.rule))}</b></p>{table}{note}</div>'
+
+
+@remembered
+def _scores(scale: ReportingScale, method: str, prob: float) -> pd.DataFrame:
+    people, codes = people_of(scale.fit, "scoring them").people, scored_codes(scale.fit)
+    bank = conversion.scoring_bank(scale.bank, scale.rule)
+    return conversion.people_on_scale(bank, scale.rule, codes, codes.shape[1], method, prob).set_axis(people)

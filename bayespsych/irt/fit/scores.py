@@ -10,10 +10,12 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data import Responses, require_responses
+from bayespsych.data.grouping import with_items
 from bayespsych.draws import SAMPLE_DIMS, point
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import generator, people_of
 from bayespsych.irt import posteriors, scoring
+from bayespsych.irt.encoding import MISSING
 from bayespsych.irt.fit.groups import as_seen, population_draws
 from bayespsych.irt.population import PersonPriors
 from bayespsych.irt.population_model import cell_populations
@@ -190,13 +192,21 @@ def priors_in_chunks(
 
 
 def encoded(fit: "IRTFit", data: Responses | None, purpose: str) -> tuple[Responses, np.ndarray]:
-    """The fit's own people or new ones, and their responses as category numbers."""
+    """The fit's own people or new ones, and their scored responses as category numbers."""
     if data is None:
-        return people_of(fit, purpose), fit.codes
+        data, codes = people_of(fit, purpose), fit.codes
+    else:
+        codes = fit.bank.encode(calibrated(fit, data).scored())
+    return data, np.where(np.isin(fit.layout.items, fit.bank.unscored), MISSING, codes)
+
+
+def scored_codes(fit: "IRTFit") -> np.ndarray:
+    """The fit's own responses to the items of ``fit.bank.scored``."""
+    return np.ascontiguousarray(fit.codes[:, np.isin(fit.layout.items, fit.bank.unscored, invert=True)])
+
+
+def calibrated(fit: "IRTFit", data: Responses) -> Responses:
+    """New data without the items that the calibration set aside, as its notes say."""
     require_responses(data)
-    # New data may hold the items that the calibration set aside, as its notes say.
     aside = set(fit.data.items) - set(fit.layout.items)
-    kept = (
-        data.select(items=[item for item in data.items if item not in aside] or data.items) if aside else data
-    )
-    return data, fit.bank.encode(kept)
+    return with_items(data, [item for item in data.items if item not in aside] or data.items)

@@ -1,7 +1,6 @@
 """Plots of a reporting scale."""
 
 from collections.abc import Sequence
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,11 @@ from matplotlib.axes import Axes
 from bayespsych.draws import summarize
 from bayespsych.irt.fit.reporting_scale import ReportingScale
 from bayespsych.plots.style import (
-    COLOURS,
     GUIDE,
     POSTERIOR,
     intervals,
     label,
+    mark,
     one_axes,
     panels,
     row_axes,
@@ -31,11 +30,12 @@ def conversion(
     *,
     method: str | None = None,
     items: Sequence[str] | None = None,
+    group: str | None = None,
     prob: float = 0.95,
     axes: Any = None,
 ) -> np.ndarray:
     """The scale score of each raw score with its interval, and the conditional SEM along the scale."""
-    table = scale.conversion_table(method, items=items, prob=prob)
+    table = scale.conversion_table(method, items=items, group=group, prob=prob)
     left, right = axes = panels(axes, 2, size=(3.1, 2.6))
     left.fill_between(
         table.index, table["scale_lower"], table["scale_upper"], color=POSTERIOR, alpha=0.2, lw=0
@@ -73,11 +73,15 @@ def classification(scale: ReportingScale, *, prob: float = 0.95, ax: Axes | None
 def level_probabilities(scale: ReportingScale, *, ax: Axes | None = None) -> Axes:
     """The probability that a person's true score is in each level, against their reported score."""
     ax = one_axes(ax, (6.4, 3.4))
-    table = scale.scores().dropna(subset="scale_score").sort_values("scale_score")
+    table = (
+        scale.scores()
+        .dropna(subset=["scale_score", *["level"] * bool(scale.rule.cuts)])
+        .sort_values("scale_score")
+    )
     table = table.iloc[np.unique(np.linspace(0, len(table) - 1, MOST_POINTS).astype(int))]
     marks = [
-        ax.plot(table["scale_score"], table[f"p_{level}"], ".", color=colour, markersize=3)[0]
-        for level, colour in zip(scale.rule.levels, cycle(COLOURS))
+        ax.plot(table["scale_score"], table[f"p_{level}"], linestyle="", markersize=3, **mark(k))[0]
+        for k, level in enumerate(scale.rule.levels)
     ]
     for cut in scale.rule.cuts.values():
         ax.axvline(cut, color=GUIDE, linewidth=0.8)
@@ -91,8 +95,8 @@ def _by_group(scale: ReportingScale, table: Any, ax: Axes | None) -> Axes:
     tables: list[pd.DataFrame] = [table(group) for group in (None, *scale.groups)]
     ax = row_axes(ax, len(tables) * len(tables[0]))
     offsets = 0.7 * (np.arange(len(tables)) - (len(tables) - 1) / 2) / len(tables)
-    for each, offset, colour in zip(tables, offsets, cycle(COLOURS)):
-        intervals(ax, each, color=colour, offset=offset)
+    for k, (each, offset) in enumerate(zip(tables, offsets, strict=True)):
+        intervals(ax, each, offset=offset, **mark(k))
     if scale.groups:
         names = ["Everyone", *map(label, scale.groups)]
         ax.legend(ax.lines[-len(tables) :], names, loc="upper left", bbox_to_anchor=(1, 1))

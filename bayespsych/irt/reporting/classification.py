@@ -6,7 +6,6 @@ method and pattern of missing answers, and keeps simulation noise out of the int
 """
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from bayespsych.data.patterns import distinct
@@ -14,6 +13,7 @@ from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.encoding import MISSING
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.population import Population, normalised
+from bayespsych.irt.reporting.conversion import signed_theta
 from bayespsych.irt.reporting.rule import Scale
 
 SIMULATED_ANSWERS = 8_000_000
@@ -24,14 +24,6 @@ MOST_FORMS = 100
 FEW_PATTERNS = 2000
 # A draw that leaves less than this effective share of the simulated people gets its own simulation.
 LEAST_OVERLAP = 0.05
-
-
-def signed_theta(scores: pd.DataFrame) -> np.ndarray:
-    """A score table's theta, infinite where the answers lie beyond what the method can place."""
-    beyond = [
-        scores["reason"].str.contains(end) for end in ("theta rises|the highest", "theta falls|the lowest")
-    ]
-    return np.select(beyond, [np.inf, -np.inf], scores["theta"])
 
 
 def level_tables(
@@ -131,7 +123,7 @@ def _reported_levels(
         codes = np.concatenate(parts)
         codes[~forms[rng.integers(len(forms), size=len(codes))]] = MISSING
         # On a short test one pattern is many people's, so it is placed exactly as in the scores reported.
-        scorer = bank if len(distinct(codes)[0]) <= FEW_PATTERNS else centre
+        scorer = bank if scale.prior is None and len(distinct(codes)[0]) <= FEW_PATTERNS else centre
         level = scale.level(signed_theta(scorer.score_codes(codes, scale.method))).codes
         placed = level[:, None] == np.arange(len(scale.levels))
         halves = np.column_stack([counts // 2, counts - counts // 2]).cumsum()[:-1]

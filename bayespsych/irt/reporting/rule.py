@@ -2,17 +2,40 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayespsych.errors import ModelError
+from bayespsych.irt.population import Population
 from bayespsych.irt.scoring import method_named
+
+HALF = 0.5  # Of a form's scored items, which a level needs unless told otherwise
+
+
+@dataclass(frozen=True)
+class ScoringPrior:
+    """The distribution of theta that a scale's scores assume, as `Population.of` takes it."""
+
+    mean: float
+    sd: float
+    shape: tuple[float, ...] | None = None
+
+    @classmethod
+    def of(cls, population: Population) -> Self:
+        """A population at its point values."""
+        point = population.point()
+        shape = None if point.normal else tuple(point.parameters["shape"].to_numpy().tolist())
+        return cls(float(point.mean), float(point.sd), shape)
+
+    @property
+    def population(self) -> Population:
+        return Population.of(self.mean, self.sd, self.shape)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +54,13 @@ class Scale:
     lowest, highest : float or None
     method : str
         How theta is estimated from a person's answers.
+    prior : ScoringPrior or None
+        With one the scale is frozen: every score takes this prior and the items' point values. Without, as
+        in a file of the first release, scores are the bank's own.
+    min_answered : float
+        The answers that a level needs: a number or, below 1, a share of the scored items on a person's form.
+    form_lengths : tuple of int
+        How many scored items the forms of the latest calibration had.
 
     Examples
     --------
@@ -47,21 +77,29 @@ class Scale:
     lowest: float | None = None
     highest: float | None = None
     method: str = "eap"
+    prior: ScoringPrior | None = None
+    min_answered: float = 0
+    form_lengths: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("slope", "intercept", "round_to", "lowest", "highest"):
+        for name in ("slope", "intercept", "round_to", "lowest", "highest", "min_answered"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, finite(getattr(self, name), name))
         if not isinstance(self.cuts, Mapping):
             raise ModelError('cuts= maps each level to its lowest score, such as {"Proficient": 280}.')
         cuts = {str(name): finite(cut, f"The cut of {name!r}") for name, cut in self.cuts.items()}
         object.__setattr__(self, "cuts", dict(sorted(cuts.items(), key=lambda pair: pair[1])))
+        object.__setattr__(self, "form_lengths", tuple(sorted(self.form_lengths)))
         if self.slope <= 0:
             raise ModelError("Reported scores must rise with theta: check sd= or points=.")
         if self.round_to is not None and self.round_to <= 0:
             raise ModelError(f"round_to= must be positive, such as 1 or 10; it is {self.round_to:g}.")
         if self._limits[0] >= self._limits[1]:
             raise ModelError(f"lowest= ({self.lowest:g}) must be below highest= ({self.highest:g}).")
+        if self.min_answered < 0 or (self.min_answered > 1 and self.min_answered % 1):
+            raise ModelError(
+                f"min_answered= is a whole number of items, or a share below 1; it is {self.min_answered:g}."
+            )
         self._check_levels()
         object.__setattr__(self, "method", method_named(self.method))
 
@@ -108,6 +146,17 @@ class Scale:
         codes = np.searchsorted(list(self.cuts.values()), score, side="right")
         return pd.Categorical.from_codes(np.where(np.isnan(score), -1, codes), self.levels, ordered=True)
 
+    def needed(self, length: np.ndarray) -> np.ndarray:
+        """The answers that a level needs on forms of this `length`."""
+        wanted = self.min_answered * (length if self.min_answered < 1 else np.ones_like(length))
+        return np.maximum(np.ceil(np.round(wanted, 9)), 1).astype(int)
+
+    def rescaled(self, slope: float, intercept: float) -> Self:
+        """The scale that gives the same scores once theta has become ``slope * theta + intercept``."""
+        prior = self.prior and ScoringPrior.of(self.prior.population.rescaled(slope, intercept))
+        unit = self.slope / slope
+        return replace(self, slope=unit, intercept=self.intercept - unit * intercept, prior=prior)
+
     def _held(self, theta: ArrayLike) -> np.ndarray:
         score = self.intercept + self.slope * np.asarray(theta, dtype=float)
         if self.round_to:
@@ -121,7 +170,15 @@ class Scale:
         parts += [f"at least {self.lowest:g}"] if self.lowest is not None else []
         parts += [f"at most {self.highest:g}"] if self.highest is not None else []
         cuts = ", ".join(f"{name} from {cut:g}" for name, cut in self.cuts.items())
-        return ", ".join(parts) + "." + (f" Levels: {self.levels[0]}, {cuts}." if cuts else "")
+        said = [", ".join(parts) + "."]
+        if self.prior and self.method in ("eap", "map", "sum-eap"):
+            said.append(f"Its prior is fixed, with mean {self.prior.mean:z.3f} and SD {self.prior.sd:.3f}.")
+        if cuts:
+            said.append(f"Levels: {self.levels[0]}, {cuts}.")
+        if cuts and (least := self.min_answered):
+            amount = f"{100 * least:g}%" if least < 1 else f"{least:g}"
+            said.append(f"A level needs answers to {amount} of the scored items on a person's form.")
+        return " ".join(said)
 
 
 def finite(value: Any, what: str) -> float:

@@ -3,21 +3,24 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bayespsych.draws import SAMPLE_DIMS, summarize
-from bayespsych.errors import ModelError, require_known
+from bayespsych.errors import require_known
 from bayespsych.fits.base import crosscheck_table, fitted, generator
 from bayespsych.irt import ItemBank
 from bayespsych.irt.fit.calibration import IRTFit
+from bayespsych.irt.fit.scale import with_scale
 from bayespsych.irt.fit.summaries import headline
+from bayespsych.irt.reporting.rule import ScoringPrior
 from bayespsych.irt.versions import BANK
 from bayespsych.linking import equating
-from bayespsych.linking.fit import anchors, separate
+from bayespsych.linking.fit import anchors, forms, separate
+from bayespsych.linking.fit.forms import Form
 from bayespsych.linking.joining import Anchors, Forms
 from bayespsych.linking.options import LinkOptions
 from bayespsych.methods import Plot, remembered
@@ -79,20 +82,27 @@ class LinkFit(IRTFit):
         stored = np.array(self.layout.items)[self.versions.seen[0]].tolist()
         return self.bank.select(stored).replace(population=self.options.bank.anchors.population)
 
-    def equate(
-        self, new: str | None = None, base: str | None = None, method: str = "true-score"
-    ) -> xr.DataArray:
-        """Draws of the score on the base group's form that matches each ``sum_score`` on the new group's.
+    def completed(self) -> Self:
+        stored = self.options.bank
+        return with_scale(self, stored.scale) if stored and stored.scale else self
 
-        A form is every item that its group answered, each anchor as that group saw it. For a booklet, pass
-        selections of `bank_for` to `bayespsych.linking.true_score_equating`.
+    def scoring_prior(self) -> ScoringPrior:
+        """The prior that a new scale freezes. Onto a stored bank it is the bank's, and not these people's."""
+        if self.options.bank is None or (self.scale_rule and self.scale_rule.prior):
+            return super().scoring_prior()
+        return ScoringPrior.of(self.options.bank.whole.prior)
+
+    def equate(self, new: Form = None, base: Form = None, method: str = "true-score") -> xr.DataArray:
+        """Draws of the score on the base form that matches each ``sum_score`` on the new form.
 
         Parameters
         ----------
-        new, base : str, optional
-            The reference is the base by default, and of two groups the other is new.
+        new, base : str or list of str, optional
+            A form is named by the group that took it, each anchor as that group saw it, or by a list of its
+            items or of patterns. "bank" is a stored bank's whole form. The reference is the base by default,
+            and of two groups the other is new. Unscored items are on no form.
         method : {"true-score", "observed-score"}
-            Observed-score equating is for the new group's population.
+            Observed-score equating is for the new form's population.
 
         Examples
         --------
@@ -102,13 +112,7 @@ class LinkFit(IRTFit):
         (21, 5)
         """
         require_known(method, EQUATING, "equating method")
-        if base is None and self.versions.banked:
-            raise ModelError(
-                "This fit holds only the anchors of the stored bank. Equate to its whole form with "
-                "bp.linking.true_score_equating(fit.bank_for(group), bank), or name a group as base=."
-            )
-        base = self.versions.reference if base is None else str(base)
-        return _equated(self, method, anchors.other_group(self, new, base, "new"), base).copy()
+        return _equated(self, method, *forms.named(self, new, base)).copy()
 
     def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
         """The populations beside those of maximum likelihood with exact anchors.
@@ -134,8 +138,8 @@ class LinkFit(IRTFit):
 
 
 @remembered
-def _equated(fit: LinkFit, method: str, new: str, base: str) -> xr.DataArray:
-    return EQUATING[method](fit.bank_for(new).thin(1000), fit.bank_for(base).thin(1000))
+def _equated(fit: LinkFit, method: str, new: forms.Named, base: forms.Named) -> xr.DataArray:
+    return EQUATING[method](*(forms.bank_of(fit, form).thin(1000) for form in (new, base)))
 
 
 def fit_link(
@@ -174,7 +178,7 @@ def fit_link(
         a Rasch model, stays. False is the textbook model, whose intervals leave out linking error.
     bank : ItemBank, optional
         Stored items, held at their point values, which set the scale in place of a reference group.
-        The data may then be one group, which is called "new".
+        The data may then be one group, which is called "new". The bank's reporting scale becomes the fit's.
     priors : mapping, optional
         Priors by name, such as ``{"drift_scale": "LogNormal(-2, 0.5)"}``. ``fit.priors`` lists the names.
     seed, draws, chains, progress, **sampler
