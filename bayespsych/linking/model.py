@@ -56,9 +56,7 @@ def linking(
         joined = join(data, anchors, reference)
     else:
         joined, names = join_to_bank(data, bank, anchors, reference)
-        stored = stored or StoredBank.of(
-            bank.select([i for i in joined.items if i in bank.items] or bank.items)
-        )
+        stored = stored or StoredBank.of(bank, joined.items)
     chosen = LinkOptions(
         model=models_by_column(model, joined, names),
         guessing=guessing,

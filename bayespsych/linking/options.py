@@ -41,9 +41,9 @@ class StoredBank:
     scale: Scale | None = None
 
     @classmethod
-    def of(cls, bank: ItemBank, items: Collection[str] | None = None) -> Self:
+    def of(cls, bank: ItemBank, items: Collection[str]) -> Self:
         """What a link of data with these `items` keeps."""
-        held = [item for item in items or () if item in bank.items]
+        held = [item for item in items if item in bank.items]
         anchors, point, scale = bank.select(held or bank.items), bank.point(), bank.scale
         location = (anchors.a * anchors.b).sum("item") / anchors.a.sum("item") - anchors.mean
         return cls(
@@ -51,7 +51,7 @@ class StoredBank:
             {name: values.tolist() for name, values in point.arrays.items()},
             {str(name): values.to_numpy().tolist() for name, values in point.population.parameters.items()},
             float(location.std()) if location.ndim else None,
-            None if items is None else anchors.items,
+            anchors.items,
             bank.unscored,
             bank.sd_stated,
             scale and replace(scale, prior=scale.prior or ScoringPrior.of(bank.prior)),

@@ -96,6 +96,22 @@ def test_the_published_table_gives_the_reported_scores(years, year):
     assert not bp.load(years / str(year) / "fit.nc").scale(method="eap").follows_table
 
 
+def test_equating_from_a_stored_bank_is_between_whole_forms(years):
+    table = pd.read_csv(years / "2026" / "equating.csv", index_col="sum_score")
+    assert (table.index.max(), table["true_score"].max()) == (30, 30)
+    fit, old = bp.load(years / "2026" / "fit.nc"), bp.ItemBank.read(years / "2025" / "bank.csv")
+    theta = np.linspace(-1, 1, 5)
+    own = fit.bank_for("y2026").map(lambda draws: draws.isel(chain=0, draw=0))
+    curve = own.expected_score(theta).drop_sel(item=list(own.unscored)).sum("item")
+    found = fit.equate().isel(chain=0, draw=0).interp(sum_score=curve.to_numpy())
+    assert_allclose(found, old.test_characteristic(theta), atol=0.03)
+    assert fit.equate(new=["Y*"], base=["X*"]).max() == 14
+    with pytest.raises(bp.ModelError, match="may be a pool"):
+        fit.equate(new=["Y*"])
+    with pytest.raises(bp.ModelError, match="not one form"):
+        fit.equate(new=["X01", "Y01"])
+
+
 @pytest.mark.parametrize("people", [1, 200])
 def test_a_nearly_blank_paper_gets_no_level(years, people):
     answers = pupils(2025).loc[:, "A01":].head(people)
