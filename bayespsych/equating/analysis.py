@@ -43,7 +43,7 @@ class EquateProcedure(Intervals, Procedure):
 
     title, takes_forms = "Equating", True
     reads = (
-        *("id", "items", "group", "cluster", "drop_ungrouped", "long", "item", "score"),
+        *("id", "items", "unscored", "group", "cluster", "drop_ungrouped", "long", "item", "score"),
         *("missing", "wrong", "reverse", "key", "categories", "cut", "trust"),
     )
 
@@ -117,7 +117,7 @@ class EquateProcedure(Intervals, Procedure):
                 for name, file in job.sources.items()
             }
         else:
-            forms = {name: job.responses(name) for name in job.sources}
+            forms = {name: job.responses(name).scored() for name in job.sources}
         whole, *others = forms.values()
         if whole.group is not None:
             if others:

@@ -66,6 +66,16 @@ def test_every_layout_gives_the_librarys_table(forms, words, monkeypatch):
         pd.testing.assert_frame_equal(written.loc[method], expected)
 
 
+def test_a_field_test_item_counts_in_no_total(forms):
+    for name, form in forms.items():
+        form.assign(ft=form["v0"].to_numpy()[::-1]).to_csv(f"{name}.csv")
+    assert run("new.csv old.csv --base old --method mean --unscored ft") == 0
+    means = [form.sum(axis=1).mean() for form in forms.values()]
+    assert pd.read_csv("out/equating.csv")["classical"].tolist() == pytest.approx(
+        np.arange(15) + np.diff(means)
+    )
+
+
 def test_the_table_reaches_a_perfect_score_that_nobody_got(forms):
     forms["new"][forms["new"].sum(axis=1) < 12].to_csv("new.csv")
     assert run("new.csv old.csv --base old --method equipercentile linear mean") == 0
