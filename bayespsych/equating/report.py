@@ -66,7 +66,8 @@ def analysis(
     )
     middle = table.loc[low:high]
     findings = [
-        f"The median score on {new}, {centre}, is equivalent to {estimate(table.loc[centre], prob=prob)} on {base}.",
+        f"The median score on {new} is {centre}, and its equivalent on {base} is "
+        f"{estimate(table.loc[centre], prob=prob)}.",
         f"From {low} to {high}, where the middle 90% of people score, the standard error of equating is at most "
         f"{number(middle['sd'].max())} points.",
     ]
@@ -79,7 +80,7 @@ def analysis(
     note = (
         f"The method is {method}. Equivalents are neither rounded nor cut to the range of {base}. The classical "
         "value is the same formula at the observed frequencies, and SE is the standard error of equating. Sparse "
-        f"scores have fewer than {FEW_BEYOND} people at or beyond them."
+        f"scores have fewer than {FEW_BEYOND} people at or beyond them. Intervals are of {100 * prob:g}%."
     )
     shown = table.rename(
         columns={"sd": "SE", "median": "equivalent"} | {e: f"equivalent_{e}" for e in ("lower", "upper")}

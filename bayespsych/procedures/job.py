@@ -1,11 +1,12 @@
 """What a command or a recipe gives an analysis, apart from the analysis's own options."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bayespsych.data import Responses, Source
-from bayespsych.errors import require_whole
+from bayespsych.data.table import matching, several
+from bayespsych.errors import DataError, require_whole
 from bayespsych.fits import small_groups
 from bayespsych.procedures.options import option
 from bayespsych.procedures.reading import Reading
@@ -50,7 +51,24 @@ class Job:
 
     def responses(self, form: str = "", needed: list[str] | None = None) -> Responses:
         """The responses in one source. Unless the user named the items, only those `needed` have to be read."""
-        return self.reading.read(self.sources[form], items=self.reading.items or needed)
+        return self.reading_of(form).read(self.sources[form], items=self.reading.items or needed)
+
+    def reading_of(self, form: str) -> Reading:
+        """The reader's keywords for one source, without the field-test items that only other forms have."""
+        if not self.reading.unscored or len(self.sources) == 1:
+            return self.reading
+        reading, tables = self.reading, {name: self.reading.open(file) for name, file in self.sources.items()}
+        items = {
+            name: table.text(reading.item or "item").dropna().unique() if reading.long else table.columns
+            for name, table in tables.items()
+        }
+        # A name that no form has is kept, for the reader to refuse.
+        kept = [
+            name
+            for name in several(reading.unscored)
+            if present(name, items[form]) or not any(present(name, own) for own in items.values())
+        ]
+        return replace(reading, unscored=kept or None)
 
     def shareable(self, data: Any) -> Any:
         """Responses or forms, without the small groups that output without people must not rest on."""
@@ -59,3 +77,14 @@ class Job:
     def named(self, name: str) -> str:
         """The stem of one table's or plot's file."""
         return f"{self.stem}-{name}" if self.stem else name
+
+
+def present(names: Any, among: Collection[str]) -> set[str]:
+    """What `names` match. The analysis that needs a missing one will refuse it."""
+    found = set()
+    for name in several(names):
+        try:
+            found |= set(matching(name, among, "column"))
+        except DataError:
+            continue
+    return found

@@ -9,9 +9,8 @@ import pandas as pd
 
 from bayespsych.data import Responses, Sheet, open_table
 from bayespsych.data import code_guards as guards
-from bayespsych.data.table import matching, several
 from bayespsych.errors import DataError, listing
-from bayespsych.procedures.job import Job
+from bayespsych.procedures.job import Job, present
 from bayespsych.procedures.options import marked
 from bayespsych.procedures.reading import Reading, is_saved_fit
 from bayespsych.recipes.recipe import Recipe, Step
@@ -43,13 +42,13 @@ class SharedJob(Job):
         return cls(recipe, replace(recipe.reading, **own), forms or {"": tables[""]}, progress, step.stem)
 
     def responses(self, form: str = "", needed: list[str] | None = None) -> Responses:
-        recipe, reading, table = self.settings, self.reading, open_table(self.sources[form])
+        recipe, reading, table = self.settings, self.reading_of(form), open_table(self.sources[form])
         items = recipe.reading.items
         # A column that is a group in another analysis is no item in this one.
         others = [replace(recipe.reading, **step.reading) for step in recipe.steps]
         background = _roles(table, recipe.reading, *others, *(step.procedure for step in recipe.steps))
         if items is None and not reading.long and background - _roles(table, reading):
-            taken = background | _present(table, reading.id or "person") | {table.row_names}
+            taken = background | present(reading.id or "person", table.columns) | {table.row_names}
             items = [
                 name for name, cells in table.columns.items() if len(cells.categories) and name not in taken
             ]
@@ -61,18 +60,7 @@ class SharedJob(Job):
 def _roles(table: Sheet, *options: Any) -> set[str]:
     """The columns that have some role in any of these options."""
     names = [getattr(each, role) for each in options for role in marked(each, "role")]
-    return set().union(*(_present(table, name) for name in names if name))
-
-
-def _present(table: Sheet, names: Any) -> set[str]:
-    """The columns that `names` match. The analysis that needs a missing one will refuse it."""
-    found = set()
-    for name in several(names):
-        try:
-            found |= set(matching(name, table.columns, "column"))
-        except DataError:
-            continue
-    return found
+    return set().union(*(present(name, table.columns) for name in names if name))
 
 
 def split(tables: Tables, by: tuple[str, ...]) -> dict[tuple[str, ...], Tables]:

@@ -67,8 +67,8 @@ def test_every_layout_gives_the_librarys_table(forms, words, monkeypatch):
 
 
 def test_a_field_test_item_counts_in_no_total(forms):
-    for name, form in forms.items():
-        form.assign(ft=form["v0"].to_numpy()[::-1]).to_csv(f"{name}.csv")
+    forms["new"].assign(ft=forms["new"]["v0"].to_numpy()[::-1]).to_csv("new.csv")
+    assert run("new.csv old.csv --base old --method mean --unscored ft typo") == 2
     assert run("new.csv old.csv --base old --method mean --unscored ft") == 0
     means = [form.sum(axis=1).mean() for form in forms.values()]
     assert pd.read_csv("out/equating.csv")["classical"].tolist() == pytest.approx(
