@@ -75,7 +75,7 @@ def _as_sparse(fit: GStudyFit) -> list[Design]:
 
 def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
     observed, shares = fit.dstudy(fixed=fixed, cut=cut), fit.shares()
-    sizes = _levels_of(fit.sizes) + ("" if fit.setup.balanced else ", as harmonic means")
+    sizes = _levels_of(fit.sizes) + ("" if fit.setup.balanced else " on average")
     held = f", with {series(fixed)} fixed" if fixed else ""
     own, measured = fit.design.position(fit.design.write([fit.target])), fit.design.measured(fit.target)
     terms = map(fit.design.as_written, fit.design.terms)
@@ -85,8 +85,9 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
         f"Mean scores as collected (for each {fit.target}, {sizes}{held}) have a reliability of "
         f"{estimate(observed['g'])} for ranking, which is the coefficient g, and of "
         f"{estimate(observed['phi'])} for judging against a standard, which is phi.",
-        f"Of the variance of a single score, {fit.design.effects[own]} accounts for "
-        f"{estimate(shares.isel(effect=own), 0, percent=True)}. The largest other source is {largest}, with "
+        f"True differences from one {fit.target} to another make up "
+        f"{estimate(shares.isel(effect=own), 0, percent=True)} of the variance of a single score. The "
+        f"largest other source is {'the residual' if largest == 'residual' else largest}, with "
         f"{estimate(shares.sel(effect=largest), 0, percent=True)}.",
     ]
     if single := fit.design.single_facets:
@@ -97,7 +98,7 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
         [with_intervals(fit.components()), with_intervals(100 * shares.rename("percent"))], axis=1
     )
     table.insert(0, "levels", fit.setup.levels)
-    digits = _digits(fit)
+    digits, average = _digits(fit), "The average numbers of levels are harmonic means."
     collected = summarize(observed)[["median", "lower", "upper"]].rename(
         TITLES | {"phi_cut": "phi at the cut"}
     )
@@ -109,7 +110,7 @@ def _components(fit: GStudyFit, fixed: list[str], cut: float | None) -> Content:
             {"variance": 2 * digits - 1, "percent": 0},
         ),
         Figure("Sources of score variance", fit.plot_components),
-        Table("The scores as collected", collected, digits=digits + 1),
+        Table("The scores as collected", collected, average * (not fit.setup.balanced), digits + 1),
     ]
     with suppress(DataError):  # there are no scores, or too few for the textbook estimator
         note = (
