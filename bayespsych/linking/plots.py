@@ -11,7 +11,7 @@ from bayespsych.errors import ModelError, require_known
 from bayespsych.fits.base import people_of
 from bayespsych.irt.plots.dif import flagged_intervals, interval_of, one_group, slope_ratios
 from bayespsych.linking.classical import delta_plot
-from bayespsych.linking.fit.anchors import other_group
+from bayespsych.linking.fit import forms
 from bayespsych.plots.style import (
     COLOURS,
     FLAGGED,
@@ -137,20 +137,23 @@ def methods(fit: "LinkFit", *, group: str | None = None, prob: float = 0.95, ax:
 def equating(
     fit: "LinkFit",
     *,
-    new: str | None = None,
-    base: str | None = None,
+    new: forms.Form = None,
+    base: forms.Form = None,
     prob: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
     """The points that equating adds to each sum score of the new form."""
     tables = {method: fit.equate(new, base, method) for method in ("true-score", "observed-score")}
-    base = fit.versions.reference if base is None else str(base)
+    own, onto = (
+        f"the form of {label(form.group, 16)}" if form.items is None else "the named items"
+        for form in forms.named(fit, new, base)
+    )
     ax = one_axes(ax)
     ax.axhline(0, color=GUIDE, linewidth=0.8)
     for k, (method, draws) in enumerate(tables.items()):
         band(ax, draws - draws["sum_score"], prob=prob, label=method, **curve(k))
-    ax.set_xlabel(f"Sum score on the form of {label(other_group(fit, new, base, 'new'))}")
-    ax.set_ylabel(f"Equivalent on the form of {label(base, 16)}, less the score")
+    ax.set_xlabel(f"Sum score on {own}")
+    ax.set_ylabel(f"Equivalent on {onto}, less the score")
     ax.set_title(f"Equating, with {100 * prob:g}% intervals")
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     ax.legend()

@@ -3,17 +3,17 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from bayespsych.draws import summarize, with_intervals
+from bayespsych.equating.report import KOLEN
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.fit.summaries import item_notes
 from bayespsych.irt.report import scale
+from bayespsych.irt.report.content import unscored
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import differences, populations
 from bayespsych.linking.fit.anchors import standardised_by
-from bayespsych.linking.fit.link import COMMON_DRIFT
+from bayespsych.linking.fit.link import COMMON_DRIFT, EQUATING
 from bayespsych.report.content import (
     Content,
     Element,
@@ -37,10 +37,6 @@ SOURCES = {
     "calibration": "calibration",
     "anchors": "the anchors' drift",
 }
-KOLEN = (
-    "Kolen, M. J., & Brennan, R. L. (2004). Test equating, scaling, and linking: Methods and practices "
-    "(2nd ed.). Springer."
-)
 
 
 def content(
@@ -55,13 +51,13 @@ def content(
     found = _trend(fit) + _anchors(fit) + populations(fit)
     if methods:
         found += _classical(fit)
-    if equating and not fit.versions.banked:
+    if equating:
         found += _equating(fit)
     if dif:
         found += dif_content(fit, dif)
     note = "With D = 1. An anchor's parameters are those before its drift."
     items = fit.item_table().filter(regex=r"^(?!d(_|$))(?!.*_sd$)")
-    found += Content(sections=[Section("Items", [Table("Item parameters", items, note)])])
+    found += Content(sections=[Section("Items", [*unscored(fit), Table("Item parameters", items, note)])])
     return found + scale.content(fit.scale()) if fit.scale_rule else found
 
 
@@ -80,11 +76,12 @@ def _trend(fit: "LinkFit") -> Content:
             f"{'' if clear(row) else ', so the difference is not clear'}. That trend has an SD of "
             f"{number(row['sd'], 3)}. Of its variance, {parts.replace('% from', '% comes from', 1)}."
         )
+    named = table.rename({"new": "the new group"})
     if rule := fit.scale_rule:
-        findings = differences(rule.slope * table, reference, "scale points", 1 if rule.slope >= 5 else 2)
+        findings = differences(rule.slope * named, reference, "scale points", scale.places(rule.slope))
     else:
         plain = "units of the ability scale" if standardised_by(fit) is None else "standard deviations"
-        findings = differences(table, reference, plain)
+        findings = differences(named, reference, plain)
     budget = (
         "Students and schools are sampling error. Calibration is the cost of estimating items and abilities "
         "from a finite set of responses. Anchors is linking error, which more students would not remove."
@@ -211,24 +208,21 @@ def _classical(fit: "LinkFit") -> Content:
     )
 
 
-def equating_table(fit: "LinkFit", new: str, prob: float = 0.95) -> pd.DataFrame:
-    """Both kinds of equivalent of a group's sum scores on the reference's form, with intervals."""
-    parts = []
-    for method in ("true-score", "observed-score"):
-        name = method.replace("-", "_")
-        parts.append(with_intervals({name: fit.equate(new, method=method)}, prob))
-    table = pd.concat(parts, axis=1)
-    return table.set_axis(table.index.astype(int))
-
-
 def _equating(fit: "LinkFit") -> Content:
-    reference, blocks = fit.versions.reference, list[Element]()
+    base, blocks = "the bank" if fit.versions.banked else fit.versions.reference, list[Element]()
     for name in fit.trend().get_index("group")[:MOST_DRAWN]:
+        try:
+            draws = {method.replace("-", "_"): fit.equate(name, method=method) for method in EQUATING}
+        except ModelError:
+            blocks.append(
+                f"The form of {name} is not equated, since {base} is not known to hold one whole form."
+            )
+            continue
         note = (
-            f"For people who answered all of the items of {name}. Observed scores are equated in that group."
+            f"For people who answered every scored item of {name}. Observed scores are equated in that group."
         )
         blocks += [
-            Table(f"Scores of {name} on the form of {reference}", equating_table(fit, name), note),
-            Figure(f"Equating {name} to {reference}", partial(fit.plot_equating, new=name)),
+            Table(f"Scores of {name} on the form of {base}", with_intervals(draws).rename(int), note),
+            Figure(f"Equating {name} to {base}", partial(fit.plot_equating, new=name)),
         ]
     return Content(sections=[Section("Equating", blocks, folded=True)])

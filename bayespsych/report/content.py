@@ -104,8 +104,8 @@ class Section:
 
     `source` is the source of validity evidence that a technical report files the section under.
     Reliability, calibration, fit and DIF are "structure"; groups, trends and covariates are "relations";
-    cut scores and decisions are "consequences". A `folded` section shows only its title until it is opened
-    or printed. Long tables and tall figures fold by themselves.
+    cut scores and decisions are "consequences". A `folded` section shows only its title and any opening
+    paragraph, until it is opened or printed. Long tables and tall figures fold by themselves.
     """
 
     title: str

@@ -8,6 +8,14 @@ from bayespsych.report import Content, Figure, Section, Table
 
 
 @pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("bayespsych.publishing.output.Output.plot", lambda *_: None)
+    monkeypatch.setattr(
+        "bayespsych.report.page.Page._figure", lambda *_: {"image": "", "width": 1, "height": 1}
+    )
+
+
+@pytest.fixture
 def labels():
     return ["<script>alert(1)</script>", "=1+1", "$x_$ & 50% #1", "[a|b] *é* \\input{x}"]
 

@@ -59,12 +59,15 @@ def test_a_phone_shows_the_report_with_no_error_request_or_sideways_scroll(
 
 def test_long_detail_is_folded_on_screen_and_open_in_print(browser, tmp_path):
     short, long = (Table(name, pd.DataFrame({name: range(n)})) for name, n in (("short", 5), ("long", 40)))
-    sections = [Section("Open", [short, long]), Section("Folded", ["Small print."], folded=True)]
+    sections = [Section("Open", [short, long]), Section("Folded", ["The gist.", "Small print."], folded=True)]
     content = Content("T", attention=["Misfit."], sections=sections, methods=["We did this."])
     analysis = Analysis(content, failed=["Refit."], diagnostics=["They fail."])
     page = browser.new_page()
     page.goto(write_report(analysis, tmp_path / "report.html").as_uri())
-    always, folded = {"Refit.", "They fail.", "Misfit.", "4"}, {"39", "Small print.", "We did this."}
+    always, folded = (
+        {"Refit.", "They fail.", "Misfit.", "The gist.", "4"},
+        {"39", "Small print.", "We did this."},
+    )
 
     def shown():
         return set(page.locator("body").inner_text().splitlines()) & (always | folded)

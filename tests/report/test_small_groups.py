@@ -37,14 +37,6 @@ def says(folder):
     return "\n".join(texts)
 
 
-@pytest.fixture
-def no_figures(monkeypatch):
-    monkeypatch.setattr("bayespsych.publishing.output.Output.plot", lambda *_: None)
-    monkeypatch.setattr(
-        "bayespsych.report.page.Page._figure", lambda *_: {"image": "", "width": 1, "height": 1}
-    )
-
-
 @pytest.fixture(scope="module")
 def data():
     language = pd.DataFrame({"language": ["en", "fr"] * 100 + ["rarish", "en", "en", "fr"]})
@@ -98,8 +90,9 @@ def test_a_fit_saved_without_people_withholds_the_small_and_keeps_the_rest(fit, 
 
 
 def test_a_report_names_small_groups_only_if_it_names_people(fit, tmp_path, no_figures):
-    fit.report(tmp_path / "report.html", checks=False, export=tmp_path)
+    fit.scale(mean=0, sd=1, cuts={"Pass": 0}).report(tmp_path / "report.html", checks=False, export=tmp_path)
     said = says(tmp_path)
+    assert "Scale scores by subgroup" in said
     assert "withheld" in said and not [secret for secret in SECRETS if secret in said]
     assert "solo" in fit.report(tmp_path / "all.html", checks=False, people=True).read_text("utf-8")
 

@@ -51,7 +51,8 @@ def item_total(fit: "IRTFit", items: Sequence[str] | None = None, *, axes: Any =
     """
     bank = fit.bank.select(fit.bank.items if items is None else items)
     scores = people_of(fit, "a plot of the responses").scores.to_pandas()[list(fit.bank.items)]
-    total = _totals(fit, scores)
+    counted = scores[list(fit.bank.scored.items)]
+    total = _totals(fit, counted)
     width = max(1, round((total.max() - total.min()) / 30))
     groups = scores.groupby((total / width).round() * width)
     means, counts = groups.mean(), groups.count()
@@ -60,7 +61,7 @@ def item_total(fit: "IRTFit", items: Sequence[str] | None = None, *, axes: Any =
         area = 1 + 24 * counts[item] / max(counts[item].max(), 1)
         ax.scatter(means.index, means[item], area, color=OBSERVED, linewidths=0)
         ax.set_ylim(min(points) - 0.06 * np.ptp(points), max(points) + 0.06 * np.ptp(points))
-    prorated = scores.dropna(how="all").isna().any(axis=None)
+    prorated = counted.dropna(how="all").isna().any(axis=None)
     shared_labels(grid, "Total (prorated)" if prorated else "Total score", "Mean item score")
     return grid
 
@@ -131,7 +132,7 @@ def beside(fit: "IRTFit", others: Mapping[str, "IRTFit"] | None) -> dict[str, "I
 def _score_table(fits: Mapping[str, "IRTFit"]) -> pd.DataFrame:
     """Sum scores and each fit's EAPs, for the people who have all of them."""
     first, *others = fits.values()
-    scores = people_of(first, "a plot of scores").scores.to_pandas()[list(first.bank.items)]
+    scores = people_of(first, "a plot of scores").scores.to_pandas()[list(first.bank.scored.items)]
     if not all(people_of(other, "a plot of scores").people.equals(first.data.people) for other in others):
         raise DataError("These fits are of different people, so their scores cannot be paired.")
     name = "Sum score (prorated)" if scores.dropna(how="all").isna().any(axis=None) else "Sum score"
@@ -140,6 +141,6 @@ def _score_table(fits: Mapping[str, "IRTFit"]) -> pd.DataFrame:
 
 
 def _totals(fit: "IRTFit", scores: pd.DataFrame) -> pd.Series:
-    lowest, highest = fit.layout.score_range
+    lowest, highest = fit.bank.select(list(scores)).layout.score_range
     share = (scores - lowest).sum(axis=1, min_count=1) / (scores.notna() @ (highest - lowest))
     return (lowest.sum() + share * (highest - lowest).sum()).round(6)

@@ -55,10 +55,11 @@ def fit_content(fit: IRTFit) -> Content:
         "distribution in the replicates. S-X2 (Orlando & Thissen, 2000) and Q3 (Yen, 1984) were computed "
         "at the posterior medians."
     )
+    verdict = f"The checks of the test as a whole find {'misfit' if overall else 'no misfit that matters'}."
     sections = [
         Section("How the items fit", _item_fit(fit, checks)),
         Section("Local dependence", _dependence(fit, checks), folded=not checks.pairs["flagged"].any()),
-        Section("Sum scores and person fit", _overall(fit, checks), folded=not overall),
+        Section("Sum scores and person fit", [verdict, *_overall(fit, checks)], folded=not overall),
     ]
     if (checks.pairs["flagged"] & (checks.pairs["ratio"] > 1)).any():
         finding += " Dependent items make reliability look higher, and standard errors lower, than they are."
@@ -119,6 +120,7 @@ def _dependence(fit: IRTFit, checks: Checks) -> list[Element]:
     caption = "Red pairs go together more than theta explains, and blue ones less. Boxes mark flagged pairs."
     table = table.rename(columns={"p_adjusted": "adjusted_p", "q3": "Q3"})
     return [
+        f"The check flags {pairs['flagged'].sum():,} of {count(len(pairs), 'pair')} of items.",
         Table("Item pairs", table, note, {"z": 1, "adjusted_p": 3}, list(shown.index[shown["flagged"]])),
         Figure("Dependence between items", fit.plot_dependence, caption),
     ]

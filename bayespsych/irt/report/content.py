@@ -27,6 +27,7 @@ from bayespsych.report.content import (
     Table,
     estimate,
     number,
+    series,
 )
 
 ITEMS_A_FIGURE = 60
@@ -80,6 +81,14 @@ def content(
     return found + scale.content(fit.scale()) if fit.scale_rule else found
 
 
+def unscored(fit: IRTFit) -> list[str]:
+    """A sentence on the items that count in no score, if there are any."""
+    names = fit.bank.unscored
+    return [f"These items were calibrated, but count in no score or level: {series(names, 40)}."] * bool(
+        names
+    )
+
+
 def _precision(fit: IRTFit) -> Content:
     bank = fit.bank.thin(1000)
     mean, sd = np.median(bank.mean), np.median(bank.sd)
@@ -128,7 +137,11 @@ def _items(fit: IRTFit, rp: float, people: bool) -> Content:
     note = "Posterior medians and 95% intervals, with D = 1."
     if "b1" in table:
         note += " b1, b2 and so on are an item's thresholds, and b is their mean."
-    blocks: list[Element] = [*fit.notes(), Table("Item parameters", table.drop(columns=unused), note)]
+    blocks: list[Element] = [
+        *fit.notes(),
+        *unscored(fit),
+        Table("Item parameters", table.drop(columns=unused), note),
+    ]
 
     items = fit.layout.items
     if len(items) > MOST_ITEMS_DRAWN:

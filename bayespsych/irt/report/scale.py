@@ -1,34 +1,36 @@
 """What a report says about a reporting scale, and about the gaps between a fit's groups."""
 
+from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from bayespsych.draws import summarize
-from bayespsych.errors import DataError
+from bayespsych.draws import point, summarize, with_intervals
+from bayespsych.fits.small_groups import FEWEST
 from bayespsych.irt.fit.reporting_scale import ReportingScale
+from bayespsych.irt.report import levels
 from bayespsych.irt.report.groups import differences
-from bayespsych.irt.reporting.conversion import follows_sum_score
-from bayespsych.report.content import Content, Element, Figure, Section, Table, clear, estimate, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, clear, number, series
 from bayespsych.scale import GapStudy
 from bayespsych.scale import report as gaps
 
-AGREEMENT = ["accuracy", "consistency", "kappa"]
-# Below this, about one person in five is given the wrong level.
-LOW_ACCURACY = 0.8
+MOST_FORMS = 6
 
 
 def content(scale: ReportingScale) -> Content:
-    """A scale's rule and conversion table, and with cuts its levels and how far to trust them."""
-    rule = scale.rule
+    """A scale's rule, conversion tables and subgroups, and with cuts its levels and how far to trust them."""
+    rule, people = scale.rule, scale.fit.record.people
     methods = (
         f"Theta was estimated by {rule.method.upper()} and put on the reporting scale by a fixed rule. "
         f"{rule} The conditional SEM is the scale's slope over the root of the test information."
     )
-    section = Section("The reporting scale", [str(rule), *_conversion(scale)], "structure")
+    section = Section("The reporting scale", [str(rule), *_conversion(scale)])
     found = Content("The reporting scale", sections=[section], methods=[methods])
-    return found + _decisions(scale) if rule.cuts and scale.fit.record.people else found
+    if rule.cuts and people:
+        found += levels.content(scale)
+    if rule.cuts:
+        found += _at_cuts(scale)
+    return found + _subgroups(scale) if people else found
 
 
 def population_content(fit: Any) -> Content:
@@ -63,95 +65,60 @@ def population_content(fit: Any) -> Content:
     )
 
 
+def places(slope: float) -> int:
+    """The decimal places that suit an error on a scale with this slope."""
+    return 1 if slope >= 5 else 2
+
+
 def _conversion(scale: ReportingScale) -> list[Element]:
-    try:
-        table = scale.conversion_table()
-    except DataError:
-        return ["Nobody answered every item, so no one raw-to-scale table applies."]
-    note = "The SEM is conditional on the score. The table holds for people who answered every item."
-    if not follows_sum_score(scale.fit.bank, scale.rule.method):
+    if not scale.forms:
+        return ["Nobody answered every item of one form, so no one raw-to-scale table applies."]
+    note = "The SEM is conditional on the score. The table holds for people who answered every scored item."
+    if not scale.follows_table:
         note += " It gives each raw score's EAP. Reported scores use the whole pattern, and vary around it."
-    table = table.rename(columns={"scale_lower": "scale_score_lower", "scale_upper": "scale_score_upper"})
     whole = scale.rule.round_to is not None and scale.rule.round_to.is_integer()
-    places = 1 if scale.rule.slope >= 5 else 2
-    digits = {"sem": places} | {
-        name: 0 if whole else places for name in table if name.startswith("scale_score")
-    }
-    return [
-        Figure("Scale scores and their precision", scale.plot_conversion, "The band is the 95% interval."),
-        Table("Raw score to scale score", table.drop(columns="scale_sd"), note, digits),
-    ]
+    digits = {"sem": places(scale.rule.slope), "scale_score": 0 if whole else places(scale.rule.slope)}
+    names = {"scale_lower": "scale_score_lower", "scale_upper": "scale_score_upper"}
+    blocks: list[Element] = [f"These are the first {MOST_FORMS} forms."] * (len(scale.forms) > MOST_FORMS)
+    for form in scale.forms[:MOST_FORMS]:
+        table, on = scale.conversion_table(group=form).rename(columns=names), f" in {form}" * bool(form)
+        draw = partial(scale.plot_conversion, group=form)
+        blocks += [
+            Figure(f"Scale scores and their precision{on}", draw, "The band is the 95% interval."),
+            Table(f"Raw score to scale score{on}", table.drop(columns="scale_sd"), note, digits),
+        ]
+    return blocks
 
 
-def _decisions(scale: ReportingScale) -> Content:
-    rule, drawn = scale.rule, scale.classification()
-    groups = {"Everyone": None} | {f"{name} " if name == "Everyone" else name: name for name in scale.groups}
-    percent = summarize(scale.percent_in_levels())
-    shares = "; ".join(
-        f"{level}, {estimate(row / 100, 1, percent=True)}" for level, row in percent.iterrows()
+def _at_cuts(scale: ReportingScale) -> Content:
+    cuts, digits = scale.rule.cuts, places(scale.rule.slope)
+    note = "In scale points, for someone whose true score is at the cut and who answers every scored item."
+    draws = {form: scale.sem_at_cuts(form) for form in scale.forms}
+    findings = []
+    if draws:
+        last = scale.forms[-1]
+        errors = zip(cuts.items(), point(draws[last]).values, strict=True)
+        each = series(f"{number(sem, digits)} points at {name} ({cut:g})" for (name, cut), sem in errors)
+        findings = [f"A score near a cut{f' in {last}' * bool(last)} has a standard error of {each}."]
+    else:
+        draws = {None: scale.sem_at_cuts(items=scale.bank.scored.items)}
+        note += " Nobody did, so people's own errors are larger."
+    tables = {form: with_intervals({"SEM": sem}) for form, sem in draws.items()}
+    table = tables[None] if None in tables else pd.concat(tables, names=["form"])
+    table.insert(0, "scale_score", [f"{cuts[name]:g}" for name in table.index.get_level_values("cut")])
+    blocks = [Table("Conditional SEM at each cut", table, note, digits)]
+    return Content(findings=findings, sections=[Section("Precision at the cuts", blocks, "consequences")])
+
+
+def _subgroups(scale: ReportingScale) -> Content:
+    table = scale.subgroups()
+    # A level's name is the user's, and stays as it is.
+    table = table.rename(columns={f"percent_{level}": f"% {level}" for level in scale.rule.levels})
+    note = (
+        f"Reported scores, without sampling weights. Subgroups of fewer than {FEWEST} people have no row. "
+        "Measurement error and shrinkage distort differences of reported scores, so take a gap or a trend "
+        "from the population model."
     )
-    findings = [
-        f"By their true scores, the sample falls into the levels as follows: {shares}.",
-        f"The reported level is the true one for {estimate(drawn['accuracy'], 1, percent=True)} of people, "
-        f"and would be the same on a retest for {estimate(drawn['consistency'], 1, percent=True)}; kappa is "
-        f"{estimate(drawn['kappa'])}.",
-    ]
-    attention = []
-    if (accuracy := float(drawn["accuracy"].median())) < LOW_ACCURACY:
-        attention.append(
-            f"About {1 - accuracy:.0%} of people are reported in a level that is not their true one."
-        )
-    reported = scale.scores()["level"]
-    if unused := [level for level in rule.levels if not (reported == level).any()]:
-        attention.append(f"Nobody's reported score is in the level {series(unused)}.")
-
-    def levels(group: str | None) -> pd.DataFrame:
-        own = reported if group is None else reported[np.asarray(scale.fit.data.group) == group]
-        table = summarize(scale.percent_in_levels(group))[["median", "lower", "upper"]]
-        table.columns = pd.Index(["true_percent", "true_percent_lower", "true_percent_upper"])
-        return table.assign(
-            reported_percent=100 * own.value_counts(normalize=True).reindex(rule.levels).to_numpy()
-        )
-
-    def stacked(table: Any, inner: str) -> pd.DataFrame:
-        if not scale.groups:
-            return table(None).rename_axis(inner)
-        return pd.concat({name: table(group) for name, group in groups.items()}, names=["group", inner])
-
-    errors = 100 * summarize(
-        drawn[["false_positive", "false_negative"]].to_dataarray("error").transpose(..., "cut", "error")
-    )
-    blocks: list[Element] = [
-        Table(
-            "Percent in each level",
-            stacked(levels, "level"),
-            "Error and shrinkage move reported scores across cuts, so the true percent is counted from "
-            "plausible values. No sampling weights are used: it describes the sample.",
-            1,
-        ),
-        Figure("Percent in each level, by true score", scale.plot_levels),
-        Table(
-            "Accuracy and consistency of the levels",
-            stacked(lambda group: summarize(scale.classification(group)[AGREEMENT]), "statistic"),
-            "Accuracy compares the reported level with the true one. Consistency and kappa compare two "
-            "sittings.",
-            3,
-        ),
-        Table(
-            "Percent of everyone placed on the wrong side of each cut",
-            errors.rename(
-                index={"false_positive": "wrongly above", "false_negative": "wrongly below"}, level="error"
-            ),
-            digits=1,
-        ),
-        Figure("The probability of each level, by reported score", scale.plot_level_probabilities),
-    ]
-    methods = (
-        "The percent in each level was counted in plausible values from different posterior draws. "
-        "Classification accuracy, consistency and Cohen's kappa were computed for posterior draws of the "
-        "items and the population, from simulated answers that had the data's pattern of missing "
-        "responses and were scored and rounded as reported scores are."
-    )
-    return Content(
-        "", findings, attention, [Section("Performance levels", blocks, "consequences")], [methods]
-    )
+    digits = dict.fromkeys(table, 1) | dict.fromkeys(("mean", "sd"), places(scale.rule.slope))
+    blocks = [Table("Scale scores by subgroup", table, note, digits)]
+    return Content(sections=[Section("Reported scores", blocks, "relations")])
