@@ -33,7 +33,7 @@ from bayespsych.plots.style import (
 if TYPE_CHECKING:
     from bayespsych.linking.fit.link import LinkFit
 
-SOURCE_FILLS = {
+SOURCE_FILLS: dict[str, dict[str, Any]] = {
     source: {"color": COLOURS[k], "hatch": HATCHES[k]}
     for k, source in enumerate(("students", "anchors", "schools", "calibration"))
 }

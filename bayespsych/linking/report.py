@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from bayespsych.linking.fit.link import LinkFit
 
 MOST_DRAWN = 6  # Groups that get figures of their own
+# Notes that only say which models the items have, and so need no attention.
+DESCRIPTIVE = ("The items are ", "Items with more than two categories")
 SOURCES = {
     "students": "the sampling of students",
     "schools": "the sampling of schools",
@@ -56,8 +58,11 @@ def content(
     if dif:
         found += dif_content(fit, dif)
     note = "With D = 1. An anchor's parameters are those before its drift."
+    described = [line for line in item_notes(fit) if line.startswith(DESCRIPTIVE)]
     items = fit.item_table().filter(regex=r"^(?!d(_|$))(?!.*_sd$)")
-    found += Content(sections=[Section("Items", [*unscored(fit), Table("Item parameters", items, note)])])
+    found += Content(
+        sections=[Section("Items", [*described, *unscored(fit), Table("Item parameters", items, note)])]
+    )
     return found + scale.content(fit.scale()) if fit.scale_rule else found
 
 
@@ -98,7 +103,7 @@ def _trend(fit: "LinkFit") -> Content:
     return Content(
         f"Link of {series(versions.groups, 4)}",
         [f"{finding} {COMMON_DRIFT}" for finding in findings],
-        [*fit.cautions(), *item_notes(fit)],
+        [*fit.cautions(), *(note for note in item_notes(fit) if not note.startswith(DESCRIPTIVE))],
         [Section("The trend and its error", blocks, "relations")],
         [_method(fit)],
         [KOLEN],
@@ -142,7 +147,8 @@ def _anchors(fit: "LinkFit") -> Content:
         )
     moved = table[table["flagged"]]
     for item, row in moved.head(3).iterrows():
-        kind, where = row.get("kind", "uniform"), f"in {row['group']} than in {row['against']}"
+        against = "the bank" if versions.banked and row["against"] == versions.reference else row["against"]
+        kind, where = row.get("kind", "uniform"), f"in {row['group']} than in {against}"
         if kind != "non-uniform":
             how = "harder" if row["median"] > 0 else "easier"
             changes.append(f"{item} is clearly {how} {where}.")

@@ -84,10 +84,9 @@ def test_the_sem_at_each_cut_and_the_subgroups_scores_are_in_the_report(fits):
     scale = fits["two"].scale(**SCALE)
     shown, (a, b) = tables(described(scale.fit)), (scale.fit.posterior[name] for name in "ab")
     for name, cut in SCALE["cuts"].items():
-        # Scores from half a point below a cut are rounded up to it.
-        right = 1 / (1 + np.exp(-a * ((cut - 0.5 - scale.rule.intercept) / scale.rule.slope - b)))
+        right = 1 / (1 + np.exp(-a * ((cut - scale.rule.intercept) / scale.rule.slope - b)))
         sem = scale.rule.slope / np.sqrt((a**2 * right * (1 - right)).sum("item"))
-        assert shown["Conditional SEM at each cut"].loc[name, "SEM"] == pytest.approx(sem.median(), rel=1e-3)
+        assert shown["Conditional SEM at each cut"].loc[name, "SEM"] == pytest.approx(float(sem.median()))
     data, scores = scale.fit.data, scale.scores()["scale_score"]
     for column in (data.group, data.background["language"]):
         means = shown["Scale scores by subgroup"].loc[column.name, "mean"]

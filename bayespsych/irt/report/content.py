@@ -112,7 +112,7 @@ def _precision(fit: IRTFit) -> Content:
     reliability = fit.marginal_reliability()
     away = (best - mean) / sd
     where = f"about {abs(away):.1f} standard deviations {'above' if away > 0 else 'below'}"
-    where = "near" if abs(away) < 0.25 else where
+    where = "near" if abs(away) < 0.3 else where
     findings = [
         f"The reliability of a score{whole} is {estimate(reliability, 3)}, averaged over the population.",
         Finding(f"The test is most precise for people {where} the mean.", MINOR),
@@ -138,7 +138,7 @@ def _items(fit: IRTFit, rp: float, people: bool) -> Content:
     if "b1" in table:
         note += " b1, b2 and so on are an item's thresholds, and b is their mean."
     blocks: list[Element] = [
-        *fit.notes(),
+        " ".join(fit.notes()),
         *unscored(fit),
         Table("Item parameters", table.drop(columns=unused), note),
     ]
