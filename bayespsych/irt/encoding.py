@@ -1,21 +1,17 @@
 """Responses as category numbers, which is how every likelihood takes them."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from bayespsych.data import Responses
 from bayespsych.data.cells import token
 from bayespsych.errors import DataError, listing
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.layout import Layout
 
-if TYPE_CHECKING:
-    from bayespsych.data import Responses
-
 MISSING, STRAY = -1, -2
 
 
-def encode(data: "Responses", layout: Layout) -> np.ndarray:
+def encode(data: Responses, layout: Layout) -> np.ndarray:
     """Category numbers from 0, ``(person, item)`` in the layout's order, with -1 where missing.
 
     Items are matched by name. One that the data lack is missing for everyone. An item that the layout
@@ -46,7 +42,7 @@ def encode(data: "Responses", layout: Layout) -> np.ndarray:
     return np.ascontiguousarray(codes.T)
 
 
-def _option_numbers(data: "Responses", item: str, categories: int) -> np.ndarray:
+def _option_numbers(data: Responses, item: str, categories: int) -> np.ndarray:
     """Distractors in the coding's order, then answers coded as wrong if there is room, and last the key."""
     if item not in data.coding.key:
         raise DataError(f"Item {item!r} is modelled by its options. Read the data with key=.")

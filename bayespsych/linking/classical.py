@@ -1,19 +1,18 @@
 """Classical links between two banks."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import ndtri
 
+from bayespsych.data import Responses
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.irt import ItemBank, curves
 from bayespsych.linking.equating import paired, quadrature
 from bayespsych.linking.joining import Anchors, chosen_anchors, numbered, require_distinct_names
-
-if TYPE_CHECKING:
-    from bayespsych.data import Responses
 
 METHODS = ("mean-mean", "mean-sigma", "haebara", "stocking-lord")
 # Two calibrations of the same items place them far more alike than this.
@@ -186,7 +185,7 @@ def _least_squares(residuals: Callable[[np.ndarray], np.ndarray], line: np.ndarr
     )
 
 
-def delta_plot(data: "Responses", reference: str, focal: str, *, threshold: float = 3.0) -> pd.DataFrame:
+def delta_plot(data: Responses, reference: str, focal: str, *, threshold: float = 3.0) -> pd.DataFrame:
     """Angoff's delta plot: common items' difficulties in two groups, and their distance from a line.
 
     A difficulty is ``13 - 4 probit(p)``, p being the mean score as a share of the item's range. The line is
@@ -213,8 +212,6 @@ def delta_plot(data: "Responses", reference: str, focal: str, *, threshold: floa
     >>> bp.classical.delta_plot(data, "2012", "2013")["distance"].idxmax()
     'anchor01'
     """
-    from scipy.special import ndtri
-
     if data.group is None:
         raise DataError("A delta plot compares groups. Read the data with group=.")
     scores = data.scores.to_pandas()

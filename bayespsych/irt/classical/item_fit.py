@@ -1,23 +1,21 @@
 """Orlando and Thissen's S-X2 and Yen's Q3, with the item parameters held at their point values."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import chdtrc
 
+from bayespsych.data import Responses
 from bayespsych.errors import DataError
+from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.encoding import encode, padded_points
-
-if TYPE_CHECKING:
-    from bayespsych.data import Responses
-    from bayespsych.irt.bank import ItemBank
 
 LEAST_EXPECTED = 1.0
 
 
-def q3(data: "Responses", bank: "ItemBank") -> pd.DataFrame:
+def q3(data: Responses, bank: ItemBank) -> pd.DataFrame:
     """Yen's (1984) Q3: correlations of the items' residuals at each person's EAP.
 
     Under local independence the values centre a little below zero, near -1 / (items - 1). Each pair uses
@@ -51,7 +49,7 @@ def q3(data: "Responses", bank: "ItemBank") -> pd.DataFrame:
     return pd.DataFrame(residuals).corr()
 
 
-def s_x2(data: "Responses", bank: "ItemBank", *, fixed_slopes: ArrayLike = False) -> pd.DataFrame:
+def s_x2(data: Responses, bank: ItemBank, *, fixed_slopes: ArrayLike = False) -> pd.DataFrame:
     """Item fit within sum scores (Orlando & Thissen, 2000; for more categories, Kang & Chen, 2008).
 
     Only people who answered every item have a sum score, so only they are used. Sparse cells are merged until
@@ -76,8 +74,6 @@ def s_x2(data: "Responses", bank: "ItemBank", *, fixed_slopes: ArrayLike = False
     >>> bp.classical.s_x2(bp.datasets.load("lsat7"), bank)["p"].idxmin()
     'item2'
     """
-    from scipy.special import chdtrc
-
     bank = bank.point()
     codes = encode(data, bank.layout)
     codes = codes[(codes >= 0).all(axis=1)]
@@ -114,14 +110,14 @@ def s_x2(data: "Responses", bank: "ItemBank", *, fixed_slopes: ArrayLike = False
     return pd.DataFrame(rows, pd.Index(bank.items, name="item"), ["statistic", "df", "p", "n"])
 
 
-def _quadrature(bank: "ItemBank") -> tuple[np.ndarray, np.ndarray]:
+def _quadrature(bank: ItemBank) -> tuple[np.ndarray, np.ndarray]:
     """The customary 61 nodes within six SDs, or more if a long test's posteriors are narrower than that."""
     peak = float(bank.test_information().max())
     theta = np.linspace(*bank.prior.span(6), max(61, int(7 * float(bank.sd) * np.sqrt(peak))))
     return theta, bank.prior.weights(theta)
 
 
-def _parameter_counts(bank: "ItemBank") -> np.ndarray:
+def _parameter_counts(bank: ItemBank) -> np.ndarray:
     counts = bank.layout.n_categories.copy()
     for name, extra in bank.layout.extras.items():
         free = bank.arrays[name] != extra.neutral

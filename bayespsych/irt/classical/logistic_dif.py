@@ -1,18 +1,14 @@
 """The logistic-regression tests of DIF (Swaminathan & Rogers, 1990)."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, expit
 
+from bayespsych.data import Responses
 from bayespsych.irt.classical.mantel_haenszel import two_groups
 
-if TYPE_CHECKING:
-    from bayespsych.data import Responses
 
-
-def logistic_dif(data: "Responses", reference: str | None = None, focal: str | None = None) -> pd.DataFrame:
+def logistic_dif(data: Responses, reference: str | None = None, focal: str | None = None) -> pd.DataFrame:
     """Regress each item on the total score, then also on the group, and then on their product.
 
     The total includes the studied item. With gaps, it is the mean of a person's scores less those items'

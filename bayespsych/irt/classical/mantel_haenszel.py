@@ -1,23 +1,18 @@
 """Mantel-Haenszel DIF."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
+from bayespsych.data import Responses
 from bayespsych.data.grouping import ordered_labels
 from bayespsych.errors import DataError, listing, require_known
-
-if TYPE_CHECKING:
-    from bayespsych.data import Responses
 
 # Logits to the ETS delta scale, on which a negative value is against the focal group.
 DELTA = -2.35
 
 
-def mantel_haenszel(
-    data: "Responses", reference: str | None = None, focal: str | None = None
-) -> pd.DataFrame:
+def mantel_haenszel(data: Responses, reference: str | None = None, focal: str | None = None) -> pd.DataFrame:
     """Compare two groups on each item, among people with one total score.
 
     The total runs over the items that both groups saw, the studied item included. People are matched only
@@ -55,9 +50,7 @@ def mantel_haenszel(
     return pd.DataFrame(rows, table.columns, columns)
 
 
-def two_groups(
-    data: "Responses", reference: str | None, focal: str | None
-) -> tuple[pd.DataFrame, np.ndarray]:
+def two_groups(data: Responses, reference: str | None, focal: str | None) -> tuple[pd.DataFrame, np.ndarray]:
     """Two groups' scores on the items that both saw, and who is in the focal group."""
     if data.group is None:
         raise DataError("DIF compares groups. Read the data with group=.")
@@ -81,8 +74,6 @@ def two_groups(
 
 
 def _item(score: np.ndarray, is_focal: np.ndarray, stratum: np.ndarray) -> dict[str, float | str]:
-    from scipy.special import chdtrc
-
     values, category = np.unique(score, return_inverse=True)
     table = np.zeros((2, stratum.max() + 1, len(values)))
     np.add.at(table, (is_focal.astype(int), stratum, category), 1)

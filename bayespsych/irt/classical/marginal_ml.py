@@ -3,22 +3,20 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayespsych.data import Responses
 from bayespsych.data.grouping import UNGROUPED, ordered_labels
 from bayespsych.errors import listing, require_known
 from bayespsych.irt import ItemBank, Layout
 from bayespsych.irt.choice import ItemChoice, choose_items
+from bayespsych.irt.classical.quadrature import Problem
 from bayespsych.irt.construction import parameter_set
 from bayespsych.irt.encoding import encode
 from bayespsych.irt.population import Population
-
-if TYPE_CHECKING:
-    from bayespsych.data import Responses
-    from bayespsych.irt.classical.quadrature import Problem
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,7 +72,7 @@ class MarginalML:
 
 
 def marginal_ml(
-    data: "Responses",
+    data: Responses,
     model: str | Mapping[str, str] = "2pl",
     *,
     guessing: str = "item",
@@ -112,8 +110,6 @@ def maximise(
     shapes: Population | None = None,
 ) -> MarginalML:
     """`marginal_ml` for encoded responses, and with `shapes` for groups held at those."""
-    from bayespsych.irt.classical.quadrature import Problem
-
     layout, tied = choice.layout, np.array(choice.shares_slope)
     groups = list(group.categories)
     reference = groups[0] if reference is None else str(reference)
@@ -154,14 +150,14 @@ def maximise(
     )
 
 
-def _on_scale(problem: "Problem", free: np.ndarray, unit: int | None) -> dict[str, np.ndarray]:
+def _on_scale(problem: Problem, free: np.ndarray, unit: int | None) -> dict[str, np.ndarray]:
     """The parameters, on the scale where the item at position `unit`, if any, has a slope of 1."""
     values = problem.parameters(free)
     slope = 1.0 if unit is None else abs(values["a"][unit])
     return values | {"a": values["a"] / slope, "mean": values["mean"] * slope, "sd": values["sd"] * slope}
 
 
-def _standard_errors(problem: "Problem", free: np.ndarray, unit: int | None) -> np.ndarray:
+def _standard_errors(problem: Problem, free: np.ndarray, unit: int | None) -> np.ndarray:
     """By the delta method."""
 
     def flat(at: np.ndarray) -> np.ndarray:
@@ -185,7 +181,7 @@ def _reported(layout: Layout, values: Mapping[str, np.ndarray]) -> dict[str, Any
     }
 
 
-def _mark_infinite(problem: "Problem", free: np.ndarray, reported: dict[str, np.ndarray]) -> list[str]:
+def _mark_infinite(problem: Problem, free: np.ndarray, reported: dict[str, np.ndarray]) -> list[str]:
     """Put NaN where the likelihood has no finite maximum, and say where."""
     layout, names = problem.layout, np.array(problem.layout.items)
     if np.log(layout.n_categories).sum() < np.log((len(free) + 0.5) / len(reported["group_mean"])):
