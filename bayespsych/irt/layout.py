@@ -18,14 +18,17 @@ class Block(NamedTuple):
     items: np.ndarray  # (item,) positions in the layout
     steps: np.ndarray  # (item, step) positions in the flat step dim
 
+    @property
+    def parameter_dims(self) -> dict[str, str]:
+        return {"a": "item", "intercept": "step"} | {name: p.per for name, p in self.family.extras.items()}
+
     def log_probs(self, xp: Any, theta: Any, parameters: Mapping[str, Any]) -> Any:
         """Log-probabilities ``(..., item, category, node)`` from parameters ``(..., item or step)``."""
-        per = {"a": "item", "intercept": "step"} | {name: p.per for name, p in self.family.extras.items()}
         chosen = {
             name: parameters[name][..., self.items][..., None, None]
             if dim == "item"
             else parameters[name][..., self.steps][..., None]
-            for name, dim in per.items()
+            for name, dim in self.parameter_dims.items()
         }
         return self.family.log_probs(xp, theta, **chosen)
 

@@ -56,9 +56,8 @@ class MarginalML:
     @cached_property
     def se(self) -> pd.Series:
         """Standard errors from the observed information, or in large data from people's score vectors."""
-        return pd.Series(self._errors(), self.estimates.index, name="se").mask(
-            self.estimates["estimate"].isna()
-        )
+        errors = pd.Series(self._errors(), self.estimates.index, name="se")
+        return errors.mask(self.estimates["estimate"].isna())
 
     def summary(self) -> pd.DataFrame:
         """Each ``estimate`` and its ``se``."""
@@ -66,9 +65,8 @@ class MarginalML:
 
     def __repr__(self) -> str:
         head = f"Marginal ML: log-likelihood {self.loglik:.3f} with {self.n_parameters} parameters"
-        return "\n".join(
-            [head, self.estimates.to_string(float_format="{:.3f}".format, max_rows=130), *self.notes]
-        )
+        table = self.estimates.to_string(float_format="{:.3f}".format, max_rows=130)
+        return "\n".join([head, table, *self.notes])
 
 
 def marginal_ml(
@@ -110,32 +108,23 @@ def maximise(
     shapes: Population | None = None,
 ) -> MarginalML:
     """`marginal_ml` for encoded responses, and with `shapes` for groups held at those."""
-    layout, tied = choice.layout, np.array(choice.shares_slope)
+    layout = choice.layout
     groups = list(group.categories)
     reference = groups[0] if reference is None else str(reference)
     require_known(reference, groups, "reference group")
     counted = (codes >= 0).any(axis=1)
     # Unit slopes and a free variance are one shared slope and a unit variance, on another scale.
-    problem = Problem(
-        layout,
-        codes[counted],
-        group.codes[counted],
-        groups.index(reference),
-        tied=tied,
-        common_extras=choice.guessing == "common",
-        shapes=shapes,
-    )
+    problem = Problem(choice, codes[counted], group.codes[counted], groups.index(reference), shapes)
     free, loglik, converged = problem.maximum()
 
-    unit = int(tied.argmax()) if choice.unit_slope else None
+    unit = int(np.argmax(choice.shares_slope)) if choice.unit_slope else None
     values = _on_scale(problem, free, unit)
     reported = _reported(layout, values)
     notes = _mark_infinite(problem, free, reported)
     if not converged:
         notes.append("The search for the maximum likelihood stopped before it converged.")
     labels = {"item": layout.items, "step": layout.step_coords["step"], "group": groups}
-    dims = {"threshold": "step", "group_mean": "group", "group_sd": "group"}
-    dims |= {name: extra.per for name, extra in layout.extras.items()}
+    dims = layout.parameter_dims | {"threshold": "step", "group_mean": "group", "group_sd": "group"}
     rows = [f"{name}[{label}]" for name in reported for label in labels[dims.get(name, "item")]]
     population = Population.of(*(values[name][groups.index(reference)] for name in ("mean", "sd")))
     return MarginalML(
@@ -163,9 +152,8 @@ def _standard_errors(problem: Problem, free: np.ndarray, unit: int | None) -> np
     def flat(at: np.ndarray) -> np.ndarray:
         return np.concatenate(list(_reported(problem.layout, _on_scale(problem, at, unit)).values()))
 
-    slopes = np.transpose(
-        [(flat(free + step) - flat(free - step)) / 2e-6 for step in 1e-6 * np.eye(len(free))]
-    )
+    steps = 1e-6 * np.eye(len(free))
+    slopes = np.transpose([(flat(free + step) - flat(free - step)) / 2e-6 for step in steps])
     variances = (slopes @ np.linalg.pinv(problem.information(free), hermitian=True) * slopes).sum(axis=1)
     return np.sqrt(np.where(variances > 0, variances, np.nan))
 
@@ -175,10 +163,8 @@ def _reported(layout: Layout, values: Mapping[str, np.ndarray]) -> dict[str, Any
     d = np.bincount(layout.step_item, intercept) / (layout.n_categories - 1)
     found = {"a": a, "b": -d / a, "d": d, "threshold": -intercept / a[layout.step_item]}
     found |= {name: values[name] for name in layout.extras}
-    return {
-        name: np.array(x)
-        for name, x in (found | {"group_mean": values["mean"], "group_sd": values["sd"]}).items()
-    }
+    found |= {"group_mean": values["mean"], "group_sd": values["sd"]}
+    return {name: np.array(x) for name, x in found.items()}
 
 
 def _mark_infinite(problem: Problem, free: np.ndarray, reported: dict[str, np.ndarray]) -> list[str]:

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.special import logsumexp
 
-from bayespsych.irt import Layout
+from bayespsych.data.patterns import distinct
+from bayespsych.irt.choice import ItemChoice
 from bayespsych.irt.population import Population
 
 SLOPE_LIMIT, INTERCEPT_LIMIT = 12.0, 40.0
@@ -33,53 +34,42 @@ class Problem:
 
     def __init__(
         self,
-        layout: Layout,
+        choice: ItemChoice,
         codes: np.ndarray,
         group: np.ndarray,
         reference: int,
-        *,
-        tied: np.ndarray,
-        common_extras: bool,
-        shapes: Population | None = None,
+        shapes: Population | None,
     ) -> None:
         """`shapes` holds each group's at a point; without them the groups are normal."""
         self.shapes = (shapes or Population.of()).placed(0.0, 1.0)
-        self.layout, self.blocks = layout, list(layout.blocks())
-        self.first_row = np.concatenate([[0], np.cumsum(layout.n_categories)])
+        self.layout, self.blocks = choice.layout, list(choice.layout.blocks())
+        self.first_row = np.concatenate([[0], np.cumsum(self.layout.n_categories)])
         self.n_groups = int(group.max()) + 1
         self.counts = [
             np.bincount(column[column >= 0], minlength=n)
-            for column, n in zip(codes.T, layout.n_categories, strict=True)
+            for column, n in zip(codes.T, self.layout.n_categories, strict=True)
         ]
         self._tabulate(codes, group)
-        self._parameterise(reference, tied, common_extras)
+        self._parameterise(reference, np.array(choice.shares_slope), choice.guessing == "common")
         self.nodes = np.linspace(-6, 6, 61)
 
     def _tabulate(self, codes: np.ndarray, group: np.ndarray) -> None:
-        keyed = np.ascontiguousarray(np.column_stack([codes, group.astype(np.int32)[:, None].view(np.int8)]))
-        _, first, size = np.unique(
-            keyed.view(f"V{keyed.shape[1]}").ravel(), return_index=True, return_counts=True
-        )
+        patterns, _, size = distinct(np.column_stack([codes, group]))
         # Each chunk is spread over all the patterns, so that a few chunks are a fair sample.
-        self.chunks, count = [], -(-len(first) // PATTERNS_AT_A_TIME)
+        self.chunks, count = [], -(-len(patterns) // PATTERNS_AT_A_TIME)
         for start in range(count):
-            who = first[start::count]
-            person, item = np.nonzero(codes[who] >= 0)
-            rows = np.concatenate(
-                [self.first_row[item] + codes[who][person, item], self.first_row[-1] + group[who]]
-            )
-            places = (np.concatenate([person, np.arange(len(who))]).astype(np.int32), rows.astype(np.int32))
-            shape = (len(who), self.first_row[-1] + self.n_groups)
-            self.chunks.append(
-                (sparse.csr_array((np.ones(len(rows), np.int8), places), shape), size[start::count])
-            )
+            some = patterns[start::count]
+            person, item = np.nonzero(some >= 0)
+            rows = self.first_row[item] + some[person, item]
+            places = (person.astype(np.int32), rows.astype(np.int32))
+            shape = (len(some), self.first_row[-1] + self.n_groups)
+            given = sparse.csr_array((np.ones(len(rows), np.int8), places), shape)
+            self.chunks.append((given, size[start::count]))
 
     def _parameterise(self, reference: int, tied: np.ndarray, common_extras: bool) -> None:
         layout = self.layout
         sizes = {"item": len(layout.items), "step": layout.first_step[-1]}
-        lengths = {"a": sizes["item"], "intercept": sizes["step"]} | {
-            k: sizes[p.per] for k, p in layout.extras.items()
-        }
+        lengths = {name: sizes[dim] for name, dim in layout.parameter_dims.items()}
         lengths |= {"mean": self.n_groups, "sd": self.n_groups}
         ends = np.cumsum(list(lengths.values()))
         self.place = {
@@ -105,16 +95,13 @@ class Problem:
                 else:
                     free += [(k, 1, "real", x) for k, x in zip(steps, np.diff(np.log(counts)), strict=True)]
             for name, extra in block.family.extras.items():
-                users[name] += [
-                    *self.place[name][block.items if extra.per == "item" else block.steps.ravel()]
-                ]
+                at = block.items if extra.per == "item" else block.steps.ravel()
+                users[name].extend(self.place[name][at])
         for name, extra in layout.extras.items():
             self.offset[np.setdiff1d(self.place[name], users[name])] = extra.neutral
-            start = {"real": extra.neutral, "positive": max(extra.neutral, 0.1) ** 0.5, "unit": 0.4}[
-                extra.support
-            ]
-            shared = common_extras and extra.per == "item"
-            free += [(moved, 1, extra.support, start) for moved in ([users[name]] if shared else users[name])]
+            starts = {"real": extra.neutral, "positive": max(extra.neutral, 0.1) ** 0.5, "unit": 0.4}
+            together = [users[name]] if common_extras and extra.per == "item" else users[name]
+            free += [(moved, 1, extra.support, starts[extra.support]) for moved in together]
         for name, transform in (("mean", "real"), ("sd", "log")):
             free += [(moved, 1, transform, 0.0) for moved in np.delete(self.place[name], reference)]
 
@@ -149,21 +136,16 @@ class Problem:
     def _pieces(self) -> Iterator[tuple[np.ndarray, Any, list[tuple[str, np.ndarray]]]]:
         """Parts of the table: their rows, their function, and the parameters that can be moved together."""
         for block in self.blocks:
-            per = {"a": "item", "intercept": "step"} | {k: p.per for k, p in block.family.extras.items()}
-            slots = [
-                (k, at)
-                for k, dim in per.items()
-                for at in ([block.items] if dim == "item" else block.steps.T)
-            ]
+            places = {"item": [block.items], "step": list(block.steps.T)}
+            slots = [(name, at) for name, dim in block.parameter_dims.items() for at in places[dim]]
             rows = self.first_row[block.items, None] + np.arange(block.steps.shape[1] + 1)
             yield rows, lambda at, block=block: block.log_probs(np, self.nodes, at), slots
         groups = np.arange(self.n_groups)
         yield self.first_row[-1] + groups[:, None], self._log_weights, [("mean", groups), ("sd", groups)]
 
     def _log_weights(self, values: dict[str, np.ndarray]) -> np.ndarray:
-        density = self.shapes.log_density((self.nodes - values["mean"][:, None]) / values["sd"][:, None])[
-            :, None
-        ]
+        standard = (self.nodes - values["mean"][:, None]) / values["sd"][:, None]
+        density = self.shapes.log_density(standard)[:, None]
         return density - logsumexp(density, axis=-1, keepdims=True)
 
     def _table(self, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -215,10 +197,8 @@ class Problem:
     def _cross_product(self, free: np.ndarray, chunks: Any) -> np.ndarray:
         """The information, as the sum of the outer products of people's score vectors."""
         table, slope, row, parameter = self._table(free)
-        gather = sparse.csr_array(
-            (np.ones(len(row)), (np.arange(len(row)), parameter)), (len(row), len(self.offset))
-        )
-        gather, total = gather @ self._jacobian(free), np.zeros((len(free), len(free)))
+        gather = sparse.eye_array(len(self.offset), format="csr")[parameter] @ self._jacobian(free)
+        total = np.zeros((len(free), len(free)))
         for given, size, weights, _ in self._posteriors(table, chunks):
             scores = (given[:, row] * (np.sqrt(size)[:, None] * weights @ slope.T)) @ gather
             total += scores.T @ scores
@@ -233,10 +213,8 @@ class Problem:
         """The observed information, or where that would be slow its cross-product estimate."""
         if sum(given.nnz for given, _ in self.chunks) * len(free) > HESSIAN_BUDGET:
             return self._cross_product(free, self.chunks)
-        gradient = self._loss(free)[1]
-        hessian = np.array(
-            [(self._loss(free + step)[1] - gradient) / 1e-4 for step in 1e-4 * np.eye(len(free))]
-        )
+        gradient, steps = self._loss(free)[1], 1e-4 * np.eye(len(free))
+        hessian = np.array([(self._loss(free + step)[1] - gradient) / 1e-4 for step in steps])
         return (hessian + hessian.T) / 2
 
     def _regrid(self, free: np.ndarray) -> bool:
@@ -247,16 +225,13 @@ class Problem:
         spread = np.sqrt(np.maximum(weights @ self.nodes**2 - (weights @ self.nodes) ** 2, 0))
         narrowest, reach = self.shapes.narrowest() * values["sd"].min(), self.shapes.span(5.5)
         coarse = min(np.quantile(spread, 0.1), narrowest) < 0.8 * spacing and len(self.nodes) < 500
-        needed = (
-            max((values["mean"] + reach[0] * values["sd"]).min(), -30),
-            min((values["mean"] + reach[1] * values["sd"]).max(), 30),
-        )
-        if not coarse and low <= needed[0] and needed[1] <= high:
+        lowest = max((values["mean"] + reach[0] * values["sd"]).min(), -30)
+        highest = min((values["mean"] + reach[1] * values["sd"]).max(), 30)
+        if not coarse and low <= lowest and highest <= high:
             return False
         spacing /= 1 + coarse
-        self.nodes = np.arange(
-            min(low, np.floor(needed[0])), max(high, np.ceil(needed[1])) + spacing / 2, spacing
-        )
+        low, high = min(low, np.floor(lowest)), max(high, np.ceil(highest))
+        self.nodes = np.arange(low, high + spacing / 2, spacing)
         return True
 
     def maximum(self) -> tuple[np.ndarray, float, bool]:
