@@ -146,9 +146,8 @@ def irt(
         if missing:
             part[generator.random(part.shape) < missing] = np.nan
         if seen is not None:
-            np.put_along_axis(
-                part, generator.random(part.shape).argpartition(seen - 1)[:, seen:], np.nan, axis=1
-            )
+            unseen = generator.random(part.shape).argpartition(seen - 1)[:, seen:]
+            np.put_along_axis(part, unseen, np.nan, axis=1)
     data = Responses.from_array(scores, items=bank.items, **columns)
     held = {part.name: getattr(data, part.name) for part in fields(data)}
     return SimulatedResponses(**held, bank=bank, theta=pd.Series(theta, data.people, name="theta"))

@@ -50,9 +50,8 @@ def rough_parameters(layout: Layout, codes: np.ndarray, c: np.ndarray) -> Rough:
             share = np.array([1 - share[-1], share[-1]])
         at_least = np.cumsum(share[::-1])[::-1][1:]
         spread = np.sqrt(np.cov(np.arange(len(share)), aweights=share, ddof=0))
-        biserial = (
-            correlation[item] * spread / (np.exp(-(ndtri(at_least) ** 2) / 2).sum() / np.sqrt(2 * np.pi))
-        )
+        ordinates = np.exp(-(ndtri(at_least) ** 2) / 2).sum() / np.sqrt(2 * np.pi)
+        biserial = correlation[item] * spread / ordinates
         at_least = np.maximum(at_least - c[item], at_least / 4) / (1 - c[item])
         loading = np.clip(biserial / np.sqrt(reliability) * (1 + c[item]), 0.2, 0.85)
         stretch = 1.7 / np.sqrt(1 - loading**2)
@@ -103,6 +102,5 @@ def _item_rest(scores: np.ndarray) -> tuple[np.ndarray, float]:
     covariance = (z * rest).sum(axis=0) / n
     mean_r = np.clip(covariance.mean(), 0.03, 0.9)
     length = float(others.mean())
-    return covariance / np.sqrt((rest**2).sum(axis=0) / n + 1e-9), length * mean_r / (
-        1 + (length - 1) * mean_r
-    )
+    reliability = length * mean_r / (1 + (length - 1) * mean_r)
+    return covariance / np.sqrt((rest**2).sum(axis=0) / n + 1e-9), reliability

@@ -1,6 +1,7 @@
 """Classical links between two banks."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -81,10 +82,8 @@ def link(
                 for bank in (base, new)
             ]
         else:
-            grids = [
-                quadrature(theta, weights),
-                quadrature(theta, weights if new_weights is None else new_weights),
-            ]
+            new_weights = weights if new_weights is None else new_weights
+            grids = [quadrature(theta, weights), quadrature(theta, new_weights)]
         # The thresholds of flat items are wild, and their intercepts are not.
         start = (slope * new.d - slope * base.d).mean("item") / new.a.mean("item")
         slope, intercept = _match_curves(new, base, slope, start, method, grids[: 1 + symmetric])
@@ -102,11 +101,7 @@ def _anchors(new: ItemBank, base: ItemBank, anchors: Anchors) -> tuple[ItemBank,
     every_name = len(shared) == min(len(new.items), len(base.items))
     chosen = chosen_anchors(shared, anchors)
     one, other = new.select(chosen), base.select(chosen)
-    if unlike := [
-        i
-        for i, m, n in zip(chosen, one.layout.n_categories, other.layout.n_categories, strict=True)
-        if m != n
-    ]:
+    if unlike := list(compress(chosen, one.layout.n_categories != other.layout.n_categories)):
         raise DataError(
             f"The anchor {listing(unlike)} has other categories in each bank. Choose with anchors=."
         )
@@ -136,7 +131,6 @@ def _match_curves(
         }
         for bank in (base, new)
     ]
-    rows = curves.first_row(base.layout)
     gains = np.concatenate([np.subtract(points, min(points)) for points in base.layout.points])
 
     def residuals_of(some: slice) -> Callable[[np.ndarray], np.ndarray]:
@@ -157,14 +151,12 @@ def _match_curves(
 
         return residuals
 
-    each = max(2**17 // (rows[-1] * len(grids[0][0])), 1)
+    each = max(2**17 // (len(gains) * len(grids[0][0])), 1)
     for first in range(0, len(found), each):
         some = slice(first, first + each)
         found[some] = _least_squares(residuals_of(some), found[some])
-    return (
-        slope.copy(data=np.exp(found[:, 0]).reshape(slope.shape)),
-        slope.copy(data=found[:, 1].reshape(slope.shape)),
-    )
+    log_slopes, intercepts = found.T.reshape(2, *slope.shape)
+    return slope.copy(data=np.exp(log_slopes)), slope.copy(data=intercepts)
 
 
 def _least_squares(residuals: Callable[[np.ndarray], np.ndarray], line: np.ndarray) -> np.ndarray:

@@ -46,9 +46,8 @@ def pooled_item(
         codes.append(position + len(values))
         values += own
     if any(isinstance(value, str) for value in values):
-        distinct = pd.Index(
-            [None if value is None else cells.written(value) for value in values], dtype="str"
-        )
+        texts = [None if value is None else cells.written(value) for value in values]
+        distinct = pd.Index(texts, dtype="str")
     else:
         distinct = pd.Index(values, dtype=float)
     return cells.pruned(cells.relabelled(np.concatenate(codes), distinct, sort=True)), coding, notes
@@ -112,10 +111,8 @@ def _compare(item: str, one: Responses, other: Responses, what: str) -> None:
             )
     mine, theirs = one.score_counts[item], other.score_counts[item]
     if item in other.coding.key or (item in one.coding.categories and item in other.coding.categories):
-        shared = one.coding.categories.get(item, {}).keys() & other.coding.categories.get(item, {}).keys()
-        if any(
-            one.coding.categories[item][answer] != other.coding.categories[item][answer] for answer in shared
-        ):
+        first, second = (form.coding.categories.get(item, {}) for form in (one, other))
+        if any(first[answer] != second[answer] for answer in first.keys() & second.keys()):
             raise DataError(f"{what} gives one answer two values. Give both the same categories=.")
         return
     low, high = theirs.index.min(), theirs.index.max()

@@ -96,19 +96,15 @@ def misfit_flags(items: pd.DataFrame, bins: pd.DataFrame) -> Iterator[Flag]:
         if falls(bins.xs(item)):
             way = "the score falls in places as theta rises"
         elif row["tilt"] ** 2 > row["chi2"] / 2:
-            way = (
-                f"the responses rise more {'steeply' if row['tilt'] > 0 else 'slowly'} than the fitted curve"
-            )
+            pace = "steeply" if row["tilt"] > 0 else "slowly"
+            way = f"the responses rise more {pace} than the fitted curve"
         else:
             way = "the responses follow another shape than the fitted curve"
         ways.setdefault(way, []).append(str(item))
     for way, names in ways.items():
         size = f"{'up to ' if len(names) > 1 else ''}{misfits.loc[names[0], 'rmsd']:.0%}"
-        yield Flag(
-            "misfit",
-            tuple(names),
-            f"On {listing(names)} {way}; the typical gap is {size} of the score range.",
-        )
+        reason = f"On {listing(names)} {way}; the typical gap is {size} of the score range."
+        yield Flag("misfit", tuple(names), reason)
 
 
 def dependence_flags(pairs: pd.DataFrame, tilt: pd.Series) -> Iterator[Flag]:

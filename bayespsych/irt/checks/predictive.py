@@ -65,9 +65,8 @@ def predictive_checks(layout: Layout, codes: np.ndarray, replicates: Iterable[np
     shares = np.vstack([counts, all_counts]).cumsum(axis=1) / len(codes)
     distance = np.abs(shares - shares.mean(axis=0)).max(axis=1)
     observed, replicated = np.array([distance[0], eigenvalue]), np.column_stack([distance[1:], eigenvalues])
-    overall = against(
-        observed, replicated, pd.Index(["sum-score distance", "second eigenvalue"], name="statistic")
-    )
+    names = pd.Index(["sum-score distance", "second eigenvalue"], name="statistic")
+    overall = against(observed, replicated, names)
     return Predictive(
         against(counts, all_counts, pd.Index(statistics.sum_scores, name="sum_score")),
         against(item_rest, all_item_rest, pd.Index(layout.items, name="item")),

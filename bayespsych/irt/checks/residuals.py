@@ -23,9 +23,8 @@ class Residuals:
     def __init__(self, bank: ItemBank, sample: Respondents) -> None:
         self.bank = bank.point()
         self.population = sample.population.point()
-        self.theta = spaced(
-            self.population, 6, min(np.ptp(self.bank.grid()[:2]), self.population.narrowest())
-        )
+        spacing = min(np.ptp(self.bank.grid()[:2]), self.population.narrowest())
+        self.theta = spaced(self.population, 6, spacing)
 
     def items(self, sample: Respondents) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Each item's fit, and the bins of people behind it."""
@@ -44,9 +43,8 @@ class Residuals:
             fits[item], bins[item] = item_fit(
                 score, theta, mean, variance, np.diff(values).min(), np.ptp(values)
             )
-        table = pd.DataFrame(
-            fits.values(), pd.Index(fits, name="item"), ["n", "rmsd", "chi2", "df", "tilt", "p"]
-        )
+        columns = ["n", "rmsd", "chi2", "df", "tilt", "p"]
+        table = pd.DataFrame(fits.values(), pd.Index(fits, name="item"), columns)
         lowest, highest = self.bank.layout.score_range
         return table.assign(lowest=lowest, highest=highest), pd.concat(bins, names=["item", "bin"])
 

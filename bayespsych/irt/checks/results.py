@@ -153,9 +153,8 @@ def _person_fit(
     lz = residuals.people(sample.codes, sample.group)
     null = islice(replicates(bank, some, rng), -(-NULL_PEOPLE // len(some.codes)))
     p = residuals.lower_tail(lz, null, some.group)
-    table = pd.DataFrame(
-        {"n": (sample.codes >= 0).sum(axis=1), "lz": lz, "p": p, "flagged": p < flags.ABERRANT}
-    )
+    answered = (sample.codes >= 0).sum(axis=1)
+    table = pd.DataFrame({"n": answered, "lz": lz, "p": p, "flagged": p < flags.ABERRANT})
     count, n = table["flagged"].sum(), max(table["p"].count(), 1)
     lower, upper = binom.interval(0.95, n, flags.ABERRANT)
     row = {"observed": count / n, "predicted": flags.ABERRANT, "lower": lower / n, "upper": upper / n}

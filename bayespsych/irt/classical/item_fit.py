@@ -1,6 +1,6 @@
 """Orlando and Thissen's S-X2 and Yen's Q3, with the item parameters held at their point values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -40,13 +40,12 @@ def q3(data: Responses, bank: ItemBank) -> pd.DataFrame:
         joint = np.log(weights) + sum((some == k) @ logs[:, k] for k in range(logs.shape[1]))
         posterior = np.exp(joint - joint.max(axis=1, keepdims=True))
         eap[start : start + 10_000] = posterior @ theta / posterior.sum(axis=1)
-    residuals = {
-        item: np.where(codes[:, k] < 0, np.nan, points[k, codes[:, k]] - np.interp(eap, fine, expected))
-        for k, (item, expected) in enumerate(
-            zip(bank.items, bank.expected_score(fine).to_numpy(), strict=True)
+    residuals = np.empty(codes.shape[::-1])
+    for k, expected in enumerate(bank.expected_score(fine).to_numpy()):
+        residuals[k] = np.where(
+            codes[:, k] < 0, np.nan, points[k, codes[:, k]] - np.interp(eap, fine, expected)
         )
-    }
-    return pd.DataFrame(residuals).corr()
+    return pd.DataFrame(residuals.T, columns=bank.items).corr()
 
 
 def s_x2(data: Responses, bank: ItemBank, *, fixed_slopes: ArrayLike = False) -> pd.DataFrame:
@@ -94,9 +93,8 @@ def s_x2(data: Responses, bank: ItemBank, *, fixed_slopes: ArrayLike = False) ->
     sizes = _parameter_counts(bank) - np.asarray(fixed_slopes, bool)
 
     rows = []
-    for score, own, rest, size in zip(
-        scores, chances, _without_each(weights[None], chances), sizes, strict=True
-    ):
+    rests = _without_each(weights[None], chances)
+    for score, own, rest, size in zip(scores, chances, rests, sizes, strict=True):
         joint, observed = np.zeros((2, len(rest) + len(own) - 1, len(own)))
         for k, chance in enumerate(own):
             joint[k : k + len(rest), k] = rest @ chance
@@ -121,9 +119,8 @@ def _parameter_counts(bank: ItemBank) -> np.ndarray:
     counts = bank.layout.n_categories.copy()
     for name, extra in bank.layout.extras.items():
         free = bank.arrays[name] != extra.neutral
-        counts += (
-            free if extra.per == "item" else np.bincount(bank.layout.step_item[free], minlength=len(counts))
-        )
+        owners = np.arange(len(counts)) if extra.per == "item" else bank.layout.step_item
+        counts += np.bincount(owners[free], minlength=len(counts))
     return counts
 
 
@@ -165,9 +162,7 @@ def _merged(cells: np.ndarray) -> np.ndarray:
     while position < len(rows) and len(rows) > 1:
         expected = rows[position][1]
         if ((expected > 0) & (expected < LEAST_EXPECTED)).any():
-            position = _fold(
-                rows, position, [row[0].sum() for row in rows[max(position - 1, 0) : position + 2]]
-            )
+            position = _fold(rows, position, lambda row: row[0].sum())
         else:
             position += 1
     return np.stack(rows, axis=1) if rows else cells[:, :0]
@@ -176,14 +171,14 @@ def _merged(cells: np.ndarray) -> np.ndarray:
 def _merged_categories(row: np.ndarray) -> np.ndarray:
     cells = list(row.T.copy())
     while len(cells) > 2 and (expected := np.array(cells)[:, 1]).min() < LEAST_EXPECTED:
-        least = int(expected.argmin())
-        _fold(cells, least, list(expected[max(least - 1, 0) : least + 2]))
+        _fold(cells, int(expected.argmin()), lambda cell: cell[1])
     return np.pad(np.transpose(cells), ((0, 0), (0, row.shape[1] - len(cells))))
 
 
-def _fold(cells: list[np.ndarray], position: int, sizes: list[float]) -> int:
-    """Add a cell to the smaller of its neighbours, by `sizes`, and return where that now is."""
-    earlier = position == len(cells) - 1 or (position > 0 and sizes[0] <= sizes[-1])
+def _fold(cells: list[np.ndarray], position: int, size: Callable[[np.ndarray], float]) -> int:
+    """Add a cell to the smaller of its neighbours, and return where that now is."""
+    last = position == len(cells) - 1
+    earlier = last or (position > 0 and size(cells[position - 1]) <= size(cells[position + 1]))
     folded = cells.pop(position)
     cells[position - earlier] += folded
     return position - earlier
