@@ -44,19 +44,16 @@ def rest_predictions(
 
 
 def item_fit(
-    score: np.ndarray,
-    rest_theta: np.ndarray,
-    mean: np.ndarray,
-    variance: np.ndarray,
-    step: float,
-    span: float,
+    score: np.ndarray, predictions: np.ndarray, step: float, span: float
 ) -> tuple[dict[str, float], pd.DataFrame]:
     """One item's tests and size of misfit, and the bins of people behind them.
 
-    The arrays hold those who answered the item. `step` is its least score difference, `span` its range.
+    The scores and `rest_predictions` are of those who answered the item. `step` is its least score difference,
+    `span` its range.
     """
     if not len(score):
         return {"n": 0}, pd.DataFrame()
+    rest_theta, mean, variance = predictions
     residual = score - mean
     member = _bins(rest_theta, variance / step**2)
     n = np.bincount(member)

@@ -38,11 +38,9 @@ class Residuals:
         fits, bins = {}, {}
         for position, item in enumerate(self.bank.items):
             codes, values = sample.codes[:, position], np.unique(self.bank.layout.points[position])
-            theta, mean, variance = predictions[:, position, codes >= 0].astype(float)
+            predicted = predictions[:, position, codes >= 0].astype(float)
             score = points[position, codes[codes >= 0]]
-            fits[item], bins[item] = item_fit(
-                score, theta, mean, variance, np.diff(values).min(), np.ptp(values)
-            )
+            fits[item], bins[item] = item_fit(score, predicted, np.diff(values).min(), np.ptp(values))
         columns = ["n", "rmsd", "chi2", "df", "tilt", "p"]
         table = pd.DataFrame(fits.values(), pd.Index(fits, name="item"), columns)
         lowest, highest = self.bank.layout.score_range

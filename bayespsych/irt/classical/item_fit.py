@@ -42,9 +42,8 @@ def q3(data: Responses, bank: ItemBank) -> pd.DataFrame:
         eap[start : start + 10_000] = posterior @ theta / posterior.sum(axis=1)
     residuals = np.empty(codes.shape[::-1])
     for k, expected in enumerate(bank.expected_score(fine).to_numpy()):
-        residuals[k] = np.where(
-            codes[:, k] < 0, np.nan, points[k, codes[:, k]] - np.interp(eap, fine, expected)
-        )
+        scores = np.where(codes[:, k] < 0, np.nan, points[k, codes[:, k]])
+        residuals[k] = scores - np.interp(eap, fine, expected)
     return pd.DataFrame(residuals.T, columns=bank.items).corr()
 
 

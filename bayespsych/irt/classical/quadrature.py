@@ -197,8 +197,7 @@ class Problem:
     def _cross_product(self, free: np.ndarray, chunks: Any) -> np.ndarray:
         """The information, as the sum of the outer products of people's score vectors."""
         table, slope, row, parameter = self._table(free)
-        gather = sparse.eye_array(len(self.offset), format="csr")[parameter] @ self._jacobian(free)
-        total = np.zeros((len(free), len(free)))
+        gather, total = self._jacobian(free).tocsr()[parameter], np.zeros((len(free), len(free)))
         for given, size, weights, _ in self._posteriors(table, chunks):
             scores = (given[:, row] * (np.sqrt(size)[:, None] * weights @ slope.T)) @ gather
             total += scores.T @ scores
