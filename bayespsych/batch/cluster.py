@@ -11,6 +11,7 @@ from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any
+from unittest.mock import patch
 
 from bayespsych.batch.tasks import Task
 from bayespsych.batch.worker import Outcome, perform
@@ -62,7 +63,9 @@ def _local(workers: int | None, tasks: int) -> Iterator[Any]:
     settings = {"distributed.scheduler.worker-ttl": None, "distributed.worker.profile.enabled": False}
     with (
         dask.config.set(settings),
-        _script_not_rerun(),
+        # multiprocessing does not run a main module of this name again in new processes, so the user's script
+        # needs no `__main__` guard. Its functions travel by value.
+        patch.object(sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None), create=True),
         _environment_kept([*dask.config.get("distributed.nanny.pre-spawn-environ"), *SET_BY_DASK]),
         LocalCluster(
             n_workers=workers,
@@ -92,21 +95,6 @@ def _environment_kept(names: Sequence[str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-
-
-@contextmanager
-def _script_not_rerun() -> Iterator[None]:
-    """Keep new processes from running the user's script again, so that it needs no ``__main__`` guard.
-
-    multiprocessing leaves alone a main module of this name. The script's functions travel by value.
-    """
-    main = sys.modules["__main__"]
-    original = getattr(main, "__spec__", None)
-    main.__spec__ = ModuleSpec("__main__", None)
-    try:
-        yield
-    finally:
-        main.__spec__ = original
 
 
 def completed(

@@ -75,9 +75,8 @@ def _cases(over: Any) -> list[tuple[Hashable, Mapping[str, Any], tuple[Any, ...]
     if isinstance(over, pd.DataFrame):
         over = over.to_dict("records")
     conditions = list(islice(over, MOST_TASKS + 1)) if isinstance(over, Iterable) else [over]
-    if not all(
-        isinstance(case, Mapping) and all(isinstance(key, str) for key in case) for case in conditions
-    ):
+    named = (isinstance(case, Mapping) and all(isinstance(key, str) for key in case) for case in conditions)
+    if not all(named):
         raise ModelError(
             "Give data sets as a mapping from name to data, such as {'grade 3': third, 'grade 4': fourth}, "
             "or conditions as a list of dicts, such as [{'people': 200}, {'people': 500}]."

@@ -42,6 +42,5 @@ def perform(analysis: bytes, arguments: bytes, seed: int) -> bytes:
             return cloudpickle.dumps(Outcome(value, warnings=said, seconds=time.perf_counter() - start))
         except (Exception, SystemExit) as error:
             reason = f"{type(error).__name__}: {error}"
-            return pickle.dumps(
-                Outcome(None, reason, traceback.format_exc(), (), time.perf_counter() - start)
-            )
+            seconds = time.perf_counter() - start
+            return pickle.dumps(Outcome(error=reason, traceback=traceback.format_exc(), seconds=seconds))
