@@ -65,9 +65,8 @@ def from_text(name: str, text: str, dims: Any, values: Mapping[str, Any]) -> Ten
     require_known(ast.unparse(call.func), DISTRIBUTIONS, "distribution")
     distribution = DISTRIBUTIONS[ast.unparse(call.func)]
     # By name, since PyMC reads bounds from keywords, and some `dist` methods take the size by position.
-    known = [
-        p for p in inspect.signature(distribution.dist).parameters if p not in ("args", "kwargs", "size")
-    ]
+    parameters = inspect.signature(distribution.dist).parameters
+    known = [parameter for parameter in parameters if parameter not in ("args", "kwargs", "size")]
     for keyword in kwargs:
         require_known(keyword, known, f"argument of the prior for {name!r}:")
     try:
@@ -104,11 +103,8 @@ def as_text(prior: TensorVariable, hyperparameters: Collection[TensorVariable]) 
     if name == "TruncatedNormal" and all(arguments):
         bounds = zip(("lower", "upper"), arguments[2:], strict=True)
         arguments[2:] = [f"{key}={text}" for key, text in bounds if text not in ("inf", "-inf")]
-    return (
-        f"{name}({', '.join(arguments)})"
-        if all(arguments) and "inf" not in names_in(", ".join(arguments))
-        else None
-    )
+    listed = ", ".join(arguments)
+    return f"{name}({listed})" if all(arguments) and "inf" not in names_in(listed) else None
 
 
 def described(prior: TensorVariable) -> str:

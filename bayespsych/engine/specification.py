@@ -77,9 +77,8 @@ class Specification:
 
     def additions(self, model: Any) -> list[str]:
         """The random variables and potentials that a user has added, which may change the posterior."""
-        return [
-            term.name for term in (*model.basic_RVs, *model.potentials) if term.name not in self.variables
-        ]
+        terms = (*model.basic_RVs, *model.potentials)
+        return [term.name for term in terms if term.name not in self.variables]
 
 
 def specification_of(model: Any, construct: str) -> Specification:

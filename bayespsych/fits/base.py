@@ -243,8 +243,7 @@ def generator(fit: Fit, seed: int | None = None, stream: int = 1) -> np.random.G
 
 def crosscheck_table(classical: pd.Series, posterior: pd.DataFrame) -> pd.DataFrame:
     """Lay classical values beside summarised draws. They agree when the interval holds the value."""
-    table = posterior.loc[classical.index, ["median", "lower", "upper"]].rename(
-        columns={"median": "posterior"}
-    )
+    table = posterior.loc[classical.index, ["median", "lower", "upper"]]
+    table = table.rename(columns={"median": "posterior"})
     table.insert(0, "classical", classical)
     return table.assign(agrees=classical.between(table["lower"], table["upper"])).rename_axis("quantity")

@@ -103,26 +103,20 @@ def compare(fits: Mapping[Any, Any]) -> Comparison:
         warn(f"The diagnostics of {listing(failed)} fail, so the comparison may be wrong.")
     loo = {name: _leave_one_out(fit) for name, fit in fits.items()}
     best = max(loo.values(), key=lambda one: one.counts @ one.elpd)
-    table = pd.DataFrame(
-        [
-            (
-                *one.total(one.elpd),
-                *one.total(one.elpd - best.elpd),
-                one.counts @ one.p_loo,
-                int(one.counts[one.pareto_k > HIGH_K].sum()),
-            )
-            for one in loo.values()
-        ],
-        pd.Index(list(fits), name="model", tupleize_cols=False),
-        ["elpd", "se", "elpd_diff", "se_diff", "p_loo", "high_k"],
-    )
+    rows = []
+    for one in loo.values():
+        high_k = int(one.counts[one.pareto_k > HIGH_K].sum())
+        elpd, difference = one.total(one.elpd), one.total(one.elpd - best.elpd)
+        rows.append((*elpd, *difference, one.counts @ one.p_loo, high_k))
+    names = pd.Index(list(fits), name="model", tupleize_cols=False)
+    table = pd.DataFrame(rows, names, ["elpd", "se", "elpd_diff", "se_diff", "p_loo", "high_k"])
     for name, people in table["high_k"][table["high_k"] > 0].items():
         warn(
             f"Under {name!r}, {people} of {best.counts.sum():,.0f} people sway the fit so much (Pareto k "
             f"above {HIGH_K}) that its elpd is probably too high. Look at their responses, or weigh AIC and "
             "BIC."
         )
-    table = table.join(_classical(fits, table.index, best.counts.sum())).sort_values("elpd", ascending=False)
+    table = table.join(_classical(fits, names, best.counts.sum())).sort_values("elpd", ascending=False)
     close = table[table["elpd_diff"] >= -2 * table["se_diff"]]
     table.insert(6, "recommended", table.index.isin([close["n_parameters"].idxmin()]))
     return Comparison(table)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 # The record's entries lie at the top, and beside them the other fields of a fit under these names.
 KEYS = {"options": "model", "setup": "setup", "scale_rule": "scale"}
+UNSAID: tuple[tuple[str, Any], ...] = (("additions", []), ("people", True))
 
 
 def plain(value: Any) -> Any:
@@ -28,11 +29,7 @@ def written(fit: "Fit") -> dict[str, Any]:
     """What made the fit, as the JSON values of its saved file. What is absent, such as a seed, is left out."""
     record = plain(fit.record)
     record["sampler"] = {key: value for key, value in record["sampler"].items() if value is not None}
-    record = {
-        key: value
-        for key, value in record.items()
-        if (key, value) not in (("additions", []), ("people", True))
-    }
+    record = {key: value for key, value in record.items() if (key, value) not in UNSAID}
     own = {key: plain(value) for name, key in KEYS.items() if (value := getattr(fit, name, None)) is not None}
     return {"construct": fit.construct, "data": record["data"]} | own | record
 
@@ -40,10 +37,8 @@ def written(fit: "Fit") -> dict[str, Any]:
 def read(kind: type["Fit"], provenance: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of a fit of this `kind`, apart from its draws and its data."""
     types = get_type_hints(kind)
-    saved = {"record": provenance} | {
-        name: provenance[key] for name, key in KEYS.items() if key in provenance
-    }
+    own = {name: provenance[key] for name, key in KEYS.items() if key in provenance}
     return {
         name: msgspec.convert(value, types[name], dec_hook=lambda _, x: np.array(x))
-        for name, value in saved.items()
+        for name, value in {"record": provenance, **own}.items()
     }

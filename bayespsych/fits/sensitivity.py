@@ -42,20 +42,15 @@ def prior_sensitivity(
     >>> list(fit.prior_sensitivity())
     ['prior', 'likelihood', 'pull', 'diagnosis']
     """
-    densities = _log_densities(fit.idata, structural)
+    log_prior, log_likelihood = _log_densities(fit.idata, structural)
     draws = scalar_draws(fit.posterior, names)
-    table = pd.DataFrame(
-        {part: _power_scaled(draws, densities[f"log_{part}"]) for part in ("prior", "likelihood")},
-        draws.get_index("parameter"),
-    )
+    prior, likelihood = _power_scaled(draws, log_prior), _power_scaled(draws, log_likelihood)
     # The derivative of a posterior mean with respect to the prior's power is this covariance.
-    pull = xr.cov(draws, densities["log_prior"], SAMPLE_DIMS) / draws.std(SAMPLE_DIMS, ddof=1)
-    diagnosis = np.where(
-        table["likelihood"] >= SENSITIVE, "prior and data both matter", "the prior dominates"
-    )
-    return table.assign(
-        pull=pull.to_series(), diagnosis=np.where(table["prior"] >= SENSITIVE, diagnosis, "the data decide")
-    )
+    pull = xr.cov(draws, log_prior, SAMPLE_DIMS) / draws.std(SAMPLE_DIMS, ddof=1)
+    diagnosis = np.where(likelihood >= SENSITIVE, "prior and data both matter", "the prior dominates")
+    diagnosis = np.where(prior >= SENSITIVE, diagnosis, "the data decide")
+    columns = {"prior": prior, "likelihood": likelihood, "pull": pull.to_numpy(), "diagnosis": diagnosis}
+    return pd.DataFrame(columns, draws.get_index("parameter"))
 
 
 def prior_driven(idata: xr.DataTree, draws: xr.DataArray) -> xr.DataArray:
@@ -86,7 +81,7 @@ def _power_scaled(draws: xr.DataArray, log_density: xr.DataArray) -> np.ndarray:
     return np.array([array_stats.power_scale_sense(values, *weights, *POWERS) for values in by_parameter])
 
 
-def _log_densities(idata: xr.DataTree, structural: Sequence[str]) -> dict[str, xr.DataArray]:
+def _log_densities(idata: xr.DataTree, structural: Sequence[str]) -> tuple[xr.DataArray, xr.DataArray]:
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else xr.Dataset()
     if "log_prior" not in stats or TOTAL_LOG_LIKELIHOOD not in stats:
         raise ModelError(
@@ -95,4 +90,4 @@ def _log_densities(idata: xr.DataTree, structural: Sequence[str]) -> dict[str, x
         )
     terms: Any = idata["log_prior"] if "log_prior" in idata.children else {}
     moved = sum(terms[name] for name in structural if name in terms)
-    return {"log_prior": stats["log_prior"] - moved, "log_likelihood": stats[TOTAL_LOG_LIKELIHOOD] + moved}
+    return stats["log_prior"] - moved, stats[TOTAL_LOG_LIKELIHOOD] + moved

@@ -47,10 +47,8 @@ def leave_out(data: Any) -> Any:
         if (stays := ~small[labels.index.get_level_values(0) == name]).any()
     }
     name, first = next(iter(kept.items()))
-    kept[name] = replace(
-        first,
-        notes=(*first.notes, f"{LEFT_OUT}: the fit leaves out {small.sum():,} of {len(small):,} people."),
-    )
+    note = f"{LEFT_OUT}: the fit leaves out {small.sum():,} of {len(small):,} people."
+    kept[name] = replace(first, notes=(*first.notes, note))
     return kept if isinstance(data, Mapping) else kept[name]
 
 

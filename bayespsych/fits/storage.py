@@ -78,9 +78,8 @@ def _storable(group: xr.Dataset) -> xr.Dataset:
     group.attrs = {"attributes": json.dumps(plain(group.attrs))}
     for name in list(group.variables):
         if group[name].dtype.kind not in "biufMm":
-            group[name] = (
-                group[name].variable.to_base_variable().copy(data=np.array(group[name].values, dtype=str))
-            )
+            text = np.array(group[name].values, dtype=str)
+            group[name] = group[name].variable.to_base_variable().copy(data=text)
         elif group[name].size > 1000:
             # Draws are noise in their low bits, and would take long to shrink little.
             packed = {} if group[name].dtype.kind == "f" else {"zlib": True, "complevel": 1}
@@ -110,17 +109,16 @@ def load(path: PathLike) -> Any:
         with xr.open_datatree(file, engine="h5netcdf", phony_dims="access") as tree:
             if "bayespsych_format" not in tree.attrs:
                 raise foreign
-            provenance = (
-                json.loads(tree.attrs["provenance"]) if tree.attrs["bayespsych_format"] <= FORMAT else {}
-            )
+            saved_format = tree.attrs["bayespsych_format"]
+            provenance = json.loads(tree.attrs["provenance"]) if saved_format <= FORMAT else {}
             if provenance.get("construct") not in CONSTRUCTS:
                 raise DataError(
                     f"{name} was saved by a newer bayespsych ({tree.attrs.get('bayespsych_version')}, format "
-                    f"{tree.attrs['bayespsych_format']}), and this is {__version__}. Upgrade to open it."
+                    f"{saved_format}), and this is {__version__}. Upgrade to open it."
                 )
             require_within("bytes in a saved fit", tree.nbytes, name)
             groups = {node.path: _restored(node.to_dataset(inherit=False)) for node in tree.subtree}
-            upgrade(tree.attrs["bayespsych_format"], provenance, groups)
+            upgrade(saved_format, provenance, groups)
         kind = part(provenance["construct"], "fit")
         data = get_type_hints(kind)["data"].from_dataset(groups.pop(f"/{DATA_GROUP}"))
         if "/posterior" not in groups:
