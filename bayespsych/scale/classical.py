@@ -38,15 +38,9 @@ def gap(scores_a: Any, scores_b: Any, **reading: Any) -> pd.Series:
             raise DataError("The scores do not vary within either group, so a gap has no unit.")
         n_a, n_b, variances = len(a), len(b), [a.var(ddof=1), b.var(ddof=1)]
         p = (rankdata(np.concatenate([a, b]))[:n_a].sum() - n_a * (n_a + 1) / 2) / (n_a * n_b)
-        rows.append(
-            {
-                "d": (a.mean() - b.mean()) / np.sqrt(np.mean(variances)),
-                "d_pooled": (a.mean() - b.mean())
-                / np.sqrt(np.average(variances, weights=[n_a - 1, n_b - 1])),
-                "p_superior": p,
-                "v": np.sqrt(2) * norm.ppf(p),
-            }
-        )
+        d = (a.mean() - b.mean()) / np.sqrt(np.mean(variances))
+        d_pooled = (a.mean() - b.mean()) / np.sqrt(np.average(variances, weights=[n_a - 1, n_b - 1]))
+        rows.append({"d": d, "d_pooled": d_pooled, "p_superior": p, "v": np.sqrt(2) * norm.ppf(p)})
     return pd.DataFrame(rows).mean()
 
 
@@ -80,6 +74,5 @@ def mean_residuals(outcome: Any, *priors: Any, by: Any, **reading: Any) -> pd.Da
         design = np.column_stack([np.ones(len(y)), *(x - x.mean() for x in xs)])
         residuals.append(y - design @ np.linalg.lstsq(design, y)[0])
     units = units[sample.kept]
-    return (
-        pd.Series(np.mean(residuals, axis=0), units.index).groupby(units).agg(n="size", mean_residual="mean")
-    )
+    averaged = pd.Series(np.mean(residuals, axis=0), units.index)
+    return averaged.groupby(units).agg(n="size", mean_residual="mean")

@@ -43,9 +43,8 @@ class Dominance:
     @property
     def sentence(self) -> str:
         """The finding, in words that a paper could quote."""
-        chance = {0.0: "below 0.01", 1.0: "above 0.99"}.get(
-            round(self.probability, 2), f"{self.probability:.2f}"
-        )
+        extremes = {0.0: "below 0.01", 1.0: "above 0.99"}
+        chance = extremes.get(round(self.probability, 2), f"{self.probability:.2f}")
         posterior = f"(posterior probability of dominance {chance})"
         if self.holds:
             return (

@@ -94,12 +94,8 @@ def pliability(
         samples = group_samples(named, cluster, **reading)
     if callable(statistic):
         _check_guesses(samples, paired, standardize)
-        function, how = statistic, standardize or "together"
-    else:
-        function, how = (
-            build(statistic, beside, term, units),
-            standardize or ("each" if ready.paired else "together"),
-        )
+    function = statistic if callable(statistic) else build(statistic, beside, term, units)
+    how = standardize or ("each" if ready.paired and not callable(statistic) else "together")
     if statistic == "regression" and any(len(np.unique(x)) == 2 for x in samples[0].columns[1:]):
         raise DataError(
             "A predictor with two values has no scale to bend. Give it in covariates=, with term=."
@@ -148,9 +144,8 @@ def _draws(
         return [np.hstack(parts) for parts in zip(*(statistic.features(*bent(c)) for c in grid), strict=True)]
 
     def value(means: list[np.ndarray], squares: list[np.ndarray]) -> np.ndarray:
-        return statistic.value(
-            [m.reshape(len(m), len(grid), -1) for m in means], [s[:, None] for s in squares]
-        )
+        by_bend = [m.reshape(len(m), len(grid), -1) for m in means]
+        return statistic.value(by_bend, [s[:, None] for s in squares])
 
     return pooled(bootstrap(samples, features, value, draws=draws, seed=seed), c=grid)
 

@@ -167,9 +167,8 @@ def _refuse_shrunk(scores: Any, name: str) -> None:
     labels = [getattr(scores, "name", None), *getattr(scores, "columns", [])]
     method = attrs.get("method")
     for label in labels:
-        if (label in SCORE_COLUMNS and method in SHRUNK_METHODS) or "eap" in re.findall(
-            "[a-z]+", str(label).lower()
-        ):
+        called_eap = "eap" in re.findall("[a-z]+", str(label).lower())
+        if called_eap or (label in SCORE_COLUMNS and method in SHRUNK_METHODS):
             raise DataError(
                 f"The column {label!r} of {name} holds {(method or 'eap').upper()} scores, which are shrunk "
                 f"towards the mean, and so is any gap in them. {INSTEAD}"
