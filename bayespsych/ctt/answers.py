@@ -1,6 +1,6 @@
 """The answers that a reliability analysis can use, and the refusals of those that it cannot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -75,9 +75,7 @@ class Answers:
     def among(self, people: np.ndarray) -> Self:
         """Some people's answers to the same items, in the same units."""
         cluster = None if self.cluster is None else self.cluster[people]
-        return type(self)(
-            self.z[people], self.centre, self.spread, self.items, self.rows[people], cluster, self.set_aside
-        )
+        return replace(self, z=self.z[people], rows=self.rows[people], cluster=cluster)
 
     @cached_property
     def seen(self) -> np.ndarray:

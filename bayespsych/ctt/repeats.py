@@ -62,9 +62,8 @@ def _correlation(first: Any, second: Any, seed: int | None) -> xr.DataArray:
         raise DataError(f"Only {len(both)} people have both scores. Check that their IDs are written alike.")
     if len(both) < len(everyone):
         warn(f"Left out {len(everyone) - len(both):,} of {len(everyone):,} people, who have only one score.")
-    cluster = (
-        first.cluster[both.index] if isinstance(first, Responses) and first.cluster is not None else None
-    )
+    clusters = first.cluster if isinstance(first, Responses) else None
+    cluster = None if clusters is None else clusters[both.index]
     answers = Answers.of(Responses.from_array(both, items=list(totals), cluster=cluster))
     bootstrap = Bootstrap.draw(len(both), answers.cluster, CHAINS_AND_DRAWS, np.random.default_rng(seed))
     draws = totals_association(answers, np.array([0.0, 1.0]), bootstrap)["correlation"]

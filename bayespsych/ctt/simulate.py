@@ -106,9 +106,8 @@ def _answers(
     if not 0 <= missing < 1:
         raise ModelError(f"missing must be a share from 0 up to 1, not {missing}.")
     loading = _loadings(loadings)
-    scores = np.outer(true, loading) + np.sqrt(1 - loading**2) * rng.standard_normal(
-        (len(true), len(loading))
-    )
+    errors = rng.standard_normal((len(true), len(loading)))
+    scores = np.outer(true, loading) + np.sqrt(1 - loading**2) * errors
     if thresholds is not None:
         scores = (scores[..., None] > np.atleast_2d(thresholds)).sum(axis=-1)
     return np.where(rng.random(scores.shape) < missing, np.nan, scores)

@@ -130,9 +130,8 @@ def check_structure(
         pd.MultiIndex.from_arrays([names[row], names[column]], names=["item", "other"]),
     )[row != column]
     srmr = np.sqrt(np.average(residual**2, weights=count))
-    return StructureCheck(
-        float(srmr), float(worse.mean()), pairs.sort_values("residual", key=lambda r: -abs(r))
-    )
+    largest_first = pairs.sort_values("residual", key=lambda r: -abs(r))
+    return StructureCheck(float(srmr), float(worse.mean()), largest_first)
 
 
 def _bartlett(people: int, size: int, rng: np.random.Generator) -> np.ndarray:

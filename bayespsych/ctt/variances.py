@@ -80,9 +80,8 @@ class IncompleteCovariance:
         # on the answers, or pairs are borrowed.
         v = _solved(d[self._pattern], u[self._pattern], turned)
         factor = _solved(d, u, self._loading)
-        both = (
-            _solved(d, u, factor @ adjoint) @ self.estimate + _solved(d, u, factor @ self.estimate) @ adjoint
-        )
+        both = _solved(d, u, factor @ adjoint) @ self.estimate
+        both += _solved(d, u, factor @ self.estimate) @ adjoint
         by_loading = z.T @ (v @ self._loading) + v.T @ (z @ self._loading)
         borrowed = (wanted - self._sandwiched(adjoint)) * ~self._free
         by_loading -= np.sum(counts * _solved(d, u, both), axis=0) + borrowed @ self._loading

@@ -83,9 +83,8 @@ class Allocation:
     def _portions(self, term: Effect, within: Effect) -> tuple[np.ndarray, np.ndarray]:
         """Each level of `term` within each of `within`: its share of the scores there, and its code."""
         rows, totals = self.first_rows(term | within), np.bincount(self.codes(within))
-        return np.bincount(self.codes(term | within)) / totals[self.codes(within)[rows]], self.codes(term)[
-            rows
-        ]
+        shares = np.bincount(self.codes(term | within)) / totals[self.codes(within)[rows]]
+        return shares, self.codes(term)[rows]
 
     def weights(self, target: str) -> Weights:
         """What each component adds to the mean scores of `target`."""

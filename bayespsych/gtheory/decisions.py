@@ -65,7 +65,8 @@ def dstudy(
     shared = [0.0 if term & measured else weight for term, weight in zip(terms, own, strict=True)]
     held = _fixed(plan, target, fixed, study.single_facets)
     result = coefficients(variances_of(components, study), terms, own, shared, measured, held)
-    return result.assign_coords({f: size.variable for f, size in sizes.items()}).transpose(..., *_axes(sizes))
+    axes = [facet for facet, size in sizes.items() if size.ndim]
+    return result.assign_coords({f: size.variable for f, size in sizes.items()}).transpose(..., *axes)
 
 
 def as_allocated(
@@ -124,13 +125,10 @@ def coefficients(
 
 def phi_at_cut(result: xr.Dataset, mean: xr.DataArray | float, cut: Any) -> xr.DataArray:
     """Brennan and Kane's dependability of decisions at a cut on the mean score, for a D study's `result`."""
-    distance = (mean - _numbers("cut", cut, "cut=", most=MOST_DESIGNS // math.prod(_shape(result)))) ** 2
+    designs = math.prod(len(labels) for dim, labels in result.indexes.items() if dim not in SAMPLE_DIMS)
+    distance = (mean - _numbers("cut", cut, "cut=", most=MOST_DESIGNS // designs)) ** 2
     signal = result["universe_variance"] + distance
     return (signal / (signal + result["absolute_sem"] ** 2)).rename("phi_cut")
-
-
-def _shape(result: xr.Dataset) -> list[int]:
-    return [len(labels) for dim, labels in result.indexes.items() if dim not in SAMPLE_DIMS]
 
 
 def variances_of(components: Any, study: Design) -> list[xr.DataArray]:
@@ -194,10 +192,6 @@ def grid(plan: Design, target: str, n: Mapping[str, Any], most: int) -> dict[str
     if (count := math.prod(size.size for size in sizes.values())) > most:
         raise ModelError(f"n= makes {count:,} designs, and the limit is {most:,}. Use a coarser grid.")
     return sizes
-
-
-def _axes(sizes: Mapping[str, xr.DataArray]) -> list[str]:
-    return [facet for facet, size in sizes.items() if size.ndim]
 
 
 def _numbers(dim: str, given: Any, what: str, most: int) -> xr.DataArray:

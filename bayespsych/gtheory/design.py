@@ -99,9 +99,8 @@ class Design:
         """The facets of each effect: main effects, then interactions, and last the residual."""
         subsets = (frozenset(s) for k in range(len(self.facets)) for s in combinations(self.facets, k + 1))
         closed = [subset for subset in subsets if self.closure(subset) == subset]
-        return tuple(
-            sorted(closed, key=lambda term: (len(term) == len(self.facets), len(self.primary(term))))
-        )
+        closed.sort(key=lambda term: (len(term) == len(self.facets), len(self.primary(term))))
+        return tuple(closed)
 
     @cached_property
     def effects(self) -> tuple[str, ...]:

@@ -128,14 +128,12 @@ def cheapest(
         margin = reduce(xr.ufuncs.minimum, (result[name] - value for name, value in goal.items()))
         return xr.Dataset({"probability": (margin >= 0).mean(sample_dims(margin)), "margin": point(margin)})
 
-    outcomes = pd.DataFrame(
-        {"cost": costs} | {name: x.to_numpy().ravel() for name, x in assess(axes).items()}
-    )
+    assessed = {name: values.to_numpy().ravel() for name, values in assess(axes).items()}
+    outcomes = pd.DataFrame({"cost": costs} | assessed)
     outcomes["qualifies"] = outcomes["probability"] >= assurance
     order = outcomes.sort_values(["cost", "probability"], ascending=[True, False], kind="stable").index
-    return Plan(
-        goal, assurance, *(table.loc[order].reset_index(drop=True) for table in (candidates, outcomes))
-    )
+    ranked = (table.loc[order].reset_index(drop=True) for table in (candidates, outcomes))
+    return Plan(goal, assurance, *ranked)
 
 
 def usual_grid(sizes: Mapping[str, float], fixed: str | Sequence[str] = ()) -> dict[str, list[int]]:

@@ -104,14 +104,8 @@ def item_analysis(data: Responses, *, missing: str = "listwise") -> pd.DataFrame
             row["alpha_if_dropped"] = _alpha(others)
             row["alpha_std_if_dropped"] = _alpha(correlation[np.ix_(rest, rest)])
         rows.append(row)
-    table = pd.DataFrame(
-        {
-            "n": scores.count(),
-            "mean": scores.mean(),
-            "sd": scores.std(),
-            "item_total": scores.corrwith(scores.mean(axis=1)),
-        }
-    )
+    table = pd.DataFrame({"n": scores.count(), "mean": scores.mean(), "sd": scores.std()})
+    table["item_total"] = scores.corrwith(scores.mean(axis=1))
     columns = ["item_rest", "interitem_cov", "alpha_if_dropped", "alpha_std_if_dropped"]
     table = table.join(pd.DataFrame(rows, scores.columns, columns, dtype=float)).rename_axis("item")
     return table.assign(label=[data.labels.get(item, "") for item in table.index]) if data.labels else table

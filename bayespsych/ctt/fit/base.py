@@ -126,9 +126,8 @@ def doubts(fit: TrueScoreFit) -> list[str]:
     draws = coefficients_of(fit)
     unbounded = {"omega": xr.ufuncs.log1p(-draws["omega"].clip(max=ALMOST))}
     if "correlation" in draws:
-        unbounded["the true scores' correlation"] = xr.ufuncs.arctanh(
-            draws["correlation"].clip(-ALMOST, ALMOST)
-        )
+        correlation = draws["correlation"].clip(-ALMOST, ALMOST)
+        unbounded["the true scores' correlation"] = xr.ufuncs.arctanh(correlation)
     found += [
         f"The priors do much of the work in {name}: they give over half of its precision, or move it by "
         "over a posterior SD."

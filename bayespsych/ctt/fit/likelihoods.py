@@ -42,9 +42,8 @@ def crosscheck(fit: TrueScoreFit, prob: float = 0.95) -> pd.DataFrame:
         values |= {f"item_rest[{item}]": value for item, value in rest.items()}
     loadings = solution.items["standardized_loading"]
     values |= {f"standardized_loading[{item}]": value for item, value in loadings.items()}
-    drawn = summarize(
-        coefficients_of(fit)[["alpha", "omega", "sem", "standardized_loading", "item_rest"]], prob
-    )
+    compared = ["alpha", "omega", "sem", "standardized_loading", "item_rest"]
+    drawn = summarize(coefficients_of(fit)[compared], prob)
     table = crosscheck_table(pd.Series(values).reindex(drawn.index).dropna(), drawn)
     by_model = table.index.str.startswith(("omega", "standardized_loading"))
     return table.assign(method=np.where(by_model, "maximum likelihood", missing))

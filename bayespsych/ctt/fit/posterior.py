@@ -55,9 +55,8 @@ def sandwich(fit: Fit) -> Sandwich:
     standardised = [(mean - people.centre) / people.spread, loading / people.spread]
     points = np.concatenate(np.dstack([*standardised, 2 * np.log(error_sd / people.spread), correlation]))
     second = second_scale(fit).to_numpy().astype(float)
-    return Sandwich(
-        points, unit_gradients(weights.units, people.z, np.median(points, axis=0), second), weights
-    )
+    gradients = unit_gradients(weights.units, people.z, np.median(points, axis=0), second)
+    return Sandwich(points, gradients, weights)
 
 
 def turned(posterior: xr.Dataset) -> xr.Dataset:

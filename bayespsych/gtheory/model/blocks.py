@@ -115,9 +115,8 @@ class Frame:
             counts += [rows.count[block[0]] for block in blocks]
             columns += [*cells, *range(n_cells, width)]
             place, _, level, start = panels[-1]
-            panels.append(
-                (place + (n + len(columns) - start) * n * lanes, len(counts), level + n, len(columns))
-            )
+            size = (n + len(columns) - start) * n * lanes
+            panels.append((place + size, len(counts), level + n, len(columns)))
         row, effect, sign = np.hstack(entries)
         inner = sparse.csr_array((sign.astype(float), (row, effect)), (len(rows.block), first))
         arrays = np.array(panels), np.array(counts, float), np.array(columns, int), np.vstack(loadings)

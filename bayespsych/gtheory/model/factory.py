@@ -175,10 +175,8 @@ def _typical_sds(kernel: Callable[..., Any], data: Sequence[np.ndarray], scales:
     bounds = [(np.log(NO_RESIDUAL), 2.0)] * count
     found = minimize(loss, np.full(count, -0.5 * np.log(count)), jac=True, method="L-BFGS-B", bounds=bounds)
     # With no residual the density does not fall as its SD goes to zero, so there is no posterior.
-    if (
-        found.x[-1] < np.log(10 * NO_RESIDUAL)
-        or loss(np.append(found.x[:-1], bounds[-1][0]))[0] < found.fun + 3
-    ):
+    without_residual, _ = loss(np.append(found.x[:-1], np.log(NO_RESIDUAL)))
+    if found.x[-1] < np.log(10 * NO_RESIDUAL) or without_residual < found.fun + 3:
         raise DataError(
             "The other effects fit these scores exactly, as when raters never disagree, so "
             "the residual variance is zero and has no posterior. bp.classical.anova_components still applies."

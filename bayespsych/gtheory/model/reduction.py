@@ -98,9 +98,8 @@ def reduce(strata: Strata, centred: np.ndarray) -> tuple[Callable[..., Any], Bal
     scores = np.hstack(parts)
     width = n_cells + scores.shape[1]
 
-    rows = BlockRows(
-        block, cell, strata.codes[[lead, *others]], scores, np.ones(len(block)), np.ones(len(block), int)
-    )
+    weight, count = np.ones(len(block)), np.ones(len(block), int)
+    rows = BlockRows(block, cell, strata.codes[[lead, *others]], scores, weight, count)
     rows = rows.pooled() if others else rows
     frame = Frame.of(rows, others, root, len(strata.terms), n_cells, width)
     sizes, counts = np.unique(np.bincount(strata.codes[lead]), return_counts=True)
