@@ -101,9 +101,8 @@ def tidy(codes: np.ndarray, values: pd.Index) -> pd.Categorical:
 def column_of(cells: Any) -> pd.Categorical:
     """Any one-dimensional cells as a tidy column."""
     codes, values = pd.factorize(cells)
-    return tidy(
-        codes, pd.Index(np.asarray(values) if isinstance(values.dtype, pd.CategoricalDtype) else values)
-    )
+    categorical = isinstance(values.dtype, pd.CategoricalDtype)
+    return tidy(codes, pd.Index(np.asarray(values) if categorical else values))
 
 
 def counts(column: pd.Categorical) -> np.ndarray:

@@ -21,9 +21,8 @@ def require_items(data: Responses, trusted: Collection[str]) -> None:
     """Refuse the columns that are plainly something other than items."""
     if all(item in trusted for item in data.items):
         return
-    scores = data.score_array(
-        np.linspace(0, len(data.people) - 1, min(len(data.people), SAMPLED_ROWS), dtype=int)
-    )
+    sampled = np.linspace(0, len(data.people) - 1, min(len(data.people), SAMPLED_ROWS), dtype=int)
+    scores = data.score_array(sampled)
     found = dict([*_by_name(data), *_by_values(data), *_totals(data, scores)])
     found |= dict(_unrelated(data, scores, found))
     for copy in copied_items(data):

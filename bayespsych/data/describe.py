@@ -21,10 +21,7 @@ def overview(data: "Responses") -> pd.DataFrame:
     """By item: how many answered and how many did not, the scores, the coding and the label."""
     rows = {}
     for item, counts in data.score_counts.items():
-        values = [
-            cells.written(round(value, 4))
-            for value in counts.index[:: 1 if len(counts) < 12 else len(counts) - 1]
-        ]
+        shown, between = (counts.index, " ") if len(counts) < 12 else (counts.index[[0, -1]], " to ")
         rules = []
         if item in data.coding.key:
             rules.append(f"key {' or '.join(data.coding.key[item])}")
@@ -36,7 +33,7 @@ def overview(data: "Responses") -> pd.DataFrame:
             "n": counts.sum(),
             "missing": len(data.people) - counts.sum(),
             "mean": np.average(counts.index, weights=counts) if len(counts) else np.nan,
-            "scores": (" " if len(counts) < 12 else " to ").join(values),
+            "scores": between.join(cells.written(round(value, 4)) for value in shown),
             "coding": ", ".join(rules),
             "label": data.labels.get(item, ""),
         }
@@ -51,11 +48,8 @@ def recodes(data: "Responses") -> list[str]:
         missing[-1] = False
         counts = cells.counts(column) if (missing | wrong).any() else np.zeros(len(missing), int)
         for position in np.flatnonzero((missing | wrong) & (counts > 0)):
-            code = (
-                "a blank"
-                if position == len(missing) - 1
-                else repr(cells.written(column.categories[position]))
-            )
+            blank = position == len(column.categories)
+            code = "a blank" if blank else repr(cells.written(column.categories[position]))
             tally[code, "scored zero" if wrong[position] else "taken as missing"] += int(counts[position])
     lines = [f"{count:,} cell(s) with {code} were {fate}." for (code, fate), count in sorted(tally.items())]
     coding = data.coding
@@ -75,8 +69,8 @@ def concerns(data: "Responses") -> list[str]:
     """What looks wrong but was not refused, in sentences."""
     if not len(data.people):
         return []
-    counts, coding, found = data.score_counts, data.coding, []
-    found += polarity(data).sentences()
+    counts, coding = data.score_counts, data.coding
+    found = polarity(data).sentences()
     if len(data.people) > 1 and (constant := [item for item in counts if len(counts[item]) == 1]):
         found.append(f"Everyone who answered has the same score on {listing(constant)}.")
     if copies := copied_items(data):
@@ -151,6 +145,5 @@ def columns_in_words(table: Sheet) -> str:
             "values": ", ".join(cells.written(value)[:20] for value in shown),
         }
     found = pd.DataFrame.from_dict(rows, orient="index").to_string(max_colwidth=80)
-    return "\n".join(
-        [f"{len(table.rows):,} rows and {len(rows):,} columns in {table.name}", found, *table.notes]
-    )
+    size = f"{len(table.rows):,} rows and {len(rows):,} columns in {table.name}"
+    return "\n".join([size, found, *table.notes])

@@ -47,17 +47,13 @@ def key_row(declared: Any, table: Sheet, id: str | None, items: list[str]) -> tu
 
 def answer_key(declared: Any, items: list[str], columns: Collection[str]) -> dict[str, tuple[str, ...]]:
     """By item, the right options."""
-    if (
-        isinstance(declared, str)
-        and re.fullmatch(r"[^\W_]+([\s,;]+[^\W_]+)*", declared)
-        and not os.path.exists(declared)
-    ):
+    spelt_out = isinstance(declared, str) and re.fullmatch(r"[^\W_]+([\s,;]+[^\W_]+)*", declared)
+    if spelt_out and not os.path.exists(declared):
         words = re.split(r"[\s,;]+", declared)
         declared = words if len(words) == len(items) > 1 else list("".join(words))
     if is_table(declared):
-        declared = {
-            item: _options(entry) for item, entry in _entries(open_table(declared), items, columns).items()
-        }
+        entries = _entries(open_table(declared), items, columns)
+        declared = {item: _options(entry) for item, entry in entries.items()}
     elif declared is not None and not isinstance(declared, Mapping | pd.Series):
         declared = in_order(declared, items, "key")
     rules = by_column(declared, items, columns, "key")
@@ -90,10 +86,8 @@ def _entries(table: Sheet, items: list[str], columns: Collection[str]) -> dict[s
 def _options(entry: str) -> list[str]:
     """B|C, or for single letters also "B or C", B/C and B,C."""
     parts = re.split(BETWEEN_OPTIONS, entry)
-    letters = (
-        all(len(part) == 1 and part.isalpha() for part in parts) and cells.token(entry) not in cells.NO_VALUE
-    )
-    return parts if letters else entry.split("|")
+    letters = all(len(part) == 1 and part.isalpha() for part in parts)
+    return parts if letters and cells.token(entry) not in cells.NO_VALUE else entry.split("|")
 
 
 def with_options(coding: Coding, answers: AnswerColumns, trusted: Collection[str]) -> Coding:

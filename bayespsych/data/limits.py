@@ -18,9 +18,8 @@ LIMITS = {
 def require_within(what: str, count: int, where: str, advice: str = "") -> None:
     """Refuse a count that is past its entry in `LIMITS`."""
     if count > LIMITS[what]:
-        message = (
-            f"{where} has {count:,} {what.split(' in ')[0]}, and the limit is {LIMITS[what]:,}. {advice}"
-        )
+        unit = what.split(" in ")[0]
+        message = f"{where} has {count:,} {unit}, and the limit is {LIMITS[what]:,}. {advice}"
         raise DataError(f"{message.strip()} To go past it, raise bayespsych.data.limits.LIMITS[{what!r}].")
 
 

@@ -52,9 +52,8 @@ def category_values(data: "Responses") -> dict[str, tuple[float, ...]]:
     for item, values in free.items():
         if len(values) == 1:
             binary = [pair for pair, _ in pairs.most_common() if values[0] in pair]
-            binary += (
-                [(0, 1)] if values[0] in (0, 1) and all(v[0] == 0 for v in varying) and step == 1 else []
-            )
+            if values[0] in (0, 1) and all(v[0] == 0 for v in varying) and step == 1:
+                binary.append((0, 1))
             known[item] = np.array(binary[0]) if binary else values
         elif len(values):
             advice = "Declare any codes with missing=, or cut the item with data.cut()."

@@ -131,9 +131,8 @@ class Sheet:
         if dots_may_group or not cells.among(values[~np.isfinite(numbers)], cells.NO_VALUE).all():
             values = self._plain(name, values if values.dtype == "str" else values.map(cells.written))
             numbers = cells.numbers_in(values)
-        return cells.relabelled(
-            column.codes, numbers + 0.0 if np.isfinite(numbers).all() else values, sort=True
-        )
+        parsed = numbers + 0.0 if np.isfinite(numbers).all() else values
+        return cells.relabelled(column.codes, parsed, sort=True)
 
     def numbers(self, name: str, missing: Iterable[Any] = ()) -> np.ndarray:
         """A column as floats, NaN for blanks and `missing` codes. Other text is refused."""
@@ -161,9 +160,8 @@ class Sheet:
 
     def _plain(self, name: str, values: pd.Index) -> pd.Index:
         """Text in which every number is written as Python writes it."""
-        values = (
-            values.astype("str").str.normalize("NFKC").str.replace("^[−–]([0-9.,]+)$", r"-\1", regex=True)
-        )
+        values = values.astype("str").str.normalize("NFKC")
+        values = values.str.replace("^[−–]([0-9.,]+)$", r"-\1", regex=True)
         values = values.str.replace("(?i)^true$", "1", regex=True).str.replace("(?i)^false$", "0", regex=True)
         commas = values.str.fullmatch(COMMA_DECIMAL)
         dotted = values.str.fullmatch(THOUSANDS.format(".", ","))

@@ -13,11 +13,8 @@ ENOUGH = 20
 type Tally = tuple[np.ndarray, np.ndarray]  # sorted distinct values, and how many cells hold each
 
 
-def stray_codes(
-    values: np.ndarray, counts: np.ndarray | None = None, *, clearly: bool = False
-) -> list[float]:
+def stray_codes(values: np.ndarray, counts: np.ndarray, *, clearly: bool = False) -> list[float]:
     """The strays at either end of sorted distinct values. With `clearly`, only negatives and marks above 90."""
-    counts = np.ones(len(values), int) if counts is None else counts
     below = int((values < 0).sum())
     low = below if below <= 4 and len(values) - below > 1 else 0
     high = low + _body(values[low:], counts[low:])
@@ -34,16 +31,14 @@ def strays_by_item(tallies: Mapping[str, Tally], *, few: bool) -> dict[str, list
     codes = set()
     for code, holders in Counter(code for found in own.values() for code in found).items():
         vouching = ((low - (high - low) / 3 <= code) & (code <= high + (high - low) / 3)).sum()
-        if vouching < (len(tallies) / 3 if _marker(code) else holders) and (
-            code < 0 or code > np.median(low)
-        ):
+        enough = len(tallies) / 3 if _marker(code) else holders
+        if vouching < enough and (code < 0 or code > np.median(low)):
             codes.add(code)
     for values, counts in tallies.values() if pooled else ():
         apart = np.isin(values, pooled)
         # An item that mostly lies out there has a scale of its own.
-        if (4 * counts[apart].sum() <= counts.sum() and (~apart).sum() > 1) or (
-            apart.sum() == 1 and _marker(values[apart][0])
-        ):
+        seldom = 4 * counts[apart].sum() <= counts.sum() and (~apart).sum() > 1
+        if seldom or (apart.sum() == 1 and _marker(values[apart][0])):
             codes.update(values[apart])
     codes = {code for code in codes if abs(code) > 10 or not few}  # one person's 9 may be the top of a scale
     found = {i: [v for v in {*own[i], *pooled} & codes if v in tallies[i][0]] for i in tallies if codes}
