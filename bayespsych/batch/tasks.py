@@ -16,23 +16,15 @@ MOST_TASKS = 1_000_000
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One call of the analysis.
+    """One call of the analysis."""
 
-    Attributes
-    ----------
-    name : hashable
-        Its key among the results.
-    labels : mapping
-        The columns that describe it in a table.
-    identity : str
-        What it is, whatever else is run with it. It stays the same when the data or the code change.
-    version : str
-        A digest of its seed, data, arguments and code.
-    """
-
+    # Its key among the results.
     name: Hashable
+    # The columns that describe it in a table.
     labels: Mapping[str, Any]
+    # What it is, whatever else is run with it. It stays the same when the data or the code change.
     identity: str
+    # A digest of its seed, data, arguments and code.
     version: str
     seed: int
     args: tuple[Any, ...]

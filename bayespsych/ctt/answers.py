@@ -19,27 +19,18 @@ MOST_ITEMS, MOST_ITEMS_WITH_GAPS = 1000, 300
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """Standardised scores of the people who answered anything, on the items that vary.
+    """Standardised scores of the people who answered anything, on the items that vary."""
 
-    Attributes
-    ----------
-    z : ndarray (person, item)
-        ``(score - centre) / spread``, NaN where missing. Working in these units keeps every result the same
-        when scores are rescaled or shifted.
-    rows : ndarray
-        The people's positions in the data.
-    cluster : ndarray or None
-        The people's clusters.
-    set_aside : tuple of str
-        Items with fewer than two different scores.
-    """
-
+    # (person, item): (score - centre) / spread, NaN where missing. Working in these units keeps every result
+    # the same when scores are rescaled or shifted.
     z: np.ndarray
     centre: np.ndarray
     spread: np.ndarray
     items: tuple[str, ...]
+    # The people's positions in the data, and their clusters.
     rows: np.ndarray
     cluster: np.ndarray | None
+    # Items with fewer than two different scores.
     set_aside: tuple[str, ...]
 
     @classmethod

@@ -23,16 +23,11 @@ class Sandwich:
     A unit moves a posterior mean by the posterior covariance of that quantity with the unit's log-likelihood
     (the infinitesimal jackknife). For normal items the squared moves add up to the posterior variance. For
     skewed, binary or clustered answers they can add up to more, and then the draws are stretched to match.
-
-    Attributes
-    ----------
-    parameters : ndarray (sample, parameter)
-        Draws of the point that `gradient` takes.
-    gradients : ndarray (unit, parameter)
-    bootstrap : Bootstrap
     """
 
+    # (sample, parameter): draws of the point that `gradient` takes.
     parameters: np.ndarray
+    # (unit, parameter)
     gradients: np.ndarray
     bootstrap: Bootstrap
 

@@ -35,38 +35,25 @@ class Inherited(str):
 
 @dataclass(frozen=True)
 class Specification:
-    """A model's data and choices. `attach` stores it as ``model.specification``.
+    """A model's data and choices. `attach` stores it as ``model.specification``."""
 
-    Attributes
-    ----------
-    construct : str
-        Which kind of fit the draws make, such as "irt".
-    data : Responses or Ratings
-    options : frozen dataclass
-        The factory's keywords, but for the priors.
-    setup : frozen dataclass
-        What the factory worked out from them and the data. Both are saved with the fit.
-    priors : list of Prior
-    start : mapping
-        Starting values of free variables, on their own scale. Others start at their prior's centre.
-    sampler : mapping
-        Settings of `bayespsych.sample` that suit this model, such as ``target_accept``.
-    grid : Quadrature, optional
-    concerns : list of str
-        What looks wrong in the data, of which the fit warns.
-    variables : set of str
-        The names that the factory made, and those of the priors' hyperparameters.
-    """
-
+    # Which kind of fit the draws make, such as "irt".
     construct: str
+    # Responses or Ratings.
     data: Any
+    # Frozen dataclasses, both saved with the fit: the factory's keywords but for the priors, and what it
+    # worked out from them and the data.
     options: Any
     setup: Any
     priors: Sequence[Prior]
+    # Starting values of free variables, on their own scale. Others start at their prior's centre.
     start: Mapping[str, Any] = field(default_factory=dict)
+    # Settings of `bayespsych.sample` that suit this model, such as `target_accept`.
     sampler: Mapping[str, Any] = field(default_factory=dict)
     grid: Quadrature | None = None
+    # What looks wrong in the data, of which the fit warns.
     concerns: Sequence[str] = ()
+    # The names that the factory made, and those of the priors' hyperparameters.
     variables: frozenset[str] = frozenset()
 
     def attach(self, model: Any) -> Any:

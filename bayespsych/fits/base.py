@@ -26,23 +26,15 @@ from bayespsych.methods import Plot, remembered
 
 
 class Comparer(NamedTuple):
-    """What `bayespsych.compare` asks of a construct. Each is a function of a fit.
+    """What `bayespsych.compare` asks of a construct. Each is a function of a fit."""
 
-    Attributes
-    ----------
-    log_likelihoods
-        Draws along ``pattern`` with people integrated out, and each pattern's count, in chunks.
-    maximum_likelihood
-        The log-likelihood at its maximum, and the number of parameters.
-    nested_in
-        Whether a second fit's model becomes this one under constraints.
-    by_option
-        The items whose chosen options the model predicts, and not just their scores.
-    """
-
+    # Draws along `pattern` with people integrated out, and each pattern's count, in chunks.
     log_likelihoods: Callable[[Any], Iterator[tuple[xr.DataArray, np.ndarray]]]
+    # The log-likelihood at its maximum, and the number of parameters.
     maximum_likelihood: Callable[[Any], tuple[float, int]]
+    # Whether a second fit's model becomes this one under constraints.
     nested_in: Callable[[Any, Any], bool]
+    # The items whose chosen options the model predicts, and not just their scores.
     by_option: Callable[[Any], set[str]] = lambda fit: set()
 
 

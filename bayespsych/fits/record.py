@@ -37,28 +37,19 @@ class Sampler:
 
 @dataclass(frozen=True)
 class Record:
-    """With the options, enough to make a fit's numbers again.
+    """With the options, enough to make a fit's numbers again."""
 
-    Attributes
-    ----------
-    data : dict
-        The source, checksum and shape, and in ``recodes`` each recode and exclusion with its count.
-    priors, sampler, software
-    concerns, problems : tuple of str
-        What looks wrong in the data, and what fails the diagnostics apart from the draws.
-    additions : tuple of str
-        The variables that a user added to the factory's model.
-    people : bool
-        False once the fit has been saved without them.
-    """
-
+    # The source, checksum and shape, and in "recodes" each recode and exclusion with its count.
     data: dict[str, Any]
     priors: tuple[Prior, ...]
     sampler: Sampler
     software: dict[str, str]
+    # What looks wrong in the data, and what fails the diagnostics apart from the draws.
     concerns: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
+    # The variables that a user added to the factory's model.
     additions: tuple[str, ...] = ()
+    # False once the fit has been saved without them.
     people: bool = True
 
     @classmethod

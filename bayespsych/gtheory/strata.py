@@ -18,26 +18,17 @@ from bayespsych.gtheory.design import Effect
 
 @dataclass(frozen=True, eq=False)
 class Strata:
-    """The rotation from scores to strata, and each stratum's covariance.
+    """The rotation from scores to strata, and each stratum's covariance."""
 
-    Attributes
-    ----------
-    index : array (row, *complete facets)
-        The position of each score. A row is a combination of the facets that are not complete.
-    terms : list of Effect
-        The effects of those facets, from the empty one, which all rows share, to their residual.
-    codes : array (term, row)
-        Each row's level of each term.
-    loadings : array (stratum, term, effect)
-        Takes the design's variance components to the variances of the terms.
-    membership : array (column,)
-        The stratum of each column that `rotate` returns. Stratum 0 is column 0, which carries the mean.
-    """
-
+    # (row, *complete facets): the position of each score. A row is a combination of the other facets.
     index: np.ndarray
+    # The effects of those other facets, from the empty one, which all rows share, to their residual.
     terms: list[Effect]
+    # (term, row): each row's level of each term.
     codes: np.ndarray
+    # (stratum, term, effect): takes the design's variance components to the variances of the terms.
     loadings: np.ndarray
+    # The stratum of each column that `rotate` returns. Stratum 0 is column 0, which carries the mean.
     membership: np.ndarray
 
     @cached_property

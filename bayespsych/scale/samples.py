@@ -19,21 +19,14 @@ INSTEAD = "Use fit.gap(a, b) of a fit with group=, or that fit's plausible value
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One set of people with one or more columns of scores.
-
-    Attributes
-    ----------
-    name : str
-    columns : list of array (imputation, person)
-        Plain scores are one imputation.
-    cluster : array (person,) or None
-    kept : bool array
-        Which of the rows that were given are complete, and so are here.
-    """
+    """One set of people with one or more columns of scores."""
 
     name: str
+    # Each is (imputation, person). Plain scores are one imputation.
     columns: list[np.ndarray]
+    # Each person's, if any.
     cluster: np.ndarray | None
+    # Which of the rows that were given are complete, and so are here.
     kept: np.ndarray
 
     @property

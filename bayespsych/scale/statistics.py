@@ -14,25 +14,16 @@ from bayespsych.scale.gaps import moments, standardized_difference
 
 @dataclass(frozen=True)
 class Ready:
-    """What a named statistic takes, and how it is read.
-
-    Attributes
-    ----------
-    title : str
-    scores : tuple of str
-        The sets of scores that it takes. In a regression the last stands for any number.
-    paired : bool
-        Whether they are variables of the same people, and not groups.
-    regression : bool
-        Whether it takes covariates, and keeps the units of its scores.
-    null : float
-        The value at which the conclusion changes.
-    """
+    """What a named statistic takes, and how it is read."""
 
     title: str
+    # The sets of scores that it takes. In a regression the last stands for any number.
     scores: tuple[str, ...]
+    # Whether they are variables of the same people, and not groups.
     paired: bool = False
+    # Whether it takes covariates, and keeps the units of its scores.
     regression: bool = False
+    # The value at which the conclusion changes.
     null: float = 0.0
 
 

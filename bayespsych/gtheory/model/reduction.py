@@ -31,54 +31,38 @@ class Balanced(NamedTuple):
 
 
 class Unbalanced(NamedTuple):
-    """The data of `kernels.unbalanced`.
-
-    Attributes
-    ----------
-    loadings, levels
-        As in `Strata`.
-    strata : (stratum, 3)
-        Its first and last column in the Gram matrix, and the number of columns that those stand for.
-    groups : (size, 2)
-        Each number of rows that a lead level has, and how many have it.
-    base : (place,)
-        Cross-products, flat, in regions: the Gram matrix of cells and scores, then each panel. A panel is
-        an array (row, inner effect, block), so that loops over its blocks are vectorised. Its first rows are
-        a triangle of each block's matrix C of inner effects, and the rest their links E to cells and scores.
-    runs, places, products
-        Summed products of lead levels' totals, with their places in their region. `runs` has the first
-        for each region and row of `groups`.
-    panels : (panel + 1, 4)
-        Blocks that touch the same cells: their start in `base`, `counts`, `inner_loadings` and `columns`.
-    counts : (block,)
-        How many blocks of the data each one stands for.
-    inner_loadings : (inner effect, term)
-        Takes the terms' variances to those of each panel's inner effects. These are the levels of inner
-        terms but the lead, or one term's mean and contrasts, where the mean carries the block's own effect.
-    columns
-        Each panel's columns of the Gram matrix.
-    crossed_terms
-        The term of each crossed level.
-    cell_levels : (cell, crossed term)
-        The crossed levels that make up each cell.
-    layout
-        The lead term, the width of the Gram matrix, and the number of scores in a row.
-    """
+    """The data of `kernels.unbalanced`. `loadings` and `levels` are those of `Strata`."""
 
     loadings: np.ndarray
+    # (stratum, 3): its first and last column in the Gram matrix, and how many columns those stand for.
     strata: np.ndarray
     levels: np.ndarray
+    # (size, 2): each number of rows that a lead level has, and how many have it.
     groups: np.ndarray
+    # Cross-products, flat, in regions: the Gram matrix of cells and scores, then each panel. A panel is
+    # an array (row, inner effect, block), so that loops over its blocks are vectorised. Its first rows are
+    # a triangle of each block's matrix C of inner effects, and the rest their links E to cells and scores.
     base: np.ndarray
+    # Summed products of lead levels' totals, with their places in their region. `runs` has the first
+    # for each region and row of `groups`.
     runs: np.ndarray
     places: np.ndarray
     products: np.ndarray
+    # (panel + 1, 4): where blocks that touch the same cells start in `base` and in the next three arrays.
     panels: np.ndarray
+    # (block,): how many blocks of the data each one stands for.
     counts: np.ndarray
+    # (inner effect, term): takes the terms' variances to those of each panel's inner effects. These are the
+    # levels of inner terms but the lead, or one term's mean and contrasts, where the mean carries the
+    # block's own effect.
     inner_loadings: np.ndarray
+    # Each panel's columns of the Gram matrix.
     columns: np.ndarray
+    # (cell, crossed term): the crossed levels that make up each cell.
     cell_levels: np.ndarray
+    # The term of each crossed level.
     crossed_terms: np.ndarray
+    # The lead term, the width of the Gram matrix, and the number of scores in a row.
     layout: np.ndarray
 
 

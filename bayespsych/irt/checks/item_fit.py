@@ -18,19 +18,8 @@ def rest_predictions(
 ) -> np.ndarray:
     """Theta's mean, and the item score's mean and variance, given each person's other responses.
 
-    Parameters
-    ----------
-    curves : array (item, category, node)
-    points : array (item, category)
-    codes : array (person, item)
-    posterior : array (person, node)
-        Given all of the person's responses.
-    theta : array (node,)
-
-    Returns
-    -------
-    array (3, person, item)
-        NaN where the response is missing.
+    `curves` is (item, category, node), and `posterior` is (person, node), given all of a person's `codes`.
+    The result is (3, person, item), and NaN where the response is missing.
     """
     first, second = (np.einsum("ik,ikq->iq", points**power, curves) for power in (1, 2))
     integrands = np.stack(np.broadcast_arrays(1.0, theta, first, second))

@@ -19,18 +19,12 @@ NODES = 201
 
 @dataclass(frozen=True)
 class Respondents:
-    """People's responses, and the population of each one's group.
+    """People's responses, and the population of each one's group."""
 
-    Attributes
-    ----------
-    codes : array (person, item)
-    group : array (person,)
-    population : Population
-        Along ``group`` and ``draw``, with each draw of the bank that goes with the sample.
-    """
-
+    # (person, item) and (person,)
     codes: np.ndarray
     group: np.ndarray
+    # Along `group` and `draw`, with each draw of the bank that goes with the sample.
     population: Population
 
     @classmethod
