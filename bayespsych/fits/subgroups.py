@@ -1,5 +1,6 @@
 """The subgroups of a table of scores or norms."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -35,13 +36,18 @@ def levels_by(data: Responses, name: str) -> pd.Series:
     return columns[name].map(cells.written, na_action="ignore").astype("str")
 
 
-def subgroups_of(data: Responses, by: Any, counted: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
+def subgroups_of(
+    data: Responses, by: Any, counted: np.ndarray, *, within_groups: bool = False
+) -> dict[tuple[str, str], np.ndarray]:
     """The members of everyone, and of each variable's levels that have enough `counted` people to show."""
     if by is None:
         by = [name for name, column in variables_of(data).items() if 1 < column.nunique() <= MOST_UNASKED]
     found = {EVERYONE: np.ones(len(data.people), bool)}
     for name in several(by):
-        labels = levels_by(data, name)
-        members = {(name, level): (labels == level).to_numpy() for level in ordered_labels(labels)}
-        found |= {key: who for key, who in members.items() if (who & counted).sum() >= FEWEST}
+        labels, parts = levels_by(data, name), {name: found[EVERYONE]}
+        if within_groups and data.group is not None and data.group.nunique() > 1 and name != data.group.name:
+            parts = {f"{name} in {g}": (data.group == g).to_numpy() for g in ordered_labels(data.group)}
+        for (variable, part), level in product(parts.items(), ordered_labels(labels)):
+            if ((members := part & (labels == level).to_numpy()) & counted).sum() >= FEWEST:
+                found[variable, level] = members
     return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import batched
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
@@ -14,21 +14,23 @@ from bayespsych.data.table import matching, several
 from bayespsych.errors import ModelError
 from bayespsych.fits import small_groups
 from bayespsych.fits.storage import load
+from bayespsych.irt.assembly import Blueprint
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.bank_table import SETTINGS
 from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.irt.fit.dif_models import divide, entries_of, group_name
 from bayespsych.irt.reporting.rule import Scale, define
 from bayespsych.irt.scoring import method_named
-from bayespsych.procedures.base import Comparing, FitProcedure, Intervals, Makers, Work
+from bayespsych.procedures.base import Comparing, Intervals, Makers, Work
+from bayespsych.procedures.in_use import InUse
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import Code, Names, given, option
 from bayespsych.procedures.reading import is_saved_fit
-from bayespsych.procedures.words import by_item, named_numbers, numbers
+from bayespsych.procedures.words import by_item, named_numbers, numbers, pairs
 from bayespsych.publishing.output import Output
 
 if TYPE_CHECKING:
-    from bayespsych.report import Figure
+    from bayespsych.report import Content, Figure
 
 ITEMS_A_PAGE = 60
 MIN_ANSWERED = "the answers that a level needs, or their share of a person's form (default: 0.5)"
@@ -141,8 +143,54 @@ class StoredItems:
         return fit
 
 
+def _counts(words: list[str]) -> dict[str, Any]:
+    """ITEMS=3 as a count, and ITEMS=2:4 as the least and the most."""
+    found = {names: numbers(text.split(":")) for names, text in pairs(words).items()}
+    return {names: ends if len(ends) > 1 else ends[0] for names, ends in found.items()}
+
+
 @dataclass(frozen=True, kw_only=True)
-class ItemProcedure(Scoring, FitProcedure):
+class Shortening(InUse):
+    """Short form."""
+
+    short_form: int | None = option(None, "also choose the N most informative items", "N")
+    short_form_theta: str | float | list[float] | None = option(
+        None,
+        "where information is wanted: values of theta, or cuts (default: the population)",
+        "THETA",
+        parse=lambda words: "cuts" if words == ["cuts"] else numbers(words),
+    )
+    short_form_content: dict[str, int | list[int]] | None = option(
+        None, "how many of some items it takes, such as 'A*=3' 'B*=2:4'", "ITEMS=N", parse=_counts
+    )
+    short_form_include: Names | None = option(None, "items that it must have", "ITEM")
+    short_form_exclude: Names | None = option(None, "items that it must not have", "ITEM")
+
+    def with_uses(self, work: Work) -> Work:
+        work, specification = super().with_uses(work), work.model.specification
+        asked = {name: value for name, value in given(self).items() if name.startswith("short_form_")}
+        if self.short_form is None:
+            if asked:
+                raise ModelError(f"{min(asked)}= needs the form's length, as short_form=.")
+            return work
+        rules = {name.removeprefix("short_form_"): value for name, value in asked.items()}
+        items = [i for i in specification.setup.choice.layout.items if i not in specification.data.unscored]
+        Blueprint.of(items, self.short_form, **{name: rules[name] for name in rules.keys() - {"theta"}})
+        form = cache(lambda fit: fit.short_form(self.short_form, **rules))
+        tables, plots = (
+            {"short_form": lambda fit: form(fit).table},
+            {"short_form": lambda fit: form(fit).plot()},
+        )
+        return replace(work, tables=work.tables | tables, plots=work.plots | plots, result=form)
+
+    def uses(self, fit: Any, shown: Any, work: Work) -> "Content":
+        from bayespsych.irt.report import short_form
+
+        return super().uses(fit, shown, work) + short_form.content(fit, work.result and work.result(fit))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemProcedure(Scoring, Shortening):
     """Item model and groups."""
 
     model: str | dict[str, str] = option(
@@ -211,7 +259,8 @@ class ItemProcedure(Scoring, FitProcedure):
             return work
         data, setup = work.model.specification.data, work.model.specification.setup
         drawn = []
-        for entry in self.by or [None]:
+        entries: Sequence[str | None] = self.by or [None]
+        for entry in entries:
             if entry is None or entry == group_name(data):
                 levels = list(work.model.coords["group"])
                 reference = setup.versions.reference if setup.versions else setup.reference
@@ -276,7 +325,7 @@ class IRTProcedure(ItemProcedure, Comparing):
         if len(data.items) <= ITEMS_A_PAGE:
             plots["forest"] = methodcaller("plot_forest", ["a", "b"])
         model = self.build(data, **self.resolved(data.items))
-        return self.with_dif(Work(job, model, tables, plots, scores, self.rivals(data)))
+        return self.with_uses(self.with_dif(Work(job, model, tables, plots, scores, self.rivals(data))))
 
     def rival(self, data: Any, name: str) -> Any:
         own = self if name.lower() == "3pl" else replace(self, guessing="item", options=None)

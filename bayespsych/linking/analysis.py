@@ -85,7 +85,7 @@ class LinkProcedure(StoredItems, ItemProcedure):
             # With several trends, the plots of each group are numbered in its order.
             plots |= {kind + f"_{number}" * (len(groups) > 1): draw for kind, draw in drawn.items() if draw}
         made = {name: make for name, make in tables.items() if callable(make)}
-        return self.with_dif(Work(job, model, made, plots, scores))
+        return self.with_uses(self.with_dif(Work(job, model, made, plots, scores)))
 
     def _equating(self, fit: LinkFit) -> pd.DataFrame | None:
         groups = fit.versions.groups

@@ -1,5 +1,6 @@
 """Two years of a simulated state test, from the command line, and the rules of a scale in use."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -145,6 +146,18 @@ def test_people_with_no_level_are_counted_beside_each_percentage():
     for group, population in {"b": fit.populations.sel(group="b"), "everyone": fit.bank.population}.items():
         mean, sd = float(population.point().mean), float(population.point().sd)
         assert_allclose(fit.scale(mean=500, sd=50, group=group).rule.report([mean, mean + sd]), [500, 550])
+
+
+def test_a_links_subgroups_and_tables_are_by_year():
+    forms = bp.simulate.linked_forms(60, seed=1).forms
+    sex = pd.DataFrame({"sex": list("FFM") * 20})
+    with cheap_draws():
+        fit = bp.fit_link({year: replace(form, background=sex) for year, form in forms.items()}, **SAMPLER)
+    scale = fit.scale(mean=500, sd=50, cuts=CUTS)
+    assert list(scale.subgroups().loc["sex in 2013", "people"]) == [40, 20]
+    assert scale.forms == ["2012", "2013"] and not scale.scores()["blank"].any()
+    own = fit.bank.select(forms["2013"].items).sem(scale.rule.theta_cuts)
+    assert_allclose(scale.sem_at_cuts("2013"), 50 * own)
 
 
 def test_a_scale_saved_earlier_asks_for_no_least_number_of_answers():

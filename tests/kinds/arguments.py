@@ -37,6 +37,11 @@ class Case:
         return replace(some, people=people, **roles)
 
     @property
+    def later(self):
+        """The newcomers again, each with another's answers."""
+        return replace(self.newcomers, people=self.newcomers.people[::-1])
+
+    @property
     def pattern(self):
         return self.fit.data.scores.isel(person=0).to_series().dropna().to_dict()
 
@@ -49,6 +54,8 @@ class Case:
 REQUIRED = {
     "a": lambda case: case.groups[0],
     "b": lambda case: case.groups[1],
+    "before": lambda case: case.newcomers,
+    "after": lambda case: case.later,
     "codes": lambda case: case.fit.bank.encode(case.newcomers),
     "data": lambda case: case.newcomers,
     "effect": lambda case: case.fit.target,
@@ -61,7 +68,7 @@ REQUIRED = {
     "items": lambda case: list(case.fit.bank.items[1:3]),
     "length": lambda case: 3,
     "most": lambda case: 10,
-    "n": lambda case: case.sizes,
+    "n": lambda case: 2 if hasattr(case.fit, "bank") else case.sizes,
     "pattern": lambda case: case.pattern,
     "pivot": lambda case: case.fit.bank.b,
     "ratio": lambda case: abs(case.fit.bank.a),
@@ -78,6 +85,7 @@ OPTIONS = {
     "dstudy": lambda case: [{}, {"n": case.sizes, "cut": 0.5}, {"fixed": list(case.sizes)[-1]}],
     "equate": lambda case: [{}, {"new": case.groups[1], "method": "observed-score"}, {"base": "bank"}],
     "error_budget": lambda case: [{}, {"group": case.groups[1]}],
+    "norms": lambda case: [{}, {"by": "region"}, {"items": list(case.fit.data.items[:2])}],
     "plausible_values": lambda case: [{"n": 2}, {"n": 2, "data": case.newcomers}],
     "plot_pattern": lambda case: [{"responses": case.fit.data.people[0]}],
     "prior_predictive": lambda case: [{"draws": 20}],
@@ -89,6 +97,7 @@ OPTIONS = {
         {"conditional": True},
         {"conditional": True, "data": case.newcomers, "method": "map"},
     ],
+    "short_form": lambda case: [{}, {"theta": "cuts", "content": {case.fit.bank.items[:2]: (0, 1)}}],
     "write": lambda case: [{"path": case.path(".csv")}],
 }
 

@@ -41,7 +41,7 @@ BLANKS = [
     ("true_scores", "total", lambda x, part, fit: fit.data.scores.isnull().any("item").sel(person=x.index)),
     ("true_scores|plausible_values", ".*", lambda x, part, fit: _answered_nothing(x, fit)),
     ("level_probabilities|people", ".*", lambda x, part, fit: _answered_one(x, fit)),
-    ("dif", "mh_.*", lambda x, part, fit: x.index.isin(_constant_items(fit))),
+    ("dif", "(mh|logistic)_.*", lambda x, part, fit: x.index.isin(_constant_items(fit))),
     ("distractors", "rows", lambda x, part, fit: not fit.data.coding.key),
     ("items", "s_x2.*", lambda x, part, fit: fit.data.scores.isnull().any("item").all()),
     ("items", "s_x2_p", lambda x, part, fit: x["s_x2_df"] < 1),

@@ -14,6 +14,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.text import Text
 
 import bayespsych as bp
+from tests.kinds import legibility
 from tests.kinds.blanks import explained
 from tests.kinds.table import ID
 
@@ -107,6 +108,7 @@ def figure_faults(figure):
     if not any(ax.has_data() for ax in drawn) or len(drawn) < len(shown):
         yield f"draws in {len(drawn)} of its {len(shown)} panels"
     yield from text_faults(text_of(figure))
+    yield from legibility.colour_faults(figure)
 
 
 def _file_faults(path):
@@ -115,6 +117,7 @@ def _file_faults(path):
     elif path.suffix == ".html":
         page = re.sub(r"<(style|pre)\b.*?</\1>", "", path.read_text(), flags=re.DOTALL)
         yield from text_faults(html.unescape(re.sub(r"<[^>]*>", " ", page)))
+        yield from legibility.page_faults(page)
         if "<table" not in page:
             yield "has no table"
         if f"{ID}-" in page:

@@ -20,9 +20,11 @@ from bayespsych.irt.fit import (
     dif,
     dif_models,
     gaps,
+    in_use,
     likelihoods,
     scale,
     scores,
+    short_form,
     small_groups,
     summaries,
 )
@@ -152,6 +154,9 @@ class IRTFit(Fit):
     pliability = gaps.pliability
     scoring_prior = scale.scoring_prior
     scale = scale.scale
+    short_form = short_form.short_form
+    reliable_change = in_use.reliable_change
+    norms = in_use.norms
 
     plot_items = Plot("irt.plots.curves:item_curves", of=attrgetter("bank"))
     plot_information = Plot("irt.plots.curves:item_information", of=attrgetter("bank"))
@@ -170,6 +175,8 @@ class IRTFit(Fit):
     plot_sensitivity = Plot("irt.plots.checks:sensitivity", of=methodcaller("prior_sensitivity"))
     plot_populations = Plot("irt.plots.groups:populations")
     plot_dif = Plot("irt.plots.dif:dif")
+    plot_norms = Plot("plots.in_use:norms")
+    plot_change = Plot("plots.in_use:change")
 
 
 def fit_irt(

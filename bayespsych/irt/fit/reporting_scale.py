@@ -135,7 +135,8 @@ class ReportingScale:
         Parameters
         ----------
         by : names, optional
-            By default the group, and each background column and covariate that has levels.
+            By default the group, and each background column and covariate that has levels. In a link
+            these divide each group, as in ``("sex in 2026", "F")``.
 
         Returns
         -------
@@ -145,7 +146,8 @@ class ReportingScale:
             shrunk, so take a gap from ``fit.gap``.
         """
         scores, rows = self.scores(), {}
-        for key, members in subgroups_of(self.fit.data, by, scores["scale_score"].notna().to_numpy()).items():
+        counted, linked = scores["scale_score"].notna().to_numpy(), self.fit.construct == "link"
+        for key, members in subgroups_of(self.fit.data, by, counted, within_groups=linked).items():
             own = scores[members]
             rows[key] = {
                 "people": len(own),

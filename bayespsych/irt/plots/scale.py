@@ -1,6 +1,7 @@
 """Plots of a reporting scale."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -79,14 +80,16 @@ def level_probabilities(scale: ReportingScale, *, ax: Axes | None = None) -> Axe
         .sort_values("scale_score")
     )
     table = table.iloc[np.unique(np.linspace(0, len(table) - 1, MOST_POINTS).astype(int))]
-    marks = [
-        ax.plot(table["scale_score"], table[f"p_{level}"], linestyle="", markersize=3, **mark(k))[0]
-        for k, level in enumerate(scale.rule.levels)
-    ]
-    for cut in scale.rule.cuts.values():
+    for k, level in enumerate(scale.rule.levels):
+        ax.plot(table["scale_score"], table[f"p_{level}"], linestyle="", markersize=3, **mark(k))
+    cuts = list(scale.rule.cuts.values())
+    for cut in cuts:
         ax.axvline(cut, color=GUIDE, linewidth=0.8)
-    ax.set(xlabel="Reported score", ylabel="Probability of each true level", ylim=(-0.02, 1.02))
-    ax.legend(marks, map(label, scale.rule.levels), loc="upper left", bbox_to_anchor=(1, 1), markerscale=3)
+    # The dots are too dense for their shapes to show, so each level is named above its own scores.
+    edges = [ax.get_xlim()[0], *cuts, ax.get_xlim()[1]]
+    for level, ends in zip(scale.rule.levels, pairwise(edges), strict=True):
+        ax.text(sum(ends) / 2, 1.04, label(level, 14), ha="center", fontsize=8)
+    ax.set(xlabel="Reported score", ylabel="Probability of each true level", ylim=(-0.02, 1.12))
     return ax
 
 

@@ -1,0 +1,142 @@
+"""A calibration's norms, and people's change between two sittings."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayespsych.data import Responses
+from bayespsych.data.table import matching
+from bayespsych.fits import change
+from bayespsych.fits.base import generator, people_of
+from bayespsych.fits.norms import norm_table
+from bayespsych.irt import ItemBank, curves
+from bayespsych.irt.encoding import padded_points
+from bayespsych.irt.fit.scores import encoded
+from bayespsych.irt.likelihood import indicators
+from bayespsych.irt.posteriors import FEWEST_DRAWS, table_of
+from bayespsych.irt.reporting.conversion import conversion_table, scoring_bank
+
+if TYPE_CHECKING:
+    from bayespsych.irt.fit.calibration import IRTFit
+
+IMPUTATIONS = 20
+REACH = 9.0  # In population SDs
+
+
+def reliable_change(
+    fit: "IRTFit", before: Responses, after: Responses, *, prob: float = 0.95
+) -> pd.DataFrame:
+    """The probability that each person's true score rose or fell between two sittings.
+
+    People are matched by ID. The sittings may have different items, and their errors are taken as independent.
+
+    Parameters
+    ----------
+    before, after : Responses
+    prob : float
+        The probability inside the interval.
+
+    Returns
+    -------
+    DataFrame
+        By person, on theta: the EAPs ``before`` and ``after``; the posterior mean of the ``change``, with its
+        ``sd``, ``lower`` and ``upper``; ``p_rose`` and ``p_fell``; the ``verdict``, which is "rose" or "fell" if
+        the interval leaves out zero; and the ``reason`` for a NaN. With a reporting scale, ``scale_before`` and
+        ``scale_after`` are the reported scores, and ``scale_change`` and its interval are in their points.
+
+    Examples
+    --------
+    >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+    >>> before, after = (bp.Responses.from_array([[score] * 5]) for score in (0, 1))
+    >>> bool(fit.reliable_change(before, after)["p_rose"].iloc[0] > 0.9)
+    True
+    """
+    change.require_same_people(before, after)
+    rule, sittings = fit.scale_rule, (before, after)
+    table = change.paired(*((fit.scale() if rule else fit).scores(data, "eap")["theta"] for data in sittings))
+    bank = scoring_bank(fit.bank, rule) if rule else fit.bank.scored
+    counted = np.isin(fit.layout.items, bank.items)
+    given = [
+        indicators(bank.layout, encoded(fit, data, "this")[1][:, counted])[
+            data.people.get_indexer(table.index)
+        ]
+        for data in sittings
+    ]
+    mean, sd = float(np.median(bank.mean)), float(np.median(bank.sd))
+    spacing = min(float(bank.point().sem().min()) / sd / 3, 1 / 10)
+    z = np.arange(-REACH, REACH + spacing, spacing)
+    tables = table_of(bank.representative(FEWEST_DRAWS))(mean + sd * z).clip(-1e6)
+
+    def likelihoods(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return ((given[0][rows] @ each, given[1][rows] @ each) for each in tables)
+
+    table = change.with_change(table, likelihoods, z, sd, prob)
+    if rule:
+        for name, data in zip(("before", "after"), sittings, strict=True):
+            table[f"scale_{name}"] = fit.scale().scores(data)["scale_score"]
+        for name in ("change", "lower", "upper"):
+            table[f"scale_{name}"] = rule.slope * table[name]
+    return table
+
+
+def norms(
+    fit: "IRTFit",
+    by: str | Sequence[str] | None = None,
+    *,
+    items: Sequence[str] | None = None,
+    prob: float = 0.95,
+) -> pd.DataFrame:
+    """The percentile rank of each score among the fit's people: the percent below it, and half of those at it.
+
+    The interval is the error of the norms, from sampling people or their clusters. It is not the error of one
+    person's score. Blanks are filled in from plausible values.
+
+    Parameters
+    ----------
+    by : names, optional
+        The group, or columns of the background or covariates. Each level with five people gets its own norms.
+    items : names or patterns, optional
+        One form, such as a short one; by default every scored item.
+    prob : float
+
+    Returns
+    -------
+    DataFrame
+        By ``sum_score``: its ``theta`` and any ``scale_score``, the ``percentile_rank`` with its ``_lower`` and
+        ``_upper`` ends, and the ``people`` behind them. If nobody took every item and no form is named, the rows are
+        values of ``theta``, ranked among true scores. With `by`, the index starts with ``variable`` and ``group``.
+
+    Examples
+    --------
+    >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+    >>> fit.norms()["percentile_rank"].round(2).tolist()
+    [0.6, 3.2, 10.9, 26.85, 53.15, 84.6]
+    """
+    data, rule, rng = people_of(fit, "a table of norms"), fit.scale_rule, generator(fit)
+    bank = fit.bank if items is None else fit.bank.select(matching(items, fit.bank.items, "item"))
+    bank, every = bank.scored, encoded(fit, None, "this")[1]
+    codes, silent = every[:, pd.Index(fit.layout.items).get_indexer(bank.items)], (every < 0).all(axis=1)
+    whole, theta = (codes >= 0).all(axis=1), np.zeros((len(codes), 1))
+    if not (whole | silent).all():
+        theta = fit.plausible_values(min(IMPUTATIONS, fit.bank.a[..., 0].size)).to_numpy()
+    if items is None and not whole.any():
+        grid = pd.Index(
+            (np.median(bank.mean) + np.median(bank.sd) * np.linspace(-3, 3, 25)).round(2), name="theta"
+        )
+        scores = pd.DataFrame({"scale_score": rule.report(grid)} if rule else {}, grid)
+        return norm_table(theta, scores, data, by, prob, rng)
+    scores = conversion_table(bank, rule)[["theta", "scale_score"]] if rule else bank.score_table()[["theta"]]
+    totals = np.column_stack([_totals(bank.point(), codes, np.nan_to_num(each), rng) for each in theta.T])
+    return norm_table(np.where(silent[:, None], np.nan, totals), scores, data, by, prob, rng)
+
+
+def _totals(bank: ItemBank, codes: np.ndarray, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Sum scores, with each blank answered at random by someone of that theta."""
+    filled, gaps = codes.copy(), np.flatnonzero((codes < 0).any(axis=1))
+    for start in range(0, len(gaps), each := max(2**18 // len(bank.items), 1)):
+        who = gaps[start : start + each]
+        drawn = curves.draw_categories(curves.probabilities(bank.layout, bank.arrays, theta[who]), rng)
+        filled[who] = np.where(codes[who] < 0, drawn, codes[who])
+    return padded_points(bank.layout, 0.0)[np.arange(len(bank.items)), filled].sum(axis=1)
