@@ -48,7 +48,7 @@ def trend(fit: "LinkFit", *, prob: float = 0.95, ax: Axes | None = None) -> Axes
     ax.axhline(0, color=GUIDE, linewidth=0.8)
     ax.vlines(x, table["lower"], table["upper"], color=POSTERIOR)
     ax.plot(x, table["median"], "o", color=POSTERIOR)
-    ax.plot(groups.index(reference), 0, "o", color=OBSERVED, markerfacecolor="white")
+    ax.plot(groups.index(reference), 0, "o", color=OBSERVED, fillstyle="none")
     ax.set_xticks(x, [label(name, 16) for name in groups], rotation=90 * (len(groups) > 8), parse_math=False)
     ax.set(xlim=(-0.5, len(groups) - 0.5), ylabel=f"Mean theta less that of {label(reference, 16)}")
     ax.set_title(f"Trend, with {100 * prob:g}% intervals")

@@ -3,13 +3,16 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from bayespsych.draws import summarize, with_intervals
 from bayespsych.equating.report import KOLEN
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.fit.short_form import ShortForm
 from bayespsych.irt.fit.summaries import item_notes
 from bayespsych.irt.report import scale
-from bayespsych.irt.report.content import unscored
+from bayespsych.irt.report.content import scores_in_use, unscored
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import differences, populations
 from bayespsych.linking.fit.anchors import standardised_by
@@ -42,13 +45,20 @@ SOURCES = {
 
 
 def content(
-    fit: "LinkFit", *, methods: bool = True, equating: bool = True, dif: bool | str | list[str] = False
+    fit: "LinkFit",
+    *,
+    methods: bool = True,
+    equating: bool = True,
+    dif: bool | str | list[str] = False,
+    short_form: int | ShortForm | None = None,
+    norms: bool | str | list[str] = False,
+    reliable_change: pd.DataFrame | None = None,
 ) -> Content:
     """The trend, its error budget, the anchors and the items.
 
     `methods` adds the classical links, which take one more calibration of each group. `equating` adds tables
     from each form to the reference's, and `dif` adds the classical tests of DIF and its effects on scores:
-    between the groups, or by the variables that it names.
+    between the groups, or by the variables that it names. The rest are as for a calibration.
     """
     found = _trend(fit) + _anchors(fit) + populations(fit)
     if methods:
@@ -63,7 +73,7 @@ def content(
     found += Content(
         sections=[Section("Items", [*described, *unscored(fit), Table("Item parameters", items, note)])]
     )
-    return found + scale.content(fit.scale()) if fit.scale_rule else found
+    return found + scores_in_use(fit, short_form, norms, reliable_change)
 
 
 def _trend(fit: "LinkFit") -> Content:

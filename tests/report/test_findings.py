@@ -91,3 +91,15 @@ def test_the_sem_at_each_cut_and_the_subgroups_scores_are_in_the_report(fits):
     for column in (data.group, data.background["language"]):
         means = shown["Scale scores by subgroup"].loc[column.name, "mean"]
         assert means.to_dict() == pytest.approx(scores.groupby(column.to_numpy()).mean().to_dict())
+
+
+@pytest.mark.parametrize("kind", ["two", "link"])
+def test_a_report_with_every_section_stays_readable(fits, kind, tmp_path, no_figures):
+    fit = apart(fits[kind], 0.5).scale(**SCALE).fit
+    uses = {"short_form": 3, "norms": True, "reliable_change": fit.reliable_change(fit.data, fit.data)}
+    with cheap_draws():
+        options = {"methods": False} if kind == "link" else {"dif": True, "compare": {"other": fits[kind]}}
+        page = fit.report(tmp_path / "r.html", **uses, **options).read_text("utf-8")
+    assert {"A short form", "Norms", "Reliable change"} <= set(legibility.titles(page))
+    assert not list(legibility.page_faults(page))
+    assert "are reported as" in legibility.findings(page)[0]

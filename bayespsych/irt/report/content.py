@@ -10,12 +10,15 @@ import pandas as pd
 from bayespsych.draws import point, summarize
 from bayespsych.fits.comparison import compare as compare_fits
 from bayespsych.irt.fit.calibration import IRTFit
+from bayespsych.irt.fit.short_form import ShortForm
 from bayespsych.irt.plots.scores import beside, score_comparison
 from bayespsych.irt.report import checks as irt_checks
 from bayespsych.irt.report import methods as irt_methods
 from bayespsych.irt.report import scale
+from bayespsych.irt.report import short_form as short_forms
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import populations
+from bayespsych.report import in_use
 from bayespsych.report.comparison import comparison_content
 from bayespsych.report.content import (
     MINOR,
@@ -42,6 +45,9 @@ def content(
     compare: Mapping[str, IRTFit] | None = None,
     dif: bool | str | list[str] = False,
     rp: float = 0.7,
+    short_form: int | ShortForm | None = None,
+    norms: bool | str | list[str] = False,
+    reliable_change: pd.DataFrame | None = None,
 ) -> Content:
     """A calibration's items, precision, scores and checks, and its groups and reporting scale if it has any.
 
@@ -56,6 +62,12 @@ def content(
         Whether to add DIF between the groups, or the ``by=`` of ``fit.dif``. Each variable samples a model.
     rp : float
         The response probability of the item map.
+    short_form : int or ShortForm, optional
+        A length, or a form from ``fit.short_form``.
+    norms : bool, str or list of str
+        Whether to add percentile ranks, or the ``by=`` of ``fit.norms``.
+    reliable_change : DataFrame, optional
+        From ``fit.reliable_change``.
     """
     people = fit.record.people
     found = Content(fit.title) + _precision(fit) + _items(fit, rp, people) + _scores(fit, people)
@@ -78,7 +90,18 @@ def content(
         found += scale.population_content(fit)
     if dif:
         found += dif_content(fit, dif)
-    return found + scale.content(fit.scale()) if fit.scale_rule else found
+    return found + scores_in_use(fit, short_form, norms, reliable_change)
+
+
+def scores_in_use(
+    fit: IRTFit,
+    short_form: int | ShortForm | None,
+    norms: bool | str | list[str],
+    change: pd.DataFrame | None,
+) -> Content:
+    """The reporting scale if there is one, and whichever of a short form, norms and change are asked for."""
+    found = scale.content(fit.scale()) if fit.scale_rule else Content()
+    return found + short_forms.content(fit, short_form) + in_use.content(fit, norms, change)
 
 
 def unscored(fit: IRTFit) -> list[str]:
