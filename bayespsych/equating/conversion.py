@@ -82,11 +82,12 @@ def equate(
     check_units(samples)
     classical, rng = design.equivalents(), np.random.default_rng(seed)
     values = np.concatenate([design.equivalents(shares) for shares in _shares(design, samples, draws, rng)])
-    people = (design.groups[0].of_total * samples[0].size).round().astype(int)
-    # The same percentile rank has fewer people beyond it in the smaller group.
-    beyond = np.minimum(people.cumsum(), people[::-1].cumsum()[::-1]) * min(
-        samples[1].size / samples[0].size, 1
+    people, others = (
+        (group.of_total * sample.size).round().astype(int)
+        for group, sample in zip(design.groups, samples, strict=True)
     )
+    own, other = (np.minimum(n.cumsum(), n[::-1].cumsum()[::-1]) for n in (people, others))
+    beyond = np.minimum(own, np.interp(classical.round(), design.groups[1].totals, other))
     coords = {
         "chain": [0],
         "draw": np.arange(draws),
@@ -108,7 +109,7 @@ def conversion_table(draws: xr.DataArray, prob: float = 0.95) -> pd.DataFrame:
     DataFrame
         By ``score``: the ``people`` who have it, the ``classical`` equivalent, the ``median``, ``lower`` and
         ``upper`` of the draws, their ``sd``, which is the standard error of equating, and ``sparse``, which marks
-        scores with fewer than ten people at or beyond them.
+        scores with fewer than ten people at or beyond them, or their equivalents.
 
     Examples
     --------

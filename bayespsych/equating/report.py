@@ -80,7 +80,8 @@ def analysis(
     note = (
         f"The method is {method}. Equivalents are neither rounded nor cut to the range of {base}. The classical "
         "value is the same formula at the observed frequencies, and SE is the standard error of equating. Sparse "
-        f"scores have fewer than {FEW_BEYOND} people at or beyond them. Intervals are of {100 * prob:g}%."
+        f"scores have fewer than {FEW_BEYOND} people at or beyond them, or their equivalents. "
+        f"Intervals are of {100 * prob:g}%."
     )
     shown = table.rename(
         columns={"sd": "SE", "median": "equivalent"} | {e: f"equivalent_{e}" for e in ("lower", "upper")}
@@ -90,7 +91,7 @@ def analysis(
         Figure(
             f"What equating adds to each score on {new}",
             partial(plots.equivalents, *draws, prob=prob),
-            f"Hatched scores have fewer than {FEW_BEYOND} people at or beyond them.",
+            f"Hatched scores have fewer than {FEW_BEYOND} people at or beyond them, or their equivalents.",
         ),
         Table(f"The equivalent on {base} of each score on {new}", shown, note),
     ]

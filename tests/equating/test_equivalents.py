@@ -127,6 +127,12 @@ def test_an_anchor_score_that_one_group_lacks_borrows_from_the_nearest():
     assert found.loc[1:].tolist() == pytest.approx([1, 1.5 + 1 / 6, 1.5 + 2 / 3])
 
 
+def test_a_score_is_sparse_where_either_group_has_few_people():
+    new, base = np.repeat(range(5), [9, 100, 100, 100, 109]), np.repeat(range(5), [2, 10, 10, 10, 9])
+    assert bp.equate(new, new, "mean")["sparse"].values.tolist() == [True, False, False, False, False]
+    assert bp.equate(new, base, "mean")["sparse"].values.tolist() == [True, False, False, False, True]
+
+
 def test_draws_repeat_from_their_recorded_seed_and_survive_a_file(tmp_path):
     given = simulated({"method": "tucker"}, np.random.default_rng(5), 300)[0]
     draws = bp.equate(**given, draws=50)
