@@ -11,9 +11,10 @@ import xarray as xr
 from bayespsych.ctt import coefficients, factor
 from bayespsych.ctt.fit import likelihoods, posterior
 from bayespsych.ctt.fit.base import TrueScoreFit, coefficients_of, model_name, summary_of
+from bayespsych.ctt.fit.true_scores import conditional_sem, true_scores
 from bayespsych.ctt.formulas import require_goal
 from bayespsych.data import Responses
-from bayespsych.draws import SAMPLE_DIMS, tails, thin, with_intervals
+from bayespsych.draws import SAMPLE_DIMS, with_intervals
 from bayespsych.errors import DataError, ModelError, require_known, warn
 from bayespsych.fits.base import Comparer, fitted, generator, people_of
 from bayespsych.methods import Plot
@@ -121,29 +122,6 @@ class CTTFit(TrueScoreFit):
         replication = "Alpha, omega and the SEM treat items as the replications, not occasions or raters."
         return [replication, *super().assumptions()]
 
-    def true_scores(self, prob: float = 0.95) -> pd.DataFrame:
-        """Each person's true total over all the modelled items, shrunk toward the mean.
-
-        Returns
-        -------
-        DataFrame
-            By person: the items ``answered``, the observed ``total`` (NaN unless all were answered), the
-            ``true_score``, its ``sd``, ``lower`` and ``upper``. Someone with no answers gets NaN. If
-            `check` rejects the model, a column ``misfit`` says so.
-        """
-        from scipy.special import ndtri
-
-        scores = likelihoods.modelled(self, "a true score").scores.to_numpy()
-        answered = (~np.isnan(scores)).sum(axis=1)
-        estimate, sd = np.where(
-            answered, factor.true_totals(thin(posterior.parameters(self), 400), scores), np.nan
-        )
-        lower, upper = estimate + np.outer(ndtri(tails(prob)), sd)
-        observed = {"answered": answered, "total": scores.sum(axis=1)}
-        table = {**observed, "true_score": estimate, "sd": sd, "lower": lower, "upper": upper}
-        doubt = {"misfit": True} if self.misfit else {}
-        return pd.DataFrame(table | doubt, self.data.people).rename_axis("person")
-
     def split_half(self, half: Sequence[str] | None = None) -> xr.DataArray:
         """Draws of the whole scale's reliability from two parts (Flanagan-Rulon, or Raju if unequal).
 
@@ -195,6 +173,8 @@ class CTTFit(TrueScoreFit):
         return labelled.transpose(..., "group").assign_attrs(BY_ITEMS)
 
     crosscheck = likelihoods.crosscheck
+    true_scores = true_scores
+    conditional_sem = conditional_sem
 
     def _derive(self) -> xr.Dataset:
         answers, parameters = posterior.answers(self), posterior.parameters(self)
@@ -223,4 +203,5 @@ class CTTFit(TrueScoreFit):
     plot_histograms = Plot("ctt.plots:histograms", of=partial(people_of, purpose="a histogram"))
     plot_length = Plot("ctt.plots:length")
     plot_true_scores = Plot("ctt.plots:true_scores")
+    plot_conditional_sem = Plot("plots.errors:conditional_sem")
     plot_groups = Plot("ctt.plots:groups")

@@ -1,15 +1,17 @@
 """What a fitted G study says about single people and raters."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from itertools import compress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.draws import SAMPLE_DIMS, summarize, thin
+from bayespsych.draws import SAMPLE_DIMS, point, summarize, thin
 from bayespsych.errors import ModelError, require_known
 from bayespsych.fits.base import generator, people_of
+from bayespsych.fits.bounds import Bounds, TrueScores
 from bayespsych.gtheory.allocation import Allocation
 from bayespsych.gtheory.design import Effect
 from bayespsych.gtheory.effects import draw_effects
@@ -53,12 +55,14 @@ def effects(fit: "GStudyFit", effect: str, *, seed: int | None = None) -> xr.Dat
 def universe_scores(fit: "GStudyFit", prob: float = 0.95, *, seed: int | None = None) -> pd.DataFrame:
     """Each target's expected score over all levels of every facet, with an interval.
 
-    It is adjusted for the raters and tasks that the target happened to get, and shrunk to the mean.
+    It is adjusted for the raters and tasks that the target happened to get, and shrunk to the mean. Where
+    scores have a lowest or a highest value, the interval stays within the scale, and narrows towards its ends.
 
     Returns
     -------
     DataFrame
-        By target: ``n`` scores, their ``observed`` mean, and ``mean, sd, median, lower, upper``.
+        By target: ``n`` scores, their ``observed`` mean, ``mean, sd, median, lower, upper``, and the
+        `conditional_sem` at that mean.
 
     Examples
     --------
@@ -67,14 +71,47 @@ def universe_scores(fit: "GStudyFit", prob: float = 0.95, *, seed: int | None = 
     >>> fit.universe_scores()["median"].idxmax()
     '5'
     """
-    return _universe_scores(fit, prob, seed).copy()
+    table, found = _universe_scores(fit, prob, seed)
+    if found.bounded:
+        table = table.assign(**found.within_bounds(prob).set_axis(table.index))
+    sem = float(point(fit.dstudy()["absolute_sem"]))
+    return table.assign(conditional_sem=sem * found.relative_sem(table["mean"]))
+
+
+def conditional_sem(fit: "GStudyFit", scores: Any = None) -> xr.DataArray:
+    """Draws of the absolute SEM of the scores as collected, at some values along ``universe_score``.
+
+    Its square averages to that of the overall one. On a scale with no ends it is the same everywhere.
+
+    Parameters
+    ----------
+    scores : float or list of float, optional
+        By default, eleven from the lowest score to the highest.
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> fit = bp.fit_gstudy(bp.datasets.load("shrout_fleiss"), "person x rater", seed=1, progress=False)
+    >>> fit.conditional_sem([2, 5]).sizes["universe_score"]
+    2
+    """
+    return normal_estimates(fit).conditional_sem(fit.dstudy()["absolute_sem"], scores, "universe_score")
+
+
+def normal_estimates(fit: "GStudyFit") -> TrueScores:
+    return _universe_scores(fit, 0.95, None)[1]
 
 
 @remembered
-def _universe_scores(fit: "GStudyFit", prob: float, seed: int | None) -> pd.DataFrame:
+def _universe_scores(fit: "GStudyFit", prob: float, seed: int | None) -> tuple[pd.DataFrame, TrueScores]:
+    """What the normal model says of each target."""
     measured = fit.design.measured(fit.target)
-    terms = [term for term in fit.design.terms if fit.design.as_written(term) <= measured]
-    return _table(fit, _draws(fit, terms, seed, with_mean=True), measured, prob)
+    universe = [fit.design.as_written(term) <= measured for term in fit.design.terms]
+    draws = _draws(fit, list(compress(fit.design.terms, universe)), seed, with_mean=True)
+    table = _table(fit, draws, measured, prob)
+    error = float(point(fit.components()[..., ~np.array(universe)].sum("effect")))
+    bounds = Bounds.of(_allocation(fit).scores)
+    return table, TrueScores(table["mean"].to_numpy(), table["sd"].to_numpy() ** 2, bounds, error)
 
 
 def severity(

@@ -239,7 +239,7 @@ class GStudyFit(Fit):
     def _prior_notes(self) -> list[str]:
         """The effects whose SD the prior settles more than the data do, as measured on the draws."""
         design, notes = self.design, []
-        for k in np.flatnonzero(prior_driven(self.idata, self.posterior["sd"])):
+        for k in np.flatnonzero(prior_driven(self.idata, self.posterior["sd"])).tolist():
             relative = self.setup.weights.is_sparse(k)
             notes.append(
                 f"{design.effects[k]!r} has only {self.setup.levels[k]:,} levels, too few for the data to "
@@ -249,12 +249,14 @@ class GStudyFit(Fit):
 
     effects = levels.effects
     universe_scores = levels.universe_scores
+    conditional_sem = levels.conditional_sem
     severity = levels.severity
     rated_facets = levels.rated_facets
 
     plot_components = Plot("gtheory.plots:components")
     plot_dstudy = Plot("gtheory.plots:dstudy")
     plot_severity = Plot("gtheory.plots:severity")
+    plot_conditional_sem = Plot("plots.errors:conditional_sem")
     plot_universe_scores = Plot("gtheory.plots:universe_scores")
 
 
