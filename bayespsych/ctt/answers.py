@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.ctt.likelihood import SufficientRows
-from bayespsych.data import Responses, require_responses
+from bayespsych.data import Responses
 from bayespsych.errors import DataError, ModelError, listing, require_known
 
 MODELS = ("congeneric", "tau-equivalent", "parallel")
@@ -36,7 +36,6 @@ class Answers:
     @classmethod
     def of(cls, data: Responses) -> Self:
         """Set aside constant items and empty people, and refuse data that leave too little."""
-        require_responses(data)
         scores, names = data.scores.to_numpy(), np.array(data.items, dtype=object)
         varies = np.fmax.reduce(scores, initial=-np.inf) > np.fmin.reduce(scores, initial=np.inf)
         answered = int((~np.isnan(scores)).any(axis=1).sum())

@@ -52,6 +52,7 @@ def composite(
     require_known(kind, KINDS, "kind of composite")
     if kind != "range" and (to is not None or ranges is not None):
         raise ModelError("to= and ranges= belong to kind='range'.")
+    data = data.scored()
     scores = data.scores.to_pandas()
     if unanswered := list(scores.columns[scores.count() == 0]):
         raise DataError(f"Nobody answered {listing(unanswered)}. Leave them out with items=.")

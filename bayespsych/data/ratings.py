@@ -122,6 +122,7 @@ def read_ratings(
     if isinstance(source, Ratings | Responses):
         for keyword in layout:
             raise KeywordError.of("read_ratings", keyword, ["score", "missing", "trust"])
+        source = source.scored() if isinstance(source, Responses) else source
         earlier = source.provenance()
         if isinstance(source, Ratings):
             score, frame = str(source.scores.name), source.to_frame()

@@ -134,7 +134,7 @@ def varying_items(data: Responses, missing: str, choices: Sequence[str] = ("list
     """The scores that a textbook estimator uses: no constant item, and under "listwise" no gap."""
     require_responses(data)
     require_known(missing, choices, "treatment of missing answers (missing=)")
-    everything = data.scores.to_pandas()
+    everything = data.scored().scores.to_pandas()
     if everything.notna().any(axis=1).sum() < 2:
         raise DataError("Reliability needs at least 2 people with answers.")
     scores = everything.loc[:, everything.max() > everything.min()].dropna(how="all")

@@ -12,7 +12,7 @@ from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.likelihood import ERROR_FLOOR, factor_likelihood
 from bayespsych.ctt.options import CTTOptions, CTTSetup
 from bayespsych.ctt.starting_values import Mode, find_mode
-from bayespsych.data import Responses
+from bayespsych.data import Responses, require_responses
 from bayespsych.engine.backend.op import kernel_op
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors, constant
@@ -50,6 +50,8 @@ def true_score(data: Responses, model: str = "congeneric", *, priors: PriorChoic
     >>> import bayespsych as bp
     >>> model = bp.models.true_score(bp.datasets.load("lsat7"), "tau-equivalent")
     """
+    require_responses(data)
+    data = data.scored()
     answers = Answers.of(data)
     answers.require_identified(model)
     chosen = Priors(priors)

@@ -45,7 +45,7 @@ def two_scales(
     require_responses(data)
     if not isinstance(scales, Mapping) or len(scales) != 2:
         raise ModelError("scales must name two sets of items, as in {'A': ['A1', 'A2', 'A3'], 'C': 'C*'}.")
-    parts = [data.select(items=items) for items in scales.values()]
+    parts = [data.select(items=items).scored() for items in scales.values()]
     named = [item for part in parts for item in part.items]
     if twice := sorted({item for item in named if named.count(item) > 1}):
         raise ModelError(f"scales lists {listing(twice)} twice. An item's error cannot belong to both.")
