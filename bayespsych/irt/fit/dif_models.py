@@ -72,7 +72,7 @@ def group_name(data: Responses) -> str:
 
 def divide(data: Responses, entry: str) -> Division:
     """People by ``"variable"`` or ``"variable=reference"``, leaving out levels too small to show."""
-    columns = dict(data.covariates.items())
+    columns = dict(data.covariates.items()) | dict(data.background.items())
     columns |= {} if data.group is None else {group_name(data): data.group}
     name, _, reference = (entry, "", "") if entry in columns else entry.partition("=")
     if name not in columns:
@@ -140,11 +140,11 @@ def _forms(fit: "IRTFit", labels: pd.Series) -> pd.DataFrame:
     """The fit's groups as a covariate, if they decided who took which items and the levels cut across them."""
     from scipy.sparse.csgraph import connected_components
 
-    if len(fit.groups) < 2 or response_counts(fit.data, fit.groups, fit.layout.items).all():
+    if (group := fit.data.group) is None or response_counts(fit.data, fit.groups, fit.layout.items).all():
         return pd.DataFrame()
-    met = pd.crosstab(fit.data.group.to_numpy(), labels.to_numpy()).to_numpy()
+    met = pd.crosstab(group.to_numpy(), labels.to_numpy()).to_numpy()
     crossed = len(met) > 1 and connected_components(met @ met.T)[0] == 1
-    return fit.data.group.to_frame(group_name(fit.data)) if crossed else pd.DataFrame()
+    return group.to_frame(group_name(fit.data)) if crossed else pd.DataFrame()
 
 
 def _kept(fit: "IRTFit", freed: "IRTFit", by: str) -> "IRTFit":
