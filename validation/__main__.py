@@ -17,10 +17,15 @@ NAMES = (
     "gstudy",
     "irt_coverage",
     "population_shape",
+    "bounded_scores",
+    "covariates",
+    "slope_dif",
+    "trend_shape",
     "gap",
     "group_gap",
     "trend_drift",
     "trend_clusters",
+    "equating",
 )
 RESULTS = ROOT / "output" / "validation"
 
@@ -50,7 +55,7 @@ def summarise(name: str, write: bool) -> None:
     )
     print(name, table.to_markdown(index=False, disable_numparse=True), "", sep="\n", flush=True)
     if write:
-        fill("validation.md", name, table)
+        fill(getattr(study, "PAGE", "validation.md"), name, table)
         plots = {"sbc": summaries.plot_ranks, "irt_coverage": summaries.plot_along_the_scale}
         if name in plots:
             summaries.FIGURES.mkdir(exist_ok=True)

@@ -44,6 +44,8 @@ RESERVED = (
     "loading_z",
     "residual_sd",
     "shape",
+    "skewness",
+    "slope_drift",
 )
 HYPERPARAMETER = "a hyperparameter of your own"
 

@@ -94,7 +94,7 @@ class Population:
         """The same form with another mean and SD."""
         given = [xr.DataArray(x).astype(float).reset_coords(drop=True) for x in (mean, sd)]
         if self.normal:
-            moments = xr.broadcast(*given)
+            moments = list(xr.broadcast(*given))
             parameters = xr.Dataset(dict(zip(("mean", "sd"), moments, strict=True)))
         else:
             shape = self.parameters["shape"]

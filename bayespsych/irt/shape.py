@@ -16,7 +16,8 @@ PRIOR_SD, GROUP_CORRELATION = 0.5, 0.5
 # The Bayes factor from which "auto" learns a shape.
 ENOUGH = 3
 
-Z, STEP = np.linspace(-6, 6, 97, retstep=True)
+STEP = 1 / 8
+Z = STEP * np.arange(-48, 49)
 WEIGHTS = np.exp(-(Z**2) / 2) / np.exp(-(Z**2) / 2).sum()
 LOG_NORMAL = -(Z**2) / 2 - np.log(2 * np.pi) / 2
 

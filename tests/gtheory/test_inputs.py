@@ -65,7 +65,9 @@ def test_an_untidy_file_gives_the_clean_result(tmp_path):
 def test_ids_stay_as_written_and_empty_people_are_counted(tmp_path):
     scores = X.assign(person=X["person"].map(dict(enumerate(["007", "7", "7.0", "a", "A"]))))
     pd.concat([scores, pd.DataFrame({"person": ["z"], "item": [0]})]).to_csv(tmp_path / "s.csv", index=False)
-    ratings = read_ratings(tmp_path / "s.csv", ["person", "item"])
+    with pytest.raises(bp.DataError, match="alike but for case"):
+        read_ratings(tmp_path / "s.csv", ["person", "item"])
+    ratings = read_ratings(tmp_path / "s.csv", ["person", "item"], trust=["person"])
     assert list(ratings.facets["person"].unique()) == ["007", "7", "7.0", "a", "A"]
     assert "1 level(s) of 'person' have no score" in " ".join(ratings.recodes)
     assert g(ratings) == pytest.approx(0.892405, abs=1e-6)

@@ -114,12 +114,12 @@ def test_every_prior_of_every_construct_can_have_a_hyperparameter(construct):
     names = [row.parameter for row in build({}).specification.priors if row.source != "fixed"]
     for name in names:
         with pm.Model():
-            shape = pm.Gamma("shape", 4, 2)
+            weight = pm.Gamma("weight", 4, 2)
             # A Beta lies within every parameter's range.
-            model = build({name: pm.Beta.dist(shape, 2)})
-        assert given(model) == {"shape": "Gamma(4.0, 2.0)", name: "Beta(shape, 2.0)"}
-        others = [rv for rv in model.free_RVs if rv is not shape]
-        assert model.rvs_to_values[shape] in set(ancestors([model.logp(others)]))
+            model = build({name: pm.Beta.dist(weight, 2)})
+        assert given(model) == {"weight": "Gamma(4.0, 2.0)", name: "Beta(weight, 2.0)"}
+        others = [rv for rv in model.free_RVs if rv is not weight]
+        assert model.rvs_to_values[weight] in set(ancestors([model.logp(others)]))
 
 
 def test_a_random_bound_is_judged_by_its_whole_range():
