@@ -11,9 +11,11 @@ from bayespsych.draws import summarize, with_intervals
 from bayespsych.errors import DataError, ModelError
 from bayespsych.gtheory.decisions import planned_design
 from bayespsych.gtheory.design import Design
+from bayespsych.gtheory.fit.levels import normal_estimates
 from bayespsych.gtheory.fit.study import GStudyFit
 from bayespsych.gtheory.planning import Cost, Plan, usual_grid
 from bayespsych.gtheory.plots import TITLES, can_plot
+from bayespsych.report import bounded
 from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, series
 
 MOST_ROWS = 60
@@ -57,9 +59,11 @@ def content(
             whole += _cheapest(found, plan, priced=cost is not None)
     if len(fit.design.facets) == 2:
         whole += _intraclass(fit)
+    whole += Content(methods=_methods(fit, fixed), references=REFERENCES)
     if fit.record.people:
         whole += _levels(fit, fit.rated_facets() if severity else [])
-    return whole + Content(methods=_methods(fit, fixed), references=REFERENCES)
+        whole += bounded.content(fit) if normal_estimates(fit).bounded else Content()
+    return whole
 
 
 def _as_sparse(fit: GStudyFit) -> list[Design]:
@@ -179,7 +183,7 @@ def _intraclass(fit: GStudyFit) -> Content:
 
 
 def _levels(fit: GStudyFit, facets: list[str]) -> Content:
-    columns, digits = ["n", "observed", "median", "lower", "upper"], _digits(fit)
+    columns, digits = ["n", "observed", "median", "lower", "upper", "conditional_sem"], _digits(fit)
     blocks: list[Element] = []
     for facet in facets:
         note = f"Positive means lower scores than the average {facet} gives: more severe, or more difficult."

@@ -125,7 +125,7 @@ def intervals(ax: Axes, table: Any, *, color: str = POSTERIOR, offset: float = 0
     """Draw each row's ``median``, ``lower`` and ``upper``, top to bottom, labelled by the index."""
     rows = np.arange(len(table))
     ax.hlines(rows + offset, table["lower"], table["upper"], color=color)
-    point = {"marker": "o", "markersize": 4} | point
-    ax.plot(table["median"], rows + offset, linestyle="", color=color, **point)
+    look: dict[str, Any] = {"marker": "o", "markersize": 4, **point}
+    ax.plot(table["median"], rows + offset, linestyle="", color=color, **look)
     ax.set_yticks(rows, [label(name, 40) for name in table.index], parse_math=False)
     ax.set_ylim(len(table) - 0.4, -0.6)

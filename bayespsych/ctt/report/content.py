@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayespsych import ctt
 from bayespsych.ctt import plots
+from bayespsych.ctt.fit import true_scores
 from bayespsych.ctt.fit.base import TrueScoreFit
 from bayespsych.ctt.fit.one_scale import CTTFit
 from bayespsych.ctt.fit.two_scales import TwoScalesFit
@@ -14,6 +15,8 @@ from bayespsych.ctt.formulas import require_goal
 from bayespsych.ctt.report.methods import methods
 from bayespsych.data import Responses
 from bayespsych.draws import point, summarize, with_intervals
+from bayespsych.errors import ModelError
+from bayespsych.report import bounded, in_use
 from bayespsych.report.content import (
     MINOR,
     Content,
@@ -36,14 +39,28 @@ PAIR_NAMES = {
 }
 
 
-def content(fit: CTTFit | TwoScalesFit, goal: float = 0.8) -> Content:
-    """Describe a fit. `goal` is the reliability that the intended use calls for."""
+def content(
+    fit: CTTFit | TwoScalesFit,
+    goal: float = 0.8,
+    *,
+    norms: bool | str | list[str] = False,
+    reliable_change: pd.DataFrame | None = None,
+) -> Content:
+    """Describe a fit. `goal` is the reliability that the intended use calls for.
+
+    `norms` is true or the ``by=`` of ``fit.norms``, and `reliable_change` a table from the method of that name.
+    """
+    if norms and isinstance(fit, TwoScalesFit):
+        raise ModelError("Norms are for one scale. Leave out norms=, or fit each scale with fit_ctt.")
+    last = methods(fit) + in_use.content(fit, norms, reliable_change)
     body = _two_scales(fit) if isinstance(fit, TwoScalesFit) else _reliability(fit, goal)
     if fit.record.people:
+        if isinstance(fit, CTTFit) and true_scores.estimates(fit).bounded:
+            last += bounded.content(fit)
         body = _items(fit.data) + body + _structure(fit)
         if isinstance(fit, CTTFit) and fit.data.group is not None:
             body += _groups(fit)
-    return Content(fit.title, attention=fit.cautions()) + body + methods(fit)
+    return Content(fit.title, attention=fit.cautions()) + body + last
 
 
 def _items(data: Responses) -> Content:

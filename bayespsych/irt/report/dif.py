@@ -37,8 +37,9 @@ EFFECTS = (
 
 def dif_content(fit: "IRTFit", by: bool | By = True) -> Content:
     """How items differ by the fit's groups, or `by` other variables. It samples their models if need be."""
-    entries = [None] if by is None or isinstance(by, bool | np.bool_) else entries_of(by)
-    found = comparisons(fit, None if entries == [None] else by)
+    variables = None if isinstance(by, bool | np.bool_) else by
+    entries = [None] if variables is None else entries_of(variables)
+    found = comparisons(fit, variables)
     parts = [_variable(fit, entry, each) for entry, each in zip(entries, found, strict=True)]
     priors = found[0].fit.priors["prior"]
     slopes = "slope_drift_scale" in priors
