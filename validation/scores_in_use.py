@@ -13,6 +13,7 @@ from benchmarks.pages import fill
 
 # The item model, the items, the short form's length and the people of each calibration.
 CONDITIONS = [("2pl", 30, 10, 1000), ("2pl", 12, 4, 1000), ("2pl", 30, 10, 300), ("graded", 10, 4, 500)]
+CONDITIONS += [("2pl", 12, 4, 5000)]
 REPLICATIONS = 10
 NEW_PEOPLE, RETESTED = 20_000, 1000
 
@@ -44,9 +45,8 @@ def replicate(model: str, items: int, length: int, people: int, seed: int) -> It
     short = {"length": length, "stated": stated["median"], "counted": counted}
     short["covered"] = stated["lower"] <= counted <= stated["upper"]
     yield test | short | {"Fit": "IRT"} | called(fit, data.bank, rng)
-    if hasattr(bp.CTTFit, "reliable_change"):
-        total = bp.fit_ctt(data, draws=500, chains=2, seed=seed, progress=False)
-        yield test | {"Fit": "Reliability"} | called(total, data.bank, rng)
+    total = bp.fit_ctt(data, draws=500, chains=2, seed=seed, progress=False)
+    yield test | {"Fit": "Reliability"} | called(total, data.bank, rng)
 
 
 def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -58,7 +58,7 @@ def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
             "In new people": ("counted", lambda x: f"{x.mean():.3f}"),
             "Largest difference": ("error", lambda x: f"{x.abs().max():.3f}"),
             "Within .02": ("error", lambda x: f"{(x.abs() <= 0.02).sum()} of {len(x)}"),
-            "Interval covers": ("covered", lambda x: f"{x.sum()} of {len(x)}"),
+            "Interval covers": ("covered", lambda x: f"{x.astype(int).sum()} of {len(x)}"),
         }
     )
     change = rows.groupby(["Test", "Fit"], sort=False)[list(rows.columns[-3:])].mean().map("{:.1f}%".format)

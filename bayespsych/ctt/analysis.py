@@ -13,6 +13,7 @@ from bayespsych.draws import summarize
 from bayespsych.errors import ModelError
 from bayespsych.procedures import words
 from bayespsych.procedures.base import Comparing, Makers, Work
+from bayespsych.procedures.in_use import InUse
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import REQUIRED, Names, option
 
@@ -20,7 +21,7 @@ SCALES = "two scales, such as A=A1,A2,A3 'C=C*'", ("NAME=ITEMS",) * 2
 
 
 @dataclass(frozen=True, kw_only=True)
-class CTTProcedure(Comparing):
+class CTTProcedure(InUse, Comparing):
     """Reliability.
 
     With --scales, estimate instead how two scales relate once measurement error is taken out.
@@ -44,6 +45,8 @@ class CTTProcedure(Comparing):
         if self.scales is not None:
             if self.compare:
                 raise ModelError("compare= sets models of one scale side by side. Leave out scales=.")
+            if self.norms or self.norms_by or self.reliable_change:
+                raise ModelError("Norms and reliable change are of one scale's total. Leave out scales=.")
             data = job.responses(needed=[item for items in self.scales.values() for item in several(items)])
             return Work(job, self.build(data), tables, {"correlation": methodcaller("plot_correlation")})
 
@@ -64,7 +67,7 @@ class CTTProcedure(Comparing):
             "histograms": lambda _: plots.histograms(data, items=data.items[: plots.MOST_PANELS]),
         }
         scores: Makers = {"scores": methodcaller("true_scores", self.prob)}
-        return Work(job, self.build(data), tables, figures, scores, self.rivals(data))
+        return self.with_uses(Work(job, self.build(data), tables, figures, scores, self.rivals(data)))
 
     def _groups(self, fit: Any) -> pd.DataFrame | None:
         # Every group may have been withheld.

@@ -275,7 +275,12 @@ class ItemBank(ItemCurves):
             By ``sum_score``, in the data's own values: ``theta``, ``sd``, ``lower``, ``upper``, and the
             ``proportion`` of the population expected to get that score.
         """
-        return scoring.score_table(self.scored.representative(draws), prob)
+        table = scoring.score_table(self.scored.representative(draws), prob)
+        if self.scale and self.scale.prior:
+            frozen = conversion.scoring_bank(self, self.scale)
+            table[scoring.COLUMNS] = scoring.score_table(frozen.representative(draws), prob)[scoring.COLUMNS]
+            table["theta"] = scoring.score_table(frozen.point(), prob)["theta"]
+        return table
 
     def eap_table(self, pattern: Any, theta: Any = None, prior: Any = None) -> pd.DataFrame:
         """Bayes's rule for one response pattern, node by node, on the point bank.

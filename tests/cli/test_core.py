@@ -126,7 +126,7 @@ def test_a_folder_that_cannot_be_written_is_refused_before_any_work(survey, caps
         ("irt --scale-mean 250", "both --scale-mean and --scale-sd, or by --scale-points."),
         ("irt --cuts A=1 A=2", "--cuts names 'A' twice"),
         ("irt --options four", "--options takes whole numbers"),
-        ("irt --dif", "--dif needs two or more groups to compare. Name their column with --group."),
+        ("irt --dif", "--dif needs two or more groups to compare. Name their column with --group,"),
         ("irt --conditional --method wle", "--conditional goes with"),
         ("link --bank x.csv --dif --no-drift", "leave --no-drift out of --dif"),
         ("link --D 1.7", "--D, --population-mean and --population-sd describe a table"),

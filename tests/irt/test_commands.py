@@ -32,7 +32,7 @@ def test_irt_writes_what_the_library_gives(folder):
     fit = bp.load(folder / "fit" / "fit.nc")
     items, scores = (pd.read_csv(folder / "fit" / f"{name}.csv") for name in ("items", "scores"))
     assert_allclose(items["a"], fit.posterior["a"].median(["chain", "draw"]))
-    assert_allclose(scores["theta"], fit.bank.point().score(fit.data)["theta"])
+    assert_allclose(scores["theta"], fit.scores()["theta"])
     assert set(scores["method"]) == {"eap"}
     assert (folder / "fit" / "items.png").exists() and (folder / "fit" / "report.html").exists()
 

@@ -94,7 +94,10 @@ def test_the_published_table_gives_the_reported_scores(years, year):
     assert table["gives_reported_scores"].all() and table.index.max() == 30
     assert_allclose(published["scale_score"], table["scale_score"][raw])
     assert list(published["level"]) == list(table["level"][raw])
-    assert not bp.load(years / str(year) / "fit.nc").scale(method="eap").follows_table
+    fit = bp.load(years / str(year) / "fit.nc")
+    assert_allclose(fit.score_table()["theta"], table["theta"])
+    assert_allclose(fit.scores(method="sum-eap")["theta"], published["theta"])
+    assert not fit.scale(method="eap").follows_table
 
 
 def test_equating_from_a_stored_bank_is_between_whole_forms(years):

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.ctt import coefficients, factor
-from bayespsych.ctt.fit import likelihoods, posterior
+from bayespsych.ctt.fit import in_use, likelihoods, posterior
 from bayespsych.ctt.fit.base import TrueScoreFit, coefficients_of, model_name, summary_of
 from bayespsych.ctt.fit.true_scores import conditional_sem, true_scores
 from bayespsych.ctt.formulas import require_goal
@@ -173,6 +173,8 @@ class CTTFit(TrueScoreFit):
         return labelled.transpose(..., "group").assign_attrs(BY_ITEMS)
 
     crosscheck = likelihoods.crosscheck
+    norms = in_use.norms
+    reliable_change = in_use.reliable_change
     true_scores = true_scores
     conditional_sem = conditional_sem
 
@@ -205,3 +207,5 @@ class CTTFit(TrueScoreFit):
     plot_true_scores = Plot("ctt.plots:true_scores")
     plot_conditional_sem = Plot("plots.errors:conditional_sem")
     plot_groups = Plot("ctt.plots:groups")
+    plot_norms = Plot("plots.in_use:norms")
+    plot_change = Plot("plots.in_use:change")

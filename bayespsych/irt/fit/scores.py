@@ -19,6 +19,7 @@ from bayespsych.irt.encoding import MISSING
 from bayespsych.irt.fit.groups import as_seen, population_draws
 from bayespsych.irt.population import PersonPriors
 from bayespsych.irt.population_model import cell_populations
+from bayespsych.irt.reporting.conversion import scoring_bank, thetas
 
 if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
@@ -36,7 +37,7 @@ def scores(
     conditional: bool = False,
     draws: int | None = None,
 ) -> pd.DataFrame:
-    """Score the fit's own people, or new ones.
+    """Score the fit's own people, or new ones. A fit with a reporting scale takes its frozen prior and items.
 
     Parameters
     ----------
@@ -78,6 +79,9 @@ def scores(
             bank, population = fit.bank.point(), point(population_draws(fit))
         chunks = priors_in_chunks(fit, people, population)
         table = pd.concat([scoring.score_codes(bank, codes[who], method, prob, own) for who, own in chunks])
+    elif rule := fit.scale_rule:
+        counted = codes.compress(np.isin(fit.layout.items, fit.bank.unscored, invert=True), axis=1)
+        table = thetas(scoring_bank(fit.bank, rule), rule, counted, method, prob, draws)
     else:
         table = fit.bank.score_codes(codes, method, prob=prob, draws=draws)
     table.attrs["conditional"] = conditional

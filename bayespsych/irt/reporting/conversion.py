@@ -27,15 +27,15 @@ def scoring_bank(bank: "ItemBank", scale: Scale) -> "ItemBank":
     return scored.replace(population=scale.prior.population, sd_stated=True) if scale.prior else scored
 
 
-def reported(
+def thetas(
     bank: "ItemBank", scale: Scale, codes: np.ndarray, method: str, prob: float, draws: int | None = None
 ) -> pd.DataFrame:
-    """`on_scale` for answers to a `scoring_bank`."""
+    """The scores on theta that a scale reports, for answers to its `scoring_bank`."""
     table = bank.score_codes(codes, method, prob=prob, draws=draws)
     if scale.prior and bank.draw_dims and table.attrs["method"].endswith("eap"):
         # A later year, and a bank's CSV file, have only the point values. The interval keeps the draws.
         table["theta"] = bank.point().score_codes(codes, method)["theta"]
-    return on_scale(table, scale)
+    return table
 
 
 def blanks(scale: Scale, answered: np.ndarray, offered: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,8 +53,8 @@ def people_on_scale(
     prob: float = 0.95,
     draws: int | None = None,
 ) -> pd.DataFrame:
-    """`reported`, and with cuts each person's blanks and chances of each level. Too few answers get none."""
-    table = reported(bank, scale, codes, method or scale.method, prob, draws)
+    """`on_scale`, and with cuts each person's blanks and chances of each level. Too few answers get none."""
+    table = on_scale(thetas(bank, scale, codes, method or scale.method, prob, draws), scale)
     if scale.cuts:
         table["blank"], enough = blanks(scale, codes >= 0, offered)
         table["level"] = table["level"].where(enough)
@@ -115,7 +115,7 @@ def conversion_table(
             f"On these items {method!r} scores do not follow the raw score. Use 'sum-eap' or 'tcc'."
         )
     sums, patterns = _one_pattern_each(bank.layout)
-    table = reported(bank, scale, patterns, method, prob)
+    table = on_scale(thetas(bank, scale, patterns, method, prob), scale)
     placed = table["theta"].dropna()
     table["sem"] = (
         pd.Series(scale.slope * bank.point().sem(placed).to_numpy(), placed.index) if len(placed) else np.nan

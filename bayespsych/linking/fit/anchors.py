@@ -129,7 +129,7 @@ def cautions(fit: "LinkFit") -> list[str]:
         if few := [name for name, n in zip(versions.groups, count, strict=True) if n < 5]:
             found.append(
                 f"Group {listing(few)} has fewer than 5 anchors, so the linking error rests mostly on "
-                "the prior of drift_scale."
+                "the prior for the size of drift."
             )
     else:
         found.append("The anchors are taken as exact, so the intervals leave out linking error.")
