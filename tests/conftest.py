@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -13,3 +15,9 @@ def close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture
+def kept_normal(monkeypatch):
+    """For tests that only build models: the default keeps the normal without compiling one to weigh a shape."""
+    monkeypatch.setattr("bayespsych.irt.model.shape.evidence", lambda *_: SimpleNamespace(log_factor=-1.0))

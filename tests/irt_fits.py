@@ -29,16 +29,16 @@ def responses(name):
     return bp.read_responses(reference.path(folder, file), id="person", **options)
 
 
-def fit(name, model="2pl"):
-    """The default fit of `responses(name)`."""
-    return _fit(name, model)
+def fit(name, model="2pl", population="auto"):
+    """The default fit of `responses(name)`, or with "normal" the model that R's mirt has."""
+    return _fit(name, model, population)
 
 
 @cache
-def _fit(name, model):
+def _fit(name, model, population):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bp.MeasurementWarning)
-        return bp.fit_irt(responses(name), model, seed=1, progress=False)
+        return bp.fit_irt(responses(name), model, population=population, seed=1, progress=False)
 
 
 def mirt_bank(estimates, polytomous=None, lowest=0):

@@ -71,7 +71,7 @@ class Regressors:
             centres, _, filled = moments(x[:, shared], group)
             x[:, shared] = filled + centres[group]
         # Who has a gap may depend on the responses, and then the known values alone would mislead.
-        beside = np.column_stack([x, rough_scores(data)[counted]]) if np.isnan(x).any() else x
+        beside = np.column_stack([x, _normal(rough_scores(data)[counted])]) if np.isnan(x).any() else x
         centres, covariances, filled = moments(beside, group)
         own, spread = slice(len(terms)), np.maximum(np.nanstd(x, axis=0), np.finfo(float).tiny)
         left = _left(filled[:, own] / spread)
@@ -141,6 +141,13 @@ def rough_scores(data: "Responses") -> np.ndarray:
             total[seen] += scores[seen] - scores[seen].mean()
             count += seen
     return total / np.maximum(count, 1)
+
+
+def _normal(scores: np.ndarray) -> np.ndarray:
+    """Normal scores, in which a covariate's mean is nearer a straight line than in skewed sums."""
+    from scipy.special import ndtri
+
+    return ndtri(pd.Series(scores).rank().to_numpy() / (len(scores) + 1))
 
 
 def _terms(

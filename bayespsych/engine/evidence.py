@@ -12,7 +12,7 @@ from bayespsych.engine.sampling import Target
 STEP = 0.05
 
 
-class Evidence(NamedTuple):
+class BayesFactor(NamedTuple):
     """The log Bayes factor for the extra parameters, and a first estimate of them."""
 
     log_factor: float
@@ -25,7 +25,7 @@ def evidence(
     put: Callable[[np.ndarray], None],
     size: tuple[int, int],
     covariance: np.ndarray,
-) -> Evidence | None:
+) -> BayesFactor | None:
     """Weigh extra parameters by the density's slope and curvature in them where they are zero.
 
     They enter the model as data, so that the weighing compiles nothing that its sampling would not.
@@ -41,7 +41,7 @@ def evidence(
 
     Returns
     -------
-    Evidence or None
+    BayesFactor or None
         None if the posterior is too large or too far from a normal for its curvature to say.
     """
     put(np.zeros(size))
@@ -78,4 +78,4 @@ def evidence(
     values, directions = np.linalg.eigh(information)
     gain = each + covariance @ (directions * values.clip(0)) @ directions.T
     estimate = np.linalg.solve(gain, covariance @ slope)
-    return Evidence(float(slope @ estimate - np.linalg.slogdet(gain)[1]) / 2, estimate.reshape(size))
+    return BayesFactor(float(slope @ estimate - np.linalg.slogdet(gain)[1]) / 2, estimate.reshape(size))

@@ -17,7 +17,7 @@ PRIOR_SD, GROUP_CORRELATION = 0.5, 0.5
 ENOUGH = 3
 
 STEP = 1 / 8
-Z = STEP * np.arange(-48, 49)
+Z = np.arange(-48, 49) * STEP
 WEIGHTS = np.exp(-(Z**2) / 2) / np.exp(-(Z**2) / 2).sum()
 LOG_NORMAL = -(Z**2) / 2 - np.log(2 * np.pi) / 2
 
@@ -27,7 +27,9 @@ _COSINES = -np.cos(_ANGLE) / _ORDER
 _BENDS = np.sin(_ANGLE) * np.pi * np.exp(-((Z / 1.2) ** 2) / 2) / (1.2 * np.sqrt(2 * np.pi))
 # From g' to g less its mean, by the trapezoid rule with its correction at the ends.
 _EACH = np.eye(len(Z))
-_INTEGRAL = STEP * (_EACH.cumsum(axis=1) - _EACH / 2) - STEP**2 / 12 * np.gradient(_EACH, STEP, axis=1)
+_INTEGRAL = STEP * (_EACH.cumsum(axis=1) - _EACH / 2) - STEP**2 / 12 * np.asarray(
+    np.gradient(_EACH, STEP, axis=1)
+)
 _INTEGRAL -= _INTEGRAL @ WEIGHTS[:, None]
 
 

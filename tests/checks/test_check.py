@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayespsych.errors.MeasurementWa
 
 
 def quick(data, model="2pl"):
-    return bp.fit_irt(data, model, seed=1, draws=200, chains=2, progress=False)
+    return bp.fit_irt(data, model, population="normal", seed=1, draws=200, chains=2, progress=False)
 
 
 def named(checks, kind):
@@ -39,7 +39,7 @@ def test_item_32_of_sat12_is_flat_and_its_option_3_beats_the_key():
 
 @pytest.mark.parametrize(("name", "model", "missing"), [("pirls2011", "2pl", 0.2), ("bfi", "graded", 0.05)])
 def test_data_from_the_fitted_model_have_few_flags(name, model, missing):
-    source = irt_fits.fit(name, model)
+    source = irt_fits.fit(name, model, "normal")
     data = bp.simulate.irt(len(source.data.people), source.bank, missing=missing, seed=1)
     checks = quick(data, model).check()
     assert checks.items["flagged"].mean() <= 0.05

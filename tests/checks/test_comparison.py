@@ -8,6 +8,7 @@ import xarray as xr
 import bayespsych as bp
 from bayespsych.fits.comparison import NARROW, _importance_sampling
 from tests import irt_fits, reference
+from tests.kinds.cheap_draws import cheap_draws
 
 
 @pytest.fixture(scope="module")
@@ -64,14 +65,15 @@ def test_a_clearly_better_model_wins_although_it_is_larger():
 
 
 def test_which_models_are_nested():
-    def unsampled(model, guessing="item", group=None):
+    def unsampled(model, guessing="item", group=None, population="normal"):
         data = bp.simulate.irt(100, 4, ["2pl", "2pl", "gpcm", "gpcm"], seed=1, group=group)
-        made = bp.models.irt(data, model, guessing=guessing).specification
-        return bp.IRTFit(None, data, made.options, made.setup, None)
+        with cheap_draws(), pytest.warns(bp.MeasurementWarning):
+            return bp.fit_irt(data, model, guessing=guessing, population=population, draws=10, progress=False)
 
     nested = bp.IRTFit.comparer.nested_in
     chain = [unsampled("rasch"), unsampled("2pl"), unsampled("3pl", "common"), unsampled("3pl")]
     chain.append(unsampled("3pl", group=["a", "b"] * 50))
+    chain.append(unsampled("3pl", group=["a", "b"] * 50, population="learned"))
     for smaller, larger in combinations(chain, 2):
         assert nested(smaller, larger) and not nested(larger, smaller)
     assert not nested(chain[0], unsampled("graded"))
@@ -85,7 +87,7 @@ def test_ctt_fits_are_compared_with_each_other_but_not_with_irt_fits():
     # In a large sample, leave-one-out and AIC estimate the same thing.
     np.testing.assert_allclose(table["elpd"], -table["aic"] / 2, atol=5)
     with pytest.raises(bp.ModelError, match="different kinds"):
-        bp.compare({"ctt": fits["parallel"], "irt": irt_fits.fit("bfi", "graded")})
+        bp.compare({"ctt": fits["parallel"], "irt": irt_fits.fit("bfi", "graded", "normal")})
 
 
 def test_other_data_and_other_arguments_are_refused(lsat7):

@@ -25,7 +25,8 @@ def test_default_fits_pass_their_diagnostics(name, model):
 
 
 def test_pirls_is_within_mirts_standard_errors():
-    fit, theirs = irt_fits.fit("pirls2011"), reference.expected("pirls2011")["2pl"]["items"]
+    fit = irt_fits.fit("pirls2011", "2pl", "normal")
+    theirs = reference.expected("pirls2011")["2pl"]["items"]
     table = fit.item_table().loc[theirs["item"]]
     for name in ("a", "b"):
         assert (np.abs(table[name] - theirs[name]) <= theirs[f"se_{name}"]).mean() >= 0.9
@@ -47,7 +48,7 @@ def test_mirts_polytomous_estimates_lie_in_the_intervals(name, model, path):
     theirs = pd.DataFrame(expected.get("irt_N", expected)[path]["items"]).set_index("item")
     # These two have slopes of up to 5, too steep to be a fair target.
     theirs = theirs.drop(["M032760A", "M032760C"], errors="ignore")
-    fit = irt_fits.fit(name, model)
+    fit = irt_fits.fit(name, model, "normal")
     assert fit.diagnostics().ok
     for column in theirs.columns.intersection(["a", "b", "b1", "b2", "b3", "b4", "b5"]):
         values = theirs[column].dropna()
@@ -199,7 +200,7 @@ def test_the_note_on_priors_follows_their_measured_influence():
 
 
 def test_a_large_graded_fit_does_not_blame_its_priors():
-    assert "much of the work" not in repr(irt_fits.fit("bfi", "graded"))
+    assert "much of the work" not in repr(irt_fits.fit("bfi", "graded", "normal"))
 
 
 def test_a_prior_is_marked_once_it_has_over_half_of_the_precision():

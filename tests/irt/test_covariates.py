@@ -12,7 +12,7 @@ from bayespsych.data.covariates import Regressors
 from bayespsych.data.gaps import moments
 from bayespsych.engine.priors import Priors
 from bayespsych.irt.model.population import population_tensors
-from bayespsych.irt.model.strata import MOST_IN_A_GROUP, Strata
+from bayespsych.irt.model.strata import MOST_IN_A_GROUP, GapStrata
 from bayespsych.irt.population_model import cell_populations
 from tests.kinds.cheap_draws import cheap_draws
 from tests.points import at_a_point
@@ -102,7 +102,7 @@ def test_many_patterns_make_few_strata_and_keep_the_gap_that_matters_apart():
     table = pd.DataFrame(x).add_prefix("x").mask(rng.random(x.shape) < 0.1)
     data = bp.simulate.irt(4000, 5, seed=1, group=group, covariates=table)
     filled, gaps = Regressors.of(data, group).matrix(data, group)
-    strata = Strata.of(filled, gaps, group, x[:, 0] + rng.normal(size=4000))
+    strata = GapStrata.of(filled, gaps, group, x[:, 0] + rng.normal(size=4000))
     assert len(gaps) > 300 > 2 * MOST_IN_A_GROUP >= len(strata.group)
     assert (strata.group[strata.stratum] == group).all()
     assert strata.covariance[strata.stratum, 0, 0] == pytest.approx(

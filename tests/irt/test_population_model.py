@@ -15,6 +15,8 @@ from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.population_model import cell_populations
 from tests.points import at_a_point
 
+pytestmark = pytest.mark.usefixtures("kept_normal")
+
 
 def pupils(**changes):
     generator = np.random.default_rng(1)

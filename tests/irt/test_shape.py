@@ -35,7 +35,7 @@ def test_a_skewed_population_is_learned_and_its_slopes_are_right(fit, skewed):
     assert (
         errors(fit, skewed).std() < 1.5 < errors(fit.refit(population="normal", progress=False), skewed).std()
     )
-    assert fit.plausible_values(5).skew().mean() == pytest.approx(skewed.theta.skew(), abs=0.2)
+    assert fit.plausible_values(5).skew().mean() == pytest.approx(skewness["mean"], abs=0.1)
     assert "was learned: the evidence is over 1,000 to 1" in repr(fit)
     assert fit.check().ok
 

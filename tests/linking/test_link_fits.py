@@ -42,13 +42,13 @@ def test_exact_anchors_match_mirt_on_kolen_and_brennans_forms():
         name: bp.read_responses(reference.path("kolen_brennan", f"form_{name.lower()}.csv"), id="person")
         for name in "XY"
     }
-    fit = bp.fit_link(forms, "2pl", reference="Y", drift=False, **QUICK)
+    fit = bp.fit_link(forms, "2pl", reference="Y", drift=False, population="normal", **QUICK)
     assert_within_one_se(fit, reference.expected("kolen_brennan")["concurrent_2pl"])
     assert fit.crosscheck()["agrees"].all()
 
 
 def test_two_countries_match_mirt():
-    fit = irt_fits.fit("timss2011_mixed by country")
+    fit = irt_fits.fit("timss2011_mixed by country", "2pl", "normal")
     assert_within_one_se(fit, reference.expected("timss2011_mixed")["2pl_gpcm_by_country"])
 
 
@@ -101,8 +101,12 @@ def test_a_groups_own_versions_serve_conditional_scores_and_plausible_values(fit
     trend = float(fit.trend().mean())
     assert fit.scores(conditional=True)["theta"][new].mean() == pytest.approx(trend, abs=0.005)
     assert fit.plausible_values(n=40)[new].to_numpy().mean() == pytest.approx(trend, abs=0.02)
-    shift = fit.bank_for("2013").b - fit.bank_for("2012").b
-    assert shift.sel(item="anchor01").values == pytest.approx(fit.posterior["drift"][..., 0].values)
+    old, new = (fit.bank_for(year).select("anchor01") for year in ("2012", "2013"))
+    drift, steeper, pivot = (
+        fit.posterior[name].values[..., :1] for name in ("drift", "slope_drift", "pivot")
+    )
+    assert new.a.values == pytest.approx(old.a.values * np.exp(steeper))
+    assert new.b.values == pytest.approx(pivot + (old.b.values + drift - pivot) / np.exp(steeper))
 
 
 def test_the_effects_of_dif_on_the_gap_add_up_to_the_bias_of_ignoring_it(fit, exact):
@@ -118,7 +122,7 @@ def test_dif_ranks_the_items_of_verbal_aggression_as_mantel_haenszel_does():
     data = bp.read_responses(
         reference.path("verbal_aggression"), id="person", items=list(expected.index), group="gender"
     )
-    table = bp.fit_irt(data.cut(1), "2pl", **QUICK).dif()
+    table = bp.fit_irt(data.cut(1), "2pl", population="normal", **QUICK).dif()
     assert set(table.index[:4]) == set(expected["chi2"].nlargest(4).index)
     assert table["mh_chi2"][expected.index].values == pytest.approx(expected["chi2"].values, abs=1e-6)
     assert "centre on zero" in repr(table)

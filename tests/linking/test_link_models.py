@@ -15,18 +15,23 @@ from bayespsych.linking.fit.anchors import standardised_by
 from tests.kinds.cheap_draws import cheap_draws
 from tests.points import at_a_point
 
+pytestmark = pytest.mark.usefixtures("kept_normal")
+
 
 def brute_force(model, found):
-    """The log-likelihood with each group's curves read at theta less their drift."""
+    """The log-likelihood with each group's curves read where their drift in difficulty and slope puts theta."""
     spec = model.specification
     bank = bp.ItemBank.from_parameters(spec.setup.choice.layout, found)
-    shifts, z, total = spec.setup.versions.shifts(found), np.linspace(-7, 7, 141), 0
+    shifts, slopes = (spec.setup.versions.shifts(found, name) for name in ("drift", "slope_drift"))
+    pivots, z, total = found.get("pivot", 0 * found["a"]), np.linspace(-7, 7, 141), 0
     for group in found["group"].values:
         theta = float(found["group_mean"].sel(group=group)) + float(found["group_sd"].sel(group=group)) * z
         scores = spec.data.scores[(spec.data.group == group).to_numpy()]
         likelihood = np.ones((len(scores), 1)) * np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
         for item in bank.items:
-            chances = bank.select(item).probabilities(theta - float(shifts.sel(group=group, item=item)))
+            shift, slope = (float(x.sel(group=group, item=item)) for x in (shifts, slopes))
+            pivot = float(pivots.sel(item=item))
+            chances = bank.select(item).probabilities(pivot + np.exp(slope) * (theta - pivot) - shift)
             given = scores.sel(item=item).values
             likelihood[~np.isnan(given)] *= chances.values[0][given[~np.isnan(given)].astype(int)]
         total += np.log(likelihood.sum(axis=1)).sum()
@@ -59,10 +64,14 @@ def test_a_nominal_items_curves_keep_their_shape_under_drift_and_a_change_of_sca
     bank = bp.ItemBank.from_parameters(layout, found)
     assert bank.rescaled(2, 1).probabilities(2 * z + 1).values == pytest.approx(bank.probabilities(z).values)
     total = 0
-    for group, drift in (("old", np.zeros(3)), ("new", found["drift"].values)):
+    for group, drifts in (("old", 0), ("new", 1)):
+        drift, slope, pivot = (
+            drifts * found[name].values[:, None] for name in ("drift", "slope_drift", "pivot")
+        )
         theta = float(found["group_mean"].sel(group=group)) + float(found["group_sd"].sel(group=group)) * z
         codes = encode(data, layout)[(data.group == group).to_numpy()]
-        chances = [bank.probabilities(theta - drift[k]).values[k, codes[:, k]] for k in range(3)]
+        read_at = pivot + np.exp(slope) * (theta - pivot) - drift
+        chances = [bank.probabilities(read_at[k]).values[k, codes[:, k]] for k in range(3)]
         total += np.log(np.average(np.prod(chances, axis=0), axis=1, weights=np.exp(-(z**2) / 2))).sum()
     assert float(found["responses"]) == pytest.approx(total, abs=0.02)
 

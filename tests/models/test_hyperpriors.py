@@ -9,6 +9,7 @@ from scipy import stats
 import bayespsych as bp
 from bayespsych.engine.backend.points import PLAIN
 
+pytestmark = pytest.mark.usefixtures("kept_normal")
 LSAT = bp.datasets.load("lsat7")
 B = np.array([-2.0, -1.0, 0.0, 0.5, 1.0])
 

@@ -14,6 +14,7 @@ from bayespsych.engine.backend.points import PLAIN
 from bayespsych.irt.choice import choose_items
 from bayespsych.irt.model import grid
 
+pytestmark = pytest.mark.usefixtures("kept_normal")
 MIXED = ["3pl", "3pl", "3pl", "2pl", "graded", "gpcm"]
 
 

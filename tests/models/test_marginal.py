@@ -112,7 +112,7 @@ def test_value_and_gradient_match_a_plain_likelihood(name, shaped):
         beta = tensors["shape"].reshape((-1, 4)) if shaped else None
         form = knots(pt, beta) if shaped else normal_knots(len(values["sd"]))
         people = PopulationTensors(
-            tensors["mean"], tensors["sd"], cell, group, form, "", "", None, beta, rough
+            tensors["mean"], tensors["sd"], cell, group, form, "", "", None, shape=beta, rough=rough
         )
         marginal_likelihood(ItemTensors(layout, tensors, values), codes, people, equal_slopes=equal)
     value = model["responses"]

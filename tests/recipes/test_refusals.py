@@ -16,6 +16,7 @@ from bayespsych.engine import sampling
 from bayespsych.recipes import read_recipe, run_recipe, schema
 from tests import reference
 
+pytestmark = pytest.mark.usefixtures("kept_normal")
 MODELS = Path(__file__).parents[2] / "models"
 LSAT = 'data.example = "lsat7"\n'
 RATINGS = 'data.example = "brennan3"\n[gstudy]\ndesign = "person x item x occasion"\n'

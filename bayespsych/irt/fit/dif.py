@@ -17,7 +17,7 @@ from bayespsych.fits.small_groups import FEWEST
 from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.classical.logistic_dif import logistic_dif
 from bayespsych.irt.classical.mantel_haenszel import DELTA, mantel_haenszel
-from bayespsych.irt.fit.dif_models import By, Comparison, comparisons
+from bayespsych.irt.fit.dif_models import By, DIFModel, comparisons
 from bayespsych.irt.fit.groups import drifted, shifts
 from bayespsych.irt.shifts import leverage, slope_information, unshrunk_shifts
 from bayespsych.methods import remembered
@@ -104,7 +104,7 @@ def dif(fit: "IRTFit", prob: float = 0.95, by: By = None) -> pd.DataFrame:
     return table
 
 
-def _notes(found: Comparison) -> Iterator[str]:
+def _notes(found: DIFModel) -> Iterator[str]:
     shares = found.fit.setup.choice.shares_slope
     if any(shares):
         yield (

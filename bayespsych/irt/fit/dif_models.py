@@ -38,7 +38,7 @@ class Division(NamedTuple):
     withheld: int
 
 
-class Comparison(NamedTuple):
+class DIFModel(NamedTuple):
     """A variable's name, the model in which items differ between its levels, and who is not in that."""
 
     by: str
@@ -47,14 +47,14 @@ class Comparison(NamedTuple):
     withheld: int = 0
 
 
-def comparisons(fit: "IRTFit", by: By) -> list[Comparison]:
+def comparisons(fit: "IRTFit", by: By) -> list[DIFModel]:
     """One for each entry of `by`, sampled on first use. With none, that of the fit's own groups."""
     own = group_name(fit.data)
     entries = [own] if by is None else entries_of(by)
     # Every name is checked before anything is sampled.
     for entry in set(entries) - {own}:
         divide(people_of(fit, "DIF"), entry)
-    return [Comparison(own, fit.dif_fit) if entry == own else _regrouped(fit, entry) for entry in entries]
+    return [DIFModel(own, fit.dif_fit) if entry == own else _regrouped(fit, entry) for entry in entries]
 
 
 def entries_of(by: Any) -> list[str]:
@@ -115,7 +115,7 @@ def dif_fit(fit: "IRTFit") -> "IRTFit":
 
 
 @remembered
-def _regrouped(fit: "IRTFit", entry: str) -> Comparison:
+def _regrouped(fit: "IRTFit", entry: str) -> DIFModel:
     """The fit's items, with a variable's levels as the groups."""
     data = fit.data.select(items=list(fit.layout.items))
     labels, reference, *left_out = divide(data, entry)
@@ -133,7 +133,7 @@ def _regrouped(fit: "IRTFit", entry: str) -> Comparison:
             priors=SCALE_PRIORS | priors,
         )
         freed = fitted(part("irt", "fit"), model, **fit.record.sampler.settings, progress=False)
-    return Comparison(str(labels.name), _kept(fit, freed, f" by {labels.name}"), *left_out)
+    return DIFModel(str(labels.name), _kept(fit, freed, f" by {labels.name}"), *left_out)
 
 
 def _forms(fit: "IRTFit", labels: pd.Series) -> pd.DataFrame:

@@ -22,7 +22,7 @@ from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.irt.model.regression import SCORE_VARIANCE, composition, effects, predicted, regression
 from bayespsych.irt.model.shape import normal_knots
-from bayespsych.irt.model.strata import Strata
+from bayespsych.irt.model.strata import GapStrata
 from bayespsych.irt.population import dilution
 from bayespsych.irt.shape import Knots, knots
 from bayespsych.irt.versions import Versions
@@ -143,7 +143,7 @@ def population_tensors(
     keys, strata, added = [group], None, None
     if coding:
         x, gaps = coding.matrix(data, group)
-        strata = Strata.of(x, gaps, group, rough_scores(data)) if gaps else None
+        strata = GapStrata.of(x, gaps, group, rough_scores(data)) if gaps else None
         keys = [strata.stratum if strata else group, *x.T]
     if data.cluster is not None:
         unit, units = pd.factorize(cluster_units(data), sort=True)

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bayespsych.engine.evidence import Evidence, evidence
+from bayespsych.engine.evidence import BayesFactor, evidence
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.irt.population import dilution
 from bayespsych.irt.shape import GROUP_CORRELATION, PRIOR_SD, TERMS, Knots, knots, skewness
@@ -42,7 +42,7 @@ def learned_shape(
     return beta, found
 
 
-def shape_evidence(model: pm.Model, start: Any, held: Knots) -> Evidence | None:
+def shape_evidence(model: pm.Model, start: Any, held: Knots) -> BayesFactor | None:
     """The evidence for a shape, from a normal model whose `normal_knots` are `held`."""
     n_groups = len(model.coords["group"])
 

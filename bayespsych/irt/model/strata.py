@@ -12,7 +12,7 @@ MOST_IN_A_GROUP = 8
 TOLERANCE = 0.1
 
 
-class Strata(NamedTuple):
+class GapStrata(NamedTuple):
     """Each person's `stratum`, and each stratum's `group`, in order, and mean `covariance` of unknown terms."""
 
     stratum: np.ndarray

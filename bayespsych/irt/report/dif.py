@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayespsych.draws import summarize
 from bayespsych.irt.fit.dif import ASSUMPTION, CLEAR_RATIO
-from bayespsych.irt.fit.dif_models import By, Comparison, comparisons, entries_of
+from bayespsych.irt.fit.dif_models import By, DIFModel, comparisons, entries_of
 from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, series
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def dif_content(fit: "IRTFit", by: bool | By = True) -> Content:
     return sum(parts, Content()) + Content("", [], [], [], [method], [HOLLAND, SWAMINATHAN])
 
 
-def _variable(fit: "IRTFit", entry: str | None, found: Comparison) -> Content:
+def _variable(fit: "IRTFit", entry: str | None, found: DIFModel) -> Content:
     whole, freed, by = fit.dif(by=entry), found.fit, f" by {found.by}" * (entry is not None)
     table, notes = pd.DataFrame(whole), [note for note in whole.attrs["notes"] if note != ASSUMPTION]
     kinds = table[table["flagged"]].groupby("item", sort=False)["kind"].unique()
