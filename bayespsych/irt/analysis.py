@@ -278,11 +278,14 @@ class ItemProcedure(Scoring, Shortening):
         tables = {"dif": methodcaller("dif", self.prob, self.by)}
         return replace(work, tables=work.tables | tables, plots=work.plots | plots)
 
+    def _has_dif(self, fit: Any, output: Output) -> bool:
+        return output.once("DIF", partial(fit.dif, self.prob, self.by))
+
     def finish(self, fit: Any, work: Work, output: Output) -> tuple[Any, Work]:
         scale = self.scale.keywords()
         if scale and (scaled := output.attempt("the reporting scale", lambda: fit.scale(**scale).fit)):
             fit = output.fit(scaled, work.job.stem)
-        if "dif" in work.tables and not output.once("DIF", partial(work.tables["dif"], fit)):
+        if (self.dif or self.by) and not self._has_dif(fit, output):
             files = set(work.files())
             work = replace(work, tables=_without_dif(work.tables), plots=_without_dif(work.plots))
             output.missing |= files.difference(work.files())
@@ -290,7 +293,7 @@ class ItemProcedure(Scoring, Shortening):
 
     def reported(self, fit: Any, shown: Any, work: Work, output: Output) -> dict[str, Any]:
         alone = self.by is None and len(shown.groups) < min(2, len(fit.groups))
-        done = "dif" in work.tables and not alone and output.once("DIF", partial(work.tables["dif"], shown))
+        done = bool(self.dif or self.by) and not alone and self._has_dif(shown, output)
         dif = done and (self.by or True)
         return super().reported(fit, shown, work, output) | {"dif": dif}
 
