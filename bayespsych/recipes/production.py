@@ -15,6 +15,7 @@ from bayespsych.publishing.output import Output, score_files
 from bayespsych.recipes.inputs import SharedJob, Tables
 from bayespsych.recipes.recipe import Recipe, naming
 from bayespsych.report import Report
+from bayespsych.report.content import rank_of
 
 
 def prepare(recipe: Recipe, tables: Tables, progress: bool) -> list[Work]:
@@ -57,6 +58,7 @@ def produce(recipe: Recipe, work: list[Work], output: Output) -> list[dict[str, 
             {
                 "name": step.name,
                 "findings": list(done.analysis.content.findings),
+                "ranks": list(map(rank_of, done.analysis.content.findings)),
                 "attention": list(done.analysis.content.attention),
                 "failed": list(done.analysis.failed),
                 "summary": plain(done.summary.reset_index(names="quantity").to_dict("records")),

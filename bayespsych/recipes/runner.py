@@ -20,6 +20,7 @@ from bayespsych.recipes.inputs import Tables, open_tables, split
 from bayespsych.recipes.production import prepare, produce, provenance, require_free, summary_table
 from bayespsych.recipes.recipe import Recipe, read_recipe
 from bayespsych.report import Analysis, Content, Report
+from bayespsych.report.content import Finding
 from bayespsych.report.page import slug
 
 
@@ -123,7 +124,7 @@ def _group_name(group: Mapping[str, str]) -> str:
 
 
 def _outcome(folder: Path, headlines: list[dict[str, Any]], **rest: Any) -> RecipeRun:
-    findings = {_label(part): part["findings"] for part in headlines}
+    findings = {_label(part): list(map(str, part["findings"])) for part in headlines}
     failed = {_label(part): part["failed"] for part in headlines if part["failed"]}
     return RecipeRun(folder / "report.html", summary_table(headlines), findings, failed, **rest)
 
@@ -176,7 +177,11 @@ def _run_groups(recipe: Recipe, tables: Tables, folder: Folder, **cluster: Any) 
     ]
     analyses = [
         Analysis(
-            Content(findings=part["findings"], attention=part["attention"]), _label(part), part["failed"]
+            Content(
+                findings=list(map(Finding, part["findings"], part["ranks"])), attention=part["attention"]
+            ),
+            _label(part),
+            part["failed"],
         )
         for part in headlines
     ]

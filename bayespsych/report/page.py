@@ -139,9 +139,12 @@ def findings(analyses: Sequence[Analysis]) -> list[Placed]:
     """Every finding, the most important first. Within a rank the analyses take turns."""
     found = []
     for place, analysis in enumerate(analyses):
-        for turn, text in enumerate(sorted(dict.fromkeys(analysis.content.findings), key=rank_of)):
-            rank = rank_of(text) if turn else min(rank_of(text), PLAIN)
-            found.append(Placed(rank, turn, place, analysis.name, text))
+        texts = sorted(dict.fromkeys(analysis.content.findings), key=rank_of)
+        # A leading finding costs no turn, and every analysis has one that is not minor.
+        leading = sum(rank_of(text) == LEADING for text in texts)
+        for k, text in enumerate(texts):
+            rank = rank_of(text) if k else min(rank_of(text), PLAIN)
+            found.append(Placed(rank, k - leading, place, analysis.name, text))
     return sorted(found)
 
 

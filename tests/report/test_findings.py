@@ -1,10 +1,13 @@
 """What a report opens with, and what it says of a reporting scale. Cheap draws are set to known values."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from bayespsych import run_recipe
 from bayespsych.fits.small_groups import with_posterior
 from bayespsych.irt.report.content import content as irt_content
 from bayespsych.linking.report import content as link_content
@@ -103,3 +106,16 @@ def test_a_report_with_every_section_stays_readable(fits, kind, tmp_path, no_fig
     assert {"A short form", "Norms", "Reliable change"} <= set(legibility.titles(page))
     assert not list(legibility.page_faults(page))
     assert "are reported as" in legibility.findings(page)[0]
+
+
+def test_a_technical_report_of_three_fits_is_readable_and_opens_with_the_levels(tmp_path, no_figures):
+    recipe = Path(__file__).parents[2] / "models" / "technical-report.toml"
+    shutil.copytree(recipe.parent / "data", tmp_path / "data")
+    (tmp_path / "r.toml").write_text("draws = 15\nchains = 2\n" + recipe.read_text("utf-8"))
+    with cheap_draws():
+        run = run_recipe(tmp_path / "r.toml", tmp_path / "out", progress=False)
+    page = run.report.read_text("utf-8")
+    assert not run.errors and not list(legibility.page_faults(page))
+    assert sum(map(len, run.findings.values())) > len(opening := legibility.findings(page)) == 8
+    assert "Calibration of the anchors: Differential item functioning" in legibility.titles(page)
+    assert opening[0].startswith("Trend. Of 1,000 people in 2012, ")

@@ -60,8 +60,8 @@ def covariate_notes(fit: "IRTFit") -> list[str]:
             )
     if "group_beta" in posterior:
         found.append(
-            "Each group has its own coefficients (group_beta), partly pooled, and beta is their weighted "
-            f"average. A group takes beta where a term varies among fewer than {FEWEST} of its people."
+            "Each group has its own coefficients, partly pooled, and the overall one is their weighted "
+            f"average. A group takes that where a term varies among fewer than {FEWEST} of its people."
         )
     if "beta_raw" in posterior:
         found.append("The covariates are many, so their coefficients were shrunk by a learned scale.")
@@ -92,7 +92,7 @@ def _leaning_on_priors(bank: ItemBank, idata: xr.DataTree) -> list[str]:
             parts.append(f"the {name.replace('_', ' ')} of {which}")
     text = (
         f"The priors do much of the work for {'; '.join(parts)}. They give over half of the precision, or "
-        "move the estimate by more than its SD: see prior_sensitivity()."
+        "move the estimate by more than its SD."
     )
     return [text] if parts else []
 
