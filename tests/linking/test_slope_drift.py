@@ -52,7 +52,7 @@ def test_the_report_and_a_saved_fit_have_each_variable(fit, tmp_path):
     assert "q0 (non-uniform)" in page or "q0 (uniform and non-uniform)" in page
     assert "q1 (uniform)" in page
     assert divide(bp.load(fit.save(tmp_path / "fit.nc")).data, "language").missing == 30
-    with pytest.raises(bp.ModelError, match="people"):
+    with pytest.raises(bp.DataError, match="people=False"):
         bp.load(fit.save(tmp_path / "bare.nc", people=False)).dif(by="sex")
 
 
