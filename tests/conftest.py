@@ -1,8 +1,8 @@
-from types import SimpleNamespace
-
 import matplotlib
 import pytest
 from hypothesis import settings
+
+from tests.kinds.cheap_draws import no_evidence
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
@@ -20,4 +20,4 @@ def close_figures():
 @pytest.fixture
 def kept_normal(monkeypatch):
     """For tests that only build models: the default keeps the normal without compiling one to weigh a shape."""
-    monkeypatch.setattr("bayespsych.irt.model.shape.evidence", lambda *_: SimpleNamespace(log_factor=-1.0))
+    monkeypatch.setattr("bayespsych.irt.model.shape.evidence", no_evidence)

@@ -87,9 +87,10 @@ def sample(
     rates = [rate, *(higher for higher in CAUTIOUS_RATES if target_accept is None and higher > rate)]
     cores = cores or int(os.environ.get("BAYESPSYCH_CORES", 0)) or None
     settings: dict[str, Any] = {"seed": int(seed), "draws": int(draws), "chains": int(chains), "cores": cores}
-    target = Target(
-        model, getattr(specification, "start", {}), hints.get("whiten", specification is not None)
-    )
+    whitened, ridge = hints.get("whiten", specification is not None), hints.get("ridge", False)
+    # On a ridge the start is a better centre than the mode, and warm-up must learn the ridge's direction.
+    target = Target(model, getattr(specification, "start", {}), whitened, climb=not ridge)
+    settings["adaptation"] = "low_rank" if ridge else "diag"
     if target.size * draws * chains > MOST_VALUES:
         raise ModelError(f"{chains} chains of {draws} draws would hold too many values. Lower draws=.")
 
@@ -155,8 +156,8 @@ class Target:
     """A model, seen as a density over flat points."""
 
     @graph_work()
-    def __init__(self, model: pm.Model, start: Any, whitened: bool) -> None:
-        self.model, self.whitened = model, whitened
+    def __init__(self, model: pm.Model, start: Any, whitened: bool, climb: bool = True) -> None:
+        self.model, self.whitened, self.climb = model, whitened, climb
         parts = starting_point(model, start)
         self.shapes = [part.shape for part in parts]
         self.start = np.concatenate([part.ravel() for part in parts])
@@ -174,7 +175,7 @@ class Target:
                 "The model's density is not finite where sampling starts. Check that each prior's numbers "
                 "are valid (an SD must be positive); model.debug() shows the term."
             )
-        if self.whitened and whiten(density, self.start):
+        if self.whitened and whiten(density, self.start, self.climb):
             return density, lambda seed: np.random.default_rng(seed).uniform(-2, 2, self.size)
         return density, lambda seed: self.start + np.random.default_rng(seed).uniform(-0.3, 0.3, self.size)
 
@@ -183,6 +184,13 @@ class Target:
         """A few draws of the normal approximation."""
         points = density.unconstrained(np.random.default_rng(0).normal(size=(1, 20, self.size)))
         return self._dataset(self.variables, self._at(points, self.named))
+
+    @graph_work()
+    def values_at(self, point: np.ndarray) -> dict[str, np.ndarray]:
+        """The free variables at one unconstrained point."""
+        free = self.model.free_RVs
+        values = self._at(point[None, None], self.named[: len(free)])
+        return {rv.name: value[0, 0] for rv, value in zip(free, values, strict=True)}
 
     @graph_work()
     def trace(self, points: np.ndarray, statistics: dict[str, np.ndarray]) -> xr.DataTree:

@@ -13,11 +13,11 @@ WIDEST_SD = 3.0
 STEEPEST_FALL = 10
 
 
-def whiten(density: LogDensity, start: np.ndarray) -> bool:
-    """Rebase `density` so that it is near a standard normal, and say whether that was done."""
+def whiten(density: LogDensity, start: np.ndarray, climb: bool = True) -> bool:
+    """Rebase `density` to near a standard normal, about its mode if `climb`, and say whether that was done."""
     # With more, it pays only while its matrix is not much larger than the data that each gradient reads.
     affordable = density.size**2 <= max(FEW_PARAMETERS**2, 2 * density.data_size)
-    if affordable and _rebase_at_mode(density, start) and _is_near_normal(density):
+    if affordable and _rebase_at_mode(density, start, climb) and _is_near_normal(density):
         return True
     density.rebase(np.empty(0), np.empty((0, 0)))
     return False
@@ -30,13 +30,13 @@ def _is_near_normal(density: LogDensity) -> bool:
     return bool(np.median(falls) < STEEPEST_FALL * (density.size / 2 + 2))
 
 
-def _rebase_at_mode(density: LogDensity, start: np.ndarray) -> bool:
+def _rebase_at_mode(density: LogDensity, start: np.ndarray, climb: bool) -> bool:
     identity = np.eye(density.size)
     centre, basis = start, identity
     # The second pass works in the first one's units, where one step size suits every direction.
     for step, iterations in ((1e-3, 60), (0.3, 200)):
         density.rebase(centre, basis)
-        mode = _mode(density, iterations)
+        mode = _mode(density, iterations) if climb else np.zeros(density.size)
         curvature = [density(mode - move)[1] - density(mode + move)[1] for move in step * identity]
         hessian = (np.array(curvature) + np.transpose(curvature)) / (4 * step)
         if not np.isfinite(hessian).all():

@@ -18,9 +18,13 @@ def cheap_draws():
     with (
         patch("bayespsych.engine.sampling.Target.prepare", _uncompiled),
         patch("bayespsych.engine.sampling.run_nuts", _scatter),
-        patch("bayespsych.irt.model.shape.evidence", lambda *_: SimpleNamespace(log_factor=-1.0)),
+        patch("bayespsych.irt.model.shape.evidence", no_evidence),
     ):
         yield
+
+
+def no_evidence(*_):
+    return SimpleNamespace(log_factor=-1.0, estimate=0.0, others={})
 
 
 def _uncompiled(target):

@@ -111,22 +111,27 @@ def calibration(
     require_known(options.population, POPULATIONS, "population")
     build = partial(_built, construct, data, chosen, held)
     named = isinstance(chosen, Mapping) and not set(PRIOR_NAMES).isdisjoint(chosen)
-    if options.population != "auto" or named:
-        return build(options, None if options.population == "normal" else 0.0)[0]
+    if options.population == "normal":
+        return build(options, None)[0]
+    wanted = named or options.population == "learned"
     # The trial is made apart from any model of the user's that this one is to join.
-    trial, knots = build(replace(options, marginal=True), None, apart=True)
-    found = shape_evidence(trial, trial.specification.start, knots)
-    shape = (
-        0.0
-        if found is None
-        else found.estimate.clip(-0.5, 0.5)
-        if found.log_factor > np.log(ENOUGH)
-        else None
+    others = {name: x for name, x in chosen.items() if name not in PRIOR_NAMES} if named else chosen
+    trial, knots = _built(construct, data, others, held, replace(options, marginal=True), None, apart=True)
+    guesses = "c" in trial.specification.setup.choice.layout.extras
+    found = shape_evidence(trial, knots, guessing=guesses) if guesses or not wanted else None
+    if wanted or found is None or found.log_factor > np.log(ENOUGH):
+        model = build(options, found.estimate if found else 0.0)[0]
+        if found and found.others:
+            model.specification.start.update(found.others)
+            model.specification.sampler.update(ridge=True, target_accept=0.95)
+    elif options.marginal and pm.Model.get_context(error_if_none=False) is None:
+        model = trial
+    else:
+        model = build(options, None)[0]
+    weighed = found.log_factor if found and not wanted else None
+    model.specification = replace(
+        model.specification, setup=replace(model.specification.setup, shape_evidence=weighed)
     )
-    usable = shape is None and options.marginal and pm.Model.get_context(error_if_none=False) is None
-    model = trial if usable else build(options, shape)[0]
-    setup = replace(model.specification.setup, shape_evidence=found.log_factor if found else None)
-    model.specification = replace(model.specification, setup=setup)
     return model
 
 

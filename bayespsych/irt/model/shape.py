@@ -33,6 +33,7 @@ def learned_shape(
         named["shape_common"] = priors.variable(
             "shape_common", f"Normal(0, {common:.3f})", meaning, dims="cosine"
         )
+        start |= {} if "shape_common" in priors else {"shape_common": rough.sum(axis=0) / (len(rough) + 1)}
         prior = f"Normal(shape_common, {own:.3f})"
     meaning = "coefficients of the shape of a group's distribution; zeros give the normal"
     beta = priors.variable("shape", prior, meaning, dims=("group", "cosine"), **named)
@@ -42,7 +43,7 @@ def learned_shape(
     return beta, found
 
 
-def shape_evidence(model: pm.Model, start: Any, held: Knots) -> BayesFactor | None:
+def shape_evidence(model: pm.Model, held: Knots, *, guessing: bool) -> BayesFactor | None:
     """The evidence for a shape, from a normal model whose `normal_knots` are `held`."""
     n_groups = len(model.coords["group"])
 
@@ -53,8 +54,11 @@ def shape_evidence(model: pm.Model, start: Any, held: Knots) -> BayesFactor | No
             data.get_value(borrow=True)[...] = values
 
     between = GROUP_CORRELATION + (1 - GROUP_CORRELATION) * np.eye(n_groups)
+    covariance = PRIOR_SD**2 * np.kron(between, np.eye(TERMS))
+    # Guessing can stand in for a short lower tail. This step changes the skewness by about a half.
+    ridge = np.tile(0.25 * np.eye(TERMS)[0], (n_groups, 1)) if guessing else None
     try:
-        return evidence(model, start, put, (n_groups, TERMS), PRIOR_SD**2 * np.kron(between, np.eye(TERMS)))
+        return evidence(model, model.specification.start, put, (n_groups, TERMS), covariance, ridge)
     finally:
         for data in held:
             data.set_value(np.empty((n_groups, 0)))
