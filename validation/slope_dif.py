@@ -12,7 +12,7 @@ SAMPLER = {"chains": 2, "draws": 500, "progress": False}
 
 def analyse(seed: int, slope: float) -> pd.DataFrame:
     truth = bp.simulate.linked_forms(2000, gain=0.5, anchors=20, unique=0, slope_outlier=slope, seed=seed)
-    table = pd.DataFrame(bp.fit_irt(bp.linking.join(truth.forms), "2pl", seed=seed, **SAMPLER).dif())
+    table = pd.DataFrame(bp.fit_irt(bp.linking.join(truth.forms, "all"), "2pl", seed=seed, **SAMPLER).dif())
     table = table.assign(truth=truth.slope_ratio.iloc[1], lower=table["slope_ratio_lower"])
     return table.assign(upper=table["slope_ratio_upper"])[
         ["truth", "lower", "upper", "flagged", "logistic_p"]

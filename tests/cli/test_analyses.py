@@ -51,6 +51,8 @@ def test_every_option_is_a_flag_and_a_recipe_key_with_one_meaning(name, tmp_path
     Path("x.csv").touch()
     kind = part(name, "analysis")
     required = [each for each in options(kind) if each[1].default is MISSING]
+    # One part of a scale alone is refused.
+    monkeypatch.setattr("bayespsych.irt.analysis.ScaleOptions.__post_init__", lambda _: None)
     for path, option in options(kind):
         both = [written(*each) for each in dict.fromkeys([*required, (path, option)])]
         command = [name, "x.csv", "--out", "out", *(word for words, _ in both for word in words)]
