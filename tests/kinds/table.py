@@ -34,7 +34,7 @@ def read(answers, groups=1, covariates=False, clusters=False, booklets=False, fi
     if options.pop("background", False):
         table["language"], options["background"] = rng.choice(["home", "other", None], len(row)), "language"
     if clusters:
-        table["school"] = [f"school {(first + k) // 6}" for k in row]
+        table["school"] = [f"school {(first + k) // 5}" for k in row]
         options["cluster"] = "school"
     return bp.read_responses(table, id="person", **options)
 
