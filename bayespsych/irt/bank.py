@@ -14,9 +14,10 @@ from bayespsych.errors import DataError, KeywordError, ModelError, listing, requ
 from bayespsych.files import PathLike, write_csv
 from bayespsych.irt import bank_table, scoring
 from bayespsych.irt.bank_curves import ItemCurves
-from bayespsych.irt.construction import from_values
-from bayespsych.irt.encoding import MISSING, encode
+from bayespsych.irt.construction import from_values, parameter_set
+from bayespsych.irt.encoding import MISSING, encode, require_items
 from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.layout import Layout
 from bayespsych.irt.population import Number, Population, normalised
 from bayespsych.irt.posteriors import chosen_draws, representative
 from bayespsych.irt.reporting import conversion
@@ -72,6 +73,8 @@ class ItemBank(ItemCurves):
     labels : mapping
     unscored : tuple of str
     scale : Scale or None
+    resting : ItemBank or None
+        Items of earlier years that were not on this year's form. A link and `score` use those that data name.
 
     Examples
     --------
@@ -82,6 +85,7 @@ class ItemBank(ItemCurves):
     """
 
     scale: Scale | None = None
+    resting: "ItemBank | None" = None
 
     def __init__(
         self,
@@ -115,19 +119,59 @@ class ItemBank(ItemCurves):
 
     @classmethod
     def from_parameters(
-        cls, *parts: Any, unscored: Any = (), scale: Scale | None = None, **more: Any
+        cls,
+        *parts: Any,
+        unscored: Any = (),
+        scale: Scale | None = None,
+        resting: "ItemBank | None" = None,
+        **more: Any,
     ) -> Self:
         """A bank from a layout, a Dataset of ``a``, ``intercept`` and any extras with D = 1, and a population."""
         bank, names = super().from_parameters(*parts, **more), several(unscored)
-        vars(bank).update(unscored=tuple(item for item in bank.items if item in names), scale=scale)
+        unscored = tuple(item for item in bank.items if item in names)
+        vars(bank).update(unscored=unscored, scale=scale, resting=resting)
         return bank
 
+    def select(self, items: Sequence[str]) -> Self:
+        """The bank of some items, in the order given, and none ``resting``."""
+        bank = super().select(items)
+        return bank.replace(resting=None) if self.resting else bank
+
+    @property
+    def pool(self) -> Self:
+        """The bank with its ``resting`` items after its own, as if all were on one form."""
+        if (rest := self.resting) is None:
+            return self
+        own, other = self.layout, rest.layout
+        layout = Layout(own.items + other.items, own.families + other.families, own.points + other.points)
+
+        def values(part: ItemBank, name: str, dim: str) -> np.ndarray:
+            found = part.arrays[name] if name in part.parameters else layout.extras[name].neutral
+            return np.broadcast_to(found, (*self.a.shape[:-1], part.parameters.sizes[dim]))
+
+        arrays = {
+            name: np.concatenate([values(part, name, dim) for part in (self, rest)], axis=-1)
+            for name, dim in layout.parameter_dims.items()
+        }
+        return self.replace(
+            layout=layout,
+            parameters=parameter_set(layout, arrays, self.draw_dims),
+            coding=self.coding
+            and (rest.coding or Coding()).select(rest.items) | self.coding.select(self.items),
+            labels={**rest.labels, **self.labels},
+            unscored=self.unscored + rest.unscored,
+            resting=None,
+        )
+
     def rescaled(self, slope: Number, intercept: Number) -> Self:
-        """The same bank on the scale ``slope * theta + intercept``. With draws of those, it has no ``scale``."""
+        """The same bank on the scale ``slope * theta + intercept``. Draws of those leave no scale or resting items."""
         bank, fixed = super().rescaled(slope, intercept), not (np.ndim(slope) or np.ndim(intercept))
-        if self.scale is None:
-            return bank
-        return bank.replace(scale=self.scale.rescaled(float(slope), float(intercept)) if fixed else None)
+        moved = {
+            name: part.rescaled(float(slope), float(intercept)) if fixed else None
+            for name in ("scale", "resting")
+            if (part := getattr(self, name))
+        }
+        return bank.replace(**moved) if moved else bank
 
     @classmethod
     def read(
@@ -162,11 +206,16 @@ class ItemBank(ItemCurves):
         array([1.7])
         """
         stated = {"D": D, "model": model, "mean": mean, "sd": sd, "points": points}
-        return cls(**bank_table.arguments(source, stated, layout))
+        found = bank_table.arguments(source, stated, layout)
+        resting, bank = found.pop("resting"), cls(**found)
+        if not resting:
+            return bank
+        form = bank.select([item for item in bank.items if item not in resting])
+        return form.replace(resting=bank.select(resting).replace(scale=None))
 
     def to_frame(self, form: str = "a-b", *, D: float = 1.0) -> pd.DataFrame:
         """The point bank as a table by item, in the "a-b" form with the given D or as "slope-intercept"."""
-        return bank_table.frame(self.point(), form, D)
+        return bank_table.frame(self.point().pool, form, D, self.resting.items if self.resting else ())
 
     def write(self, path: PathLike, form: str = "a-b", *, D: float = 1.0) -> Path:
         """Write `to_frame` as a CSV file, which states its D and holds all that scoring needs."""
@@ -174,7 +223,7 @@ class ItemBank(ItemCurves):
         return Path(path)
 
     def __repr__(self) -> str:
-        table = self.to_frame().drop(columns=bank_table.SETTINGS, errors="ignore")
+        table = self.to_frame().head(len(self.items)).drop(columns=bank_table.SETTINGS, errors="ignore")
         draws = f"medians of {self.a.size // len(self.items):,} draws, " if self.draw_dims else ""
         spread = f"SD {np.median(self.sd):.3g}" if self.sd_stated else "no stated SD"
         population = f"mean {np.median(self.mean):.3g} and {spread}" + ", not normal" * (
@@ -183,11 +232,15 @@ class ItemBank(ItemCurves):
         rows = table.to_string(float_format="{:.3f}".format, na_rep="", max_rows=60, max_colwidth=40)
         title = f"Bank of {len(self.items):,} items ({draws}D = 1), for a population with {population}"
         notes = [f"Unscored: {listing(self.unscored)}."] * bool(self.unscored)
+        notes += [f"Resting, from earlier years: {listing(self.resting.items)}."] if self.resting else []
         return "\n".join([title, rows, *notes, *[str(self.scale)] * bool(self.scale)])
 
     def encode(self, data: Responses) -> np.ndarray:
         """Category numbers ``(person, item)`` of data under the bank's coding, with -1 where missing."""
         require_responses(data)
+        if self.resting and (old := [item for item in data.items if item in self.resting.items]):
+            raise DataError(f"{listing(old)} were not on this year's form. Score them with fit.bank.score.")
+        require_items(data, self.layout)
         if self.coding is None:
             return encode(data, self.layout)
         own, held = data.coding, self.coding
@@ -243,6 +296,9 @@ class ItemBank(ItemCurves):
         >>> data.bank.score(data, "wle").shape
         (3, 6)
         """
+        require_responses(data)
+        if self.resting and set(data.items) & set(self.resting.items):
+            return self.pool.score(data, method, prob=prob, draws=draws)
         codes, offered = self.scored_codes(data)
         if self.scale is None:
             table = self.scored.score_codes(codes, method or "eap", prob=prob, draws=draws)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Any
@@ -30,13 +30,14 @@ SETTINGS = [
     "population_shape",
     "coding",
     "scored",
+    "on_form",
     "reporting_scale",
 ]
 # Columns that describe an estimate, and that nobody expects to take part in scoring.
 DESCRIPTIVE = r"n|se_.*|.*_(?:se|sd|lower|upper)"
 
 
-def frame(bank: "ItemBank", form: str, D: float) -> pd.DataFrame:
+def frame(bank: "ItemBank", form: str, D: float, resting: Sequence[str]) -> pd.DataFrame:
     """The table of a point bank."""
     require_known(form, FORMS, "form")
     if not 0 < D < np.inf or (form == "slope-intercept" and D != 1):
@@ -64,6 +65,7 @@ def frame(bank: "ItemBank", form: str, D: float) -> pd.DataFrame:
         if not bank.population.normal:
             row["population_shape"] = "|".join(map(repr, bank.population.parameters["shape"].values.tolist()))
         row["scored"] = int(item not in bank.unscored) if bank.unscored else None
+        row["on_form"] = int(item not in resting) if resting else None
         row["reporting_scale"] = bank.scale and msgspec.json.encode(bank.scale).decode()
         own = {rule: by_item[item] for rule, by_item in rules.items() if item in by_item}
         rows.append(row | {"coding": json.dumps(own, ensure_ascii=False) if bank.coding else None})
@@ -82,7 +84,7 @@ def _tidy(value: float) -> float:
 
 
 def arguments(source: Source, stated: Mapping[str, Any], layout: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords of `ItemBank` that a table and the `stated` ones give together."""
+    """The keywords of `ItemBank` that a table and the `stated` ones give together, and the ``resting`` items."""
     if (
         isinstance(source, pd.DataFrame)
         and "item" not in source
@@ -136,7 +138,8 @@ def arguments(source: Source, stated: Mapping[str, Any], layout: Mapping[str, An
             f"The column 'points', 'population_shape' or 'coding' of {columns.name} is damaged: {error}"
         ) from error
     found["coding"] = reduce(or_, codings) if codings else None
-    found |= {"unscored": _unscored(columns, items), "scale": _scale(columns)}
+    found |= {"unscored": _not_marked(columns, "scored", items), "scale": _scale(columns)}
+    found["resting"] = _not_marked(columns, "on_form", items)
     found["labels"] = {item: text for item, text in zip(items, columns.text("label"), strict=True) if text}
     if unused := [name for name in columns.unread if not re.fullmatch(DESCRIPTIVE, name)]:
         warn(f"The bank does not use the column(s) {listing(unused)} of {columns.name}.")
@@ -145,11 +148,11 @@ def arguments(source: Source, stated: Mapping[str, Any], layout: Mapping[str, An
     return {name: value for name, value in found.items() if value is not None} | unknown
 
 
-def _unscored(columns: "_Columns", items: list[str]) -> list[str]:
-    scored = columns.numbers("scored")
-    if scored is not None and not np.isin(scored, [0, 1]).all():
-        raise DataError(f"Column 'scored' of {columns.name} must be 1 or 0 for every item.")
-    return [] if scored is None else np.array(items)[scored == 0].tolist()
+def _not_marked(columns: "_Columns", name: str, items: list[str]) -> list[str]:
+    marks = columns.numbers(name)
+    if marks is not None and not np.isin(marks, [0, 1]).all():
+        raise DataError(f"Column {name!r} of {columns.name} must be 1 or 0 for every item.")
+    return [] if marks is None else np.array(items)[marks == 0].tolist()
 
 
 def _scale(columns: "_Columns") -> Scale | None:

@@ -18,11 +18,7 @@ def encode(data: Responses, layout: Layout) -> np.ndarray:
     lacks is refused, and so is a value that is none of its item's categories.
     """
     position = {item: k for k, item in enumerate(layout.items)}
-    if unknown := [item for item in data.items if item not in position]:
-        raise DataError(
-            f"The bank has no item {listing(unknown)}. Its items are {listing(layout.items)}. "
-            "Choose the columns to score with items=."
-        )
+    require_items(data, layout)
     codes = np.full((len(layout.items), len(data.people)), MISSING, dtype=np.int8)
     for item, answers in data.answers.items():
         points, scores = layout.points[position[item]], data.answer_scores[item]
@@ -40,6 +36,15 @@ def encode(data: Responses, layout: Layout) -> np.ndarray:
             )
         codes[position[item]] = column
     return np.ascontiguousarray(codes.T)
+
+
+def require_items(data: Responses, layout: Layout) -> None:
+    """Refuse an item that the layout lacks."""
+    if unknown := [item for item in data.items if item not in layout.items]:
+        raise DataError(
+            f"The bank has no item {listing(unknown)}. Its items are {listing(layout.items)}. "
+            "Choose the columns to score with items=."
+        )
 
 
 def _option_numbers(data: Responses, item: str, categories: int) -> np.ndarray:

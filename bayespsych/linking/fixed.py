@@ -36,9 +36,13 @@ def join_to_bank(
         raise DataError(f"The name {BANK!r} stands for the stored bank. Give that group another.")
     named = None if anchors is None or (isinstance(anchors, str) and anchors == "all") else np.ravel(anchors)
 
+    pool, each = bank.pool, forms.values() if isinstance(forms, Mapping) else [forms]
+    # Only the resting items that return count as shared, so that last year's headings, used again, are refused.
+    stored = [i for i in pool.items if i in bank.items or any(i in form.items for form in each)]
+
     def recoded(data: Responses) -> Responses:
-        held = [item for item in data.items if item in bank.items and (named is None or item in named)]
-        return under_bank_coding(data, bank.coding, held)
+        held = [item for item in data.items if item in stored and (named is None or item in named)]
+        return under_bank_coding(data, pool.coding, held)
 
     forms = {n: recoded(form) for n, form in forms.items()} if isinstance(forms, Mapping) else recoded(forms)
-    return join(forms, anchors, stored=bank.items), groups
+    return join(forms, anchors, stored=stored), groups

@@ -66,7 +66,7 @@ def linking(
         groups=tuple(map(str, groups or names)),
         marginal=marginal,
         drift=drift,
-        anchors=common_items(joined, names, bank.items if bank else ()),
+        anchors=common_items(joined, names, stored.layout.items if stored else ()),
         bank=stored,
     )
     return calibration("link", joined, chosen, priors, stored.anchors if stored else None)

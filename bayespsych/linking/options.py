@@ -1,11 +1,12 @@
 """What a link was asked for."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from bayespsych.data import Coding
 from bayespsych.irt import ItemBank, Layout
 from bayespsych.irt.construction import parameter_set
 from bayespsych.irt.options import IRTOptions
@@ -27,8 +28,10 @@ class StoredBank:
         The error of the bank's own mean against the anchors; None if the bank had no draws.
     held : tuple of str or None
         The anchors. It is None in a file of the first release, which kept no other item.
-    unscored, sd_stated, scale
+    unscored, sd_stated, scale, coding, labels
         As in the bank.
+    resting : tuple of str
+        The items that were not on the bank's latest form.
     """
 
     layout: Layout
@@ -39,10 +42,14 @@ class StoredBank:
     unscored: tuple[str, ...] = ()
     sd_stated: bool = True
     scale: Scale | None = None
+    coding: dict[str, Any] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    resting: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, bank: ItemBank, items: Collection[str]) -> Self:
         """What a link of data with these `items` keeps."""
+        resting, bank = bank.resting.items if bank.resting else (), bank.pool
         held = [item for item in items if item in bank.items]
         anchors, point, scale = bank.select(held or bank.items), bank.point(), bank.scale
         location = (anchors.a * anchors.b).sum("item") / anchors.a.sum("item") - anchors.mean
@@ -55,6 +62,9 @@ class StoredBank:
             bank.unscored,
             bank.sd_stated,
             scale and replace(scale, prior=scale.prior or ScoringPrior.of(bank.prior)),
+            bank.coding.to_json() if bank.coding else {},
+            dict(bank.labels),
+            resting,
         )
 
     @property
@@ -63,6 +73,13 @@ class StoredBank:
         arrays = {name: np.array(values) for name, values in self.parameters.items()}
         parts = self.layout, parameter_set(self.layout, arrays), Population.of(**self.population)
         return ItemBank.from_parameters(*parts, unscored=self.unscored, sd_stated=self.sd_stated)
+
+    def without(self, items: Collection[str]) -> ItemBank | None:
+        """The items that are not among these, with their keys and labels; None if there are none."""
+        others = [item for item in self.layout.items if item not in items]
+        if not others:
+            return None
+        return self.whole.select(others).replace(coding=Coding.from_json(self.coding), labels=self.labels)
 
     @property
     def anchors(self) -> ItemBank:

@@ -116,6 +116,55 @@ def test_equating_from_a_stored_bank_is_between_whole_forms(years):
         fit.equate(new=["X01", "Y01"])
 
 
+@pytest.mark.parametrize("file", ["fit.nc", "bank.csv"])
+def test_last_years_form_is_scored_alike_from_this_years_bank(years, file):
+    published = pd.read_csv(years / "2025" / "scores.csv", index_col="person")
+    found = scored(years, f"2026/{file}", pupils(2025).loc[:, "A01":])
+    pd.testing.assert_frame_equal(found[SCORE], published[SCORE])
+
+
+@pytest.mark.parametrize("file", ["fit.nc", "bank.csv"])
+def test_items_that_sat_out_a_year_return_as_anchors(years, file):
+    path, first = years / "2026" / file, bp.ItemBank.read(years / "2025" / "bank.csv")
+    bank = bp.load(path).bank if file == "fit.nc" else bp.ItemBank.read(path)
+    assert bank.resting.items == first.items[11:] and len(bank.score_table()) == 31
+    third = bp.read_responses(pupils(2025).head(200), items="CRA:X09", key=CASES / "key2025.csv")
+    with cheap_draws():
+        fit = bp.fit_link(third, bank=bank, **SAMPLER)
+    assert fit.options.anchors == third.items
+    assert_allclose(fit.scale().scores()["scale_score"], first.score(third)["scale_score"], atol=1e-6)
+    assert fit.equate(base="bank").max() == 30 and fit.equate(base=["X*"]).max() == 14
+
+    kept = bp.ItemBank.read(fit.bank.rescaled(2.0, 1.0).write(years / "third.csv")).pool
+    assert set(kept.items) == {*first.items, *bank.items} and kept.unscored == bank.unscored
+    assert_allclose(kept.select(first.items).b, 2 * first.b + 1)
+    assert kept.coding.key == {**first.coding.key, **bank.coding.key}
+
+
+def test_an_item_whose_name_a_new_one_took_leaves_the_bank(years):
+    first = bp.ItemBank.read(years / "2025" / "bank.csv")
+    new = bp.read_responses(pupils(2025).head(200), items="CRA:X09", key=CASES / "key2025.csv")
+    with cheap_draws():
+        fit = bp.fit_link(new, bank=first, anchors=list(new.items[:-1]), **SAMPLER)
+    with pytest.raises(bp.DataError, match="no item 'X09'"):
+        fit.scale().scores(new)
+
+
+def test_change_is_measured_from_last_years_form_to_this_years(years):
+    fit, ids = bp.load(years / "2026" / "fit.nc"), list("abcde")
+    before, after = (
+        bp.read_responses(pupils(year).head(5).set_axis(ids), items=items, key=CASES / f"key{year}.csv")
+        for year, items in {2025: "A01:CRX", 2026: "A01:CRY"}.items()
+    )
+    change, first = fit.reliable_change(before, after), bp.load(years / "2025" / "fit.nc")
+    assert_allclose(change["scale_before"], first.scale().scores()["scale_score"][:5])
+    assert np.corrcoef(change["change"], change["after"] - change["before"])[0, 1] > 0.95
+    with pytest.raises(bp.DataError, match="not on this year's form"):
+        fit.scores(before)
+    with pytest.raises(bp.DataError, match="The bank has no item 'Y01'"):
+        first.scores(after)
+
+
 @pytest.mark.parametrize("people", [1, 200])
 def test_a_nearly_blank_paper_gets_no_level(years, people):
     answers = pupils(2025).loc[:, "A01":].head(people)

@@ -50,12 +50,12 @@ def run(args: argparse.Namespace) -> int:
         rule = replace(rule, min_answered=args.min_answered)
     if isinstance(stored, IRTFit):
         stored = replace(stored, scale_rule=rule)
-        data = reading.read(args.file, coding=stored.data.coding)
+        data = reading.read(args.file, coding=stored.bank.pool.coding | stored.data.coding)
         table, record, advice = how.scores(stored, data), stored.provenance, stored.diagnostics().advice
     else:
         if how.conditional:
             raise ModelError("--conditional needs a saved fit, since a table of items has one population.")
-        data = reading.read(args.file, coding=stored.coding)
+        data = reading.read(args.file, coding=stored.pool.coding)
         table, advice = stored.replace(scale=rule).score(data, **options), ()
         table["method"] = table.attrs["method"]
         record = {"bank": {"D": described.D, "model": args.model, "mean": stored.mean, "sd": stored.sd}}

@@ -13,7 +13,7 @@ from bayespsych.fits.base import generator, people_of
 from bayespsych.fits.norms import norm_table
 from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.encoding import padded_points
-from bayespsych.irt.fit.scores import encoded
+from bayespsych.irt.fit.scores import calibrated, encoded
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.posteriors import FEWEST_DRAWS, table_of
 from bayespsych.irt.reporting.conversion import conversion_table, scoring_bank
@@ -54,14 +54,11 @@ def reliable_change(
     True
     """
     change.require_same_people(before, after)
-    rule, sittings = fit.scale_rule, (before, after)
-    table = change.paired(*((fit.scale() if rule else fit).scores(data, "eap")["theta"] for data in sittings))
-    bank = scoring_bank(fit.bank, rule) if rule else fit.bank.scored
-    counted = np.isin(fit.layout.items, bank.items)
+    rule, pool, sittings = fit.scale_rule, fit.bank.pool, [calibrated(fit, data) for data in (before, after)]
+    table = change.paired(*(fit.bank.score(data, "eap")["theta"] for data in sittings))
+    bank = scoring_bank(pool, rule) if rule else pool.scored
     given = [
-        indicators(bank.layout, encoded(fit, data, "this")[1][:, counted])[
-            data.people.get_indexer(table.index)
-        ]
+        indicators(bank.layout, pool.scored_codes(data)[0])[data.people.get_indexer(table.index)]
         for data in sittings
     ]
     mean, sd = float(np.median(bank.mean)), float(np.median(bank.sd))

@@ -51,7 +51,7 @@ def bank_of(fit: "LinkFit", form: Named) -> ItemBank:
             "bp.linking.true_score_equating(fit.bank_for(group), bank), or link again."
         )
     else:
-        bank = stored.whole
+        return stored.whole.select(form.items or [i for i in stored.layout.items if i not in stored.resting])
     return bank if form.items is None else bank.select(form.items)
 
 

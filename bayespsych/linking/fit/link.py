@@ -76,6 +76,12 @@ class LinkFit(IRTFit):
         base = generator(self).normal(stored.anchors.mean, stored.error or 0.0, means.shape[:2])
         return (means - xr.DataArray(base, dims=SAMPLE_DIMS)).rename("trend")
 
+    @property
+    def resting(self) -> ItemBank | None:
+        # A name that anchors= left out now stands for a new item, and must not be scored as the old one.
+        names = {item.removesuffix(f" ({group})") for item in self.layout.items for group in self.groups}
+        return self.options.bank and self.options.bank.without(names)
+
     def bank_for(self, group: str) -> ItemBank:
         if self.options.bank is None or group != BANK:
             return super().bank_for(group)
