@@ -165,10 +165,10 @@ def test_change_is_measured_from_last_years_form_to_this_years(years):
         first.scores(after)
 
 
-@pytest.mark.parametrize("people", [1, 200])
-def test_a_nearly_blank_paper_gets_no_level(years, people):
+@pytest.mark.parametrize(("people", "stopped"), [(1, 1), (200, 1), (60, 25)])
+def test_a_nearly_blank_paper_gets_no_level(years, people, stopped):
     answers = pupils(2025).loc[:, "A01":].head(people)
-    answers.iloc[0, 6:] = None
+    answers.iloc[:stopped, 6:] = None
     first = scored(years, "2025/bank.csv", answers).iloc[0]
     assert first[["level", "p_Basic"]].isna().all()
     assert (first["blank"], first["reason"]) == (20, "too few answers for a level")

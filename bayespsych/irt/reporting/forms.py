@@ -32,7 +32,7 @@ def form_lengths(answered: np.ndarray, offered: int, known: Sequence[int] = ()) 
     if known and (count > 0).sum() < FEWEST_PEOPLE:
         return _known_length(count, offered, known)
     used = int(answered.any(axis=0).sum())
-    lengths = _shown_lengths(answered, used) if used else count
+    lengths = _shown_lengths(answered, used, known) if used else count
     # Where everyone left the same items blank, only the calibration can say whether they were on the form.
     return (
         np.where(lengths == used, _known_length(np.array(used), offered, known), lengths)
@@ -46,7 +46,7 @@ def _known_length(count: np.ndarray, offered: int, known: Sequence[int]) -> np.n
     return np.clip(shortest, count, offered)
 
 
-def _shown_lengths(answered: np.ndarray, used: int) -> np.ndarray:
+def _shown_lengths(answered: np.ndarray, used: int, known: Sequence[int]) -> np.ndarray:
     """A person's form is the shortest that holds their answers, among the sets that many people answered."""
     sets, person, people = distinct(answered)
     size, whole = sets.sum(axis=1), sets.astype(np.float32)
@@ -56,6 +56,9 @@ def _shown_lengths(answered: np.ndarray, used: int) -> np.ndarray:
     within = (shared == size[common, None]) & (size > size[common, None])
     # Those who gave up at one place are few beside those who went on, or else lack little of a longer form.
     distinctive = 4 * people[common] >= within @ people
+    if known:
+        # A class that is stopped part-way is not few, but the calibration had no form of that length.
+        distinctive &= np.isin(size[common], known) | ~within[:, common].any(axis=1)
     longer = within[:, common] & distinctive & (size[common, None] >= NEARLY_ALL * size[common])
     forms = distinctive & ~longer.any(axis=1)
     lengths = np.where(shared[forms] == size, size[common[forms], None], used + 1).min(
