@@ -255,6 +255,17 @@ def test_a_scale_follows_its_bank_through_a_change_of_units_and_a_file(tmp_path)
     assert_allclose(bank.score(data)["theta"], plain.score(data.select(items=data.items[1:]))["theta"])
 
 
+def test_resting_items_may_be_of_other_families(tmp_path):
+    own = bp.ItemBank(a=[1.0, 1.5], b=[0.0, 1.0], c=[0.2, 0.1], items=["u", "v"], D=1)
+    other = bp.ItemBank(a=[0.8], b=[[-1.0, 0.5]], items=["w"], model="graded", D=1)
+    for form, rest in ((own, other), (other, own)):
+        read = bp.ItemBank.read(form.replace(resting=rest).write(tmp_path / "bank.csv"))
+        assert (read.items, read.resting.items) == (form.items, rest.items)
+        assert_allclose(
+            read.pool.test_information(0.3), own.test_information(0.3) + other.test_information(0.3)
+        )
+
+
 def test_background_and_unscored_items_survive_reading_joining_and_saving():
     table = pupils(2026).head(40).assign(language=["x", None] * 20)
     options = {"items": "A01:CRY", "key": CASES / "key2026.csv", "unscored": "FT*"}

@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from bayespsych.data import Coding
     from bayespsych.files import checksum
     from bayespsych.fits.record import software
     from bayespsych.irt.analysis import Scoring, StoredItems
@@ -50,7 +51,8 @@ def run(args: argparse.Namespace) -> int:
         rule = replace(rule, min_answered=args.min_answered)
     if isinstance(stored, IRTFit):
         stored = replace(stored, scale_rule=rule)
-        data = reading.read(args.file, coding=stored.bank.pool.coding | stored.data.coding)
+        coding = (stored.bank.pool.coding or Coding()) | stored.data.coding
+        data = reading.read(args.file, coding=coding)
         table, record, advice = how.scores(stored, data), stored.provenance, stored.diagnostics().advice
     else:
         if how.conditional:

@@ -98,11 +98,11 @@ class IRTFit(Fit):
         # The bank says what is unscored, and not its coding, which a later year takes over for its anchors.
         coding = replace(self.data.coding.select(self.layout.items), unscored={})
         known: dict[str, Any] = {"coding": coding, "labels": self.data.labels}
-        known |= {"unscored": self.data.unscored, "scale": self.scale_rule, "resting": self.resting}
+        known |= {"unscored": self.data.unscored, "scale": self.scale_rule, "resting": self._resting}
         return ItemBank.from_parameters(self.layout, self.posterior, self.populations.pooled(shares), **known)
 
     @property
-    def resting(self) -> ItemBank | None:
+    def _resting(self) -> ItemBank | None:
         """The items of a stored bank that these people did not take, which `bank` keeps for later years."""
         return None
 

@@ -77,10 +77,10 @@ class LinkFit(IRTFit):
         return (means - xr.DataArray(base, dims=SAMPLE_DIMS)).rename("trend")
 
     @property
-    def resting(self) -> ItemBank | None:
+    def _resting(self) -> ItemBank | None:
         # A name that anchors= left out now stands for a new item, and must not be scored as the old one.
         names = {item.removesuffix(f" ({group})") for item in self.layout.items for group in self.groups}
-        return self.options.bank and self.options.bank.without(names)
+        return self.options.bank.without(names) if self.options.bank else None
 
     def bank_for(self, group: str) -> ItemBank:
         if self.options.bank is None or group != BANK:
