@@ -23,6 +23,7 @@ NAMES = (
     "reliability",
     "reading",
     "checks",
+    "populations",
 )
 RESULTS = ROOT / "output" / "benchmarks"
 

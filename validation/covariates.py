@@ -11,7 +11,7 @@ import bayespsych as bp
 # 1,000 people and 15 items. A fifth lack `wealth`, and a fifth `home`; `age` is complete, and all are correlated.
 # In the last condition three countries of 500 have their own gaps between the sexes, a fifth of which are missing.
 CONDITIONS = [{"gaps": "by age"}, {"gaps": "by sum score"}, {"gaps": "by sum score, in three countries"}]
-REPLICATIONS = 150
+REPLICATIONS = 250
 SAMPLER = {"chains": 2, "draws": 250, "progress": False}
 EFFECTS = {"wealth": 0.4, "age": 0.3, "home=town": 0.4, "home=village": -0.2}
 SEX_GAPS = {"A": 0.6, "B": 0.0, "C": -0.3}

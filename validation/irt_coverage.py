@@ -8,26 +8,23 @@ import pandas as pd
 import bayespsych as bp
 
 CONDITIONS = [
-    {"model": "2pl", "people": 1000, "items": 20, "population": "normal", "missing": 0.0},
-    {"model": "2pl", "people": 100, "items": 10, "population": "normal", "missing": 0.0},
-    {"model": "2pl", "people": 1000, "items": 20, "population": "skewed", "missing": 0.0},
-    {"model": "2pl", "people": 1000, "items": 20, "population": "normal", "missing": 0.3},
-    {"model": "3pl", "people": 200, "items": 15, "population": "normal", "missing": 0.0},
-    {"model": "graded", "people": 200, "items": 8, "population": "normal", "missing": 0.0},
+    {"model": "2pl", "people": 1000, "items": 20, "missing": 0.0},
+    {"model": "2pl", "people": 100, "items": 10, "missing": 0.0},
+    {"model": "2pl", "people": 1000, "items": 20, "missing": 0.3},
+    {"model": "3pl", "people": 200, "items": 15, "missing": 0.0},
+    {"model": "graded", "people": 200, "items": 8, "missing": 0.0},
 ]
 REPLICATIONS = 40
 PEOPLE_KEPT = 50
 
 
-def analyse(seed: int, model: str, people: int, items: int, population: str, missing: float) -> pd.DataFrame:
-    """One simulated test and its default fit, with a row for each item's a and b and for some people."""
+def analyse(seed: int, model: str, people: int, items: int, missing: float) -> pd.DataFrame:
+    """One simulated test and its fit, with a row for each item's a and b and for some people."""
     generator = np.random.default_rng(seed)
-    # This gamma has mean 0, SD 1 and skewness 1, while the model goes on assuming a normal population.
-    theta = (generator.gamma(4, size=people) - 4) / 2 if population == "skewed" else None
-    data = bp.simulate.irt(people, items, model, theta=theta, missing=missing, seed=generator)
+    data = bp.simulate.irt(people, items, model, missing=missing, seed=generator)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bp.MeasurementWarning)
-        fit = bp.fit_irt(data, model, seed=seed, progress=False)
+        fit = bp.fit_irt(data, model, population="normal", seed=seed, progress=False)
     classical = bp.classical.marginal_ml(data, model)
 
     parts = []

@@ -67,13 +67,14 @@ def gstudy(rng: np.random.Generator, missing: float) -> Case:
     )
 
 
-def _priors(name: str) -> dict[str, str]:
-    return CENTRES | ({"a": "LogNormal(0.2, 0.3)"} if name == "1pl" else SLOPES)
+def _irt(data: bp.Responses, name: str) -> Any:
+    priors = CENTRES | ({"a": "LogNormal(0.2, 0.3)"} if name == "1pl" else SLOPES)
+    return bp.models.irt(data, name, population="normal", priors=priors)
 
 
 @cache
 def _template(name: str) -> Any:
-    return bp.models.irt(bp.simulate.irt(2000, 6, name, categories=3, seed=1), name, priors=_priors(name))
+    return _irt(bp.simulate.irt(2000, 6, name, categories=3, seed=1), name)
 
 
 def _from_prior(model: Any, names: list[str], rng: np.random.Generator) -> tuple[xr.Dataset, bp.ItemBank]:
@@ -102,7 +103,7 @@ def irt(rng: np.random.Generator, name: str, copies: int = 1) -> Case | None:
     if any(len(np.unique(column)) < k for column, k in zip(scores.T, bank.layout.n_categories, strict=True)):
         return None
     data = bp.Responses.from_array(np.tile(scores, (copies, 1)))
-    return bp.models.irt(data, name, priors=_priors(name)), truth, partial(_first_of_each, names)
+    return _irt(data, name), truth, partial(_first_of_each, names)
 
 
 def _forms(bank: bp.ItemBank, new_bank: bp.ItemBank, theta: np.ndarray, rng: Any) -> dict[str, bp.Responses]:
@@ -112,7 +113,7 @@ def _forms(bank: bp.ItemBank, new_bank: bp.ItemBank, theta: np.ndarray, rng: Any
 
 
 def _link(forms: dict[str, bp.Responses]) -> Any:
-    return bp.models.linking(forms, reference="old", priors=CENTRES | SLOPES | GROUPS)
+    return bp.models.linking(forms, reference="old", population="normal", priors=CENTRES | SLOPES | GROUPS)
 
 
 @cache
@@ -123,9 +124,15 @@ def _link_template() -> Any:
 
 def linking(rng: np.random.Generator) -> Case:
     names = ["a", "intercept", "log_a_sd", "group_mean", "group_sd", "drift", "drift_scale"]
-    truth, bank = _from_prior(_link_template(), names, rng)
-    b = bank.b.to_numpy() + np.append(truth["drift"], np.zeros(4))
-    drifted = bp.ItemBank(a=bank.a.to_numpy(), b=b, items=bank.items, D=1)
+    names += ["slope_drift", "slope_drift_scale"]
+    truth, bank = _from_prior(_link_template(), [*names, "pivot"], rng)
+    shift, ratio = (
+        np.append(truth["drift"], np.zeros(4)),
+        np.exp(np.append(truth["slope_drift"], np.zeros(4))),
+    )
+    pivot = truth["pivot"].to_numpy()
+    b = pivot + (bank.b.to_numpy() + shift - pivot) / ratio
+    drifted = bp.ItemBank(a=bank.a.to_numpy() * ratio, b=b, items=bank.items, D=1)
     theta = rng.normal(truth["group_mean"][-1], truth["group_sd"][-1], 300)
     return _link(_forms(bank, drifted, theta, rng)), truth, partial(_first_of_each, names)
 

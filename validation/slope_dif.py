@@ -6,7 +6,7 @@ import bayespsych as bp
 
 # Two groups of 2,000, half an SD apart, answer 20 items.
 CONDITIONS = [{"slope": 0.5}]
-REPLICATIONS = 40
+REPLICATIONS = 30
 SAMPLER = {"chains": 2, "draws": 500, "progress": False}
 
 

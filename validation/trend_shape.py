@@ -8,7 +8,7 @@ from validation.populations import SHAPES
 
 # Two years of 2,000 people, with 15 anchors. Difficulties and log slopes both drift with this SD.
 CONDITIONS = [{"drift": 0.06}]
-REPLICATIONS = 150
+REPLICATIONS = 200
 GAIN = 0.3
 SAMPLER = {"chains": 2, "draws": 400, "progress": False}
 

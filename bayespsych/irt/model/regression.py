@@ -18,6 +18,9 @@ MANY = 6
 SCORE_VARIANCE = 1.25
 TYPICAL_ICC = 0.15
 BLOCK = 32
+# The logs of the typical effect among many covariates, and of its spread over groups. A few groups say little about
+# that spread, so a smaller one would pull a group with a large effect of its own too far in.
+LOG_SCALES = {"beta": -2.5, "group_beta": -1.6}
 
 
 def effects(name: str, dims: Any, variance: Any, precision: TensorVariable, start: dict) -> TensorVariable:
@@ -132,10 +135,12 @@ def _departures(priors: Priors, start: dict[str, Any], precision: np.ndarray) ->
 
 def _learned_sd(priors: Priors, start: dict[str, Any], name: str, meaning: str, terms: int) -> TensorVariable:
     """One scale for all the terms, times a factor for each, which lets a strong one go free."""
-    scale = priors.variable(f"{name}_scale", "LogNormal(-2.5, 0.7)", meaning, support="positive")
+    scale = priors.variable(
+        f"{name}_scale", f"LogNormal({LOG_SCALES[name]}, 0.7)", meaning, support="positive"
+    )
     meaning = f"a covariate's multiple of {name}_scale"
     local = priors.variable(f"{name}_local", "LogNormal(0, 1)", meaning, support="positive", dims="covariate")
-    start |= {f"{name}_scale": 0.08, f"{name}_local": np.ones(terms)}
+    start |= {f"{name}_scale": np.exp(LOG_SCALES[name]), f"{name}_local": np.ones(terms)}
     return scale * local
 
 
