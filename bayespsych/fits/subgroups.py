@@ -1,6 +1,5 @@
 """The subgroups of a table of scores or norms."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,18 @@ def subgroups_of(
         labels, parts = levels_by(data, name), {name: found[EVERYONE]}
         if within_groups and data.group is not None and data.group.nunique() > 1 and name != data.group.name:
             parts = {f"{name} in {g}": (data.group == g).to_numpy() for g in ordered_labels(data.group)}
-        for (variable, part), level in product(parts.items(), ordered_labels(labels)):
-            if ((members := part & (labels == level).to_numpy()) & counted).sum() >= FEWEST:
-                found[variable, level] = members
+        for variable, part in parts.items():
+            found |= {(variable, level): members for level, members in _shown(labels, part, counted).items()}
     return found
+
+
+def _shown(labels: pd.Series, part: np.ndarray, counted: np.ndarray) -> dict[str, np.ndarray]:
+    """The members of the levels that are large enough. A few who are left over join the smallest of those."""
+    levels = {level: part & (labels == level).to_numpy() for level in ordered_labels(labels)}
+    shown = {level: members for level, members in levels.items() if (members & counted).sum() >= FEWEST}
+    rest = part & ~labels.isin(shown).to_numpy()
+    # Otherwise their figures would be everyone's less those that are shown.
+    if shown and 0 < (rest & counted).sum() < FEWEST:
+        smallest = min(shown, key=lambda level: shown[level].sum())
+        shown[f"{smallest} and others"] = shown.pop(smallest) | rest
+    return shown

@@ -212,6 +212,13 @@ def test_a_links_subgroups_and_tables_are_by_year():
     assert_allclose(scale.sem_at_cuts("2013"), 50 * own)
 
 
+def test_no_pupils_score_is_everyones_less_the_subgroups_shown():
+    data = bp.simulate.irt(60, 6, seed=1, background={"sex": ["F"] * 35 + ["M"] * 24 + ["X"]})
+    with cheap_draws():
+        table = bp.fit_irt(data, **SAMPLER).scale(mean=500, sd=50).subgroups()
+    assert table.loc["sex", "people"].to_dict() == {"F": 35, "M and others": 25}
+
+
 def test_a_scale_saved_earlier_asks_for_no_least_number_of_answers():
     scale = bp.load(Path(__file__).parents[1] / "fixtures" / "scale-own-priors-format1.nc").scale()
     answers = np.full((1, len(scale.bank.items)), np.nan)

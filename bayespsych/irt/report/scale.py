@@ -115,7 +115,7 @@ def _subgroups(scale: ReportingScale) -> Content:
     # A level's name is the user's, and stays as it is.
     table = table.rename(columns={f"percent_{level}": f"% {level}" for level in scale.rule.levels})
     note = (
-        f"Reported scores, without sampling weights. Subgroups of fewer than {FEWEST} people have no row. "
+        f"Reported scores, without sampling weights. Subgroups of fewer than {FEWEST} people have no row of their own. "
         "Measurement error and shrinkage distort differences of reported scores, so take a gap or a trend "
         "from the population model."
     )
