@@ -7,6 +7,7 @@ import pytest
 import bayespsych as bp
 from tests import irt_fits, reference
 from tests.kinds.cheap_draws import cheap_draws
+from tests.points import at_a_point
 
 QUIET = {"seed": 1, "progress": False}
 
@@ -79,6 +80,18 @@ def test_options_that_contradict_are_refused_and_a_prior_for_the_shape_asks_for_
         bp.models.irt(data, population="normal", priors={"shape": "Normal(0, 0.2)"})
     with cheap_draws():
         assert "skewness" in bp.models.irt(data, priors={"shape": "Normal(0, 0.2)"}).named_vars
+        scaled = {"shape": "Normal(0, s)", "s": "HalfNormal(0.5)", "b": "Normal(m, 1)", "m": "Normal(0, 1)"}
+        assert {"s", "m", "skewness"} <= set(bp.models.irt(data, "3pl", priors=scaled).named_vars)
+
+
+def test_a_short_lower_tail_is_not_taken_for_guessing():
+    rng = np.random.default_rng(1)
+    data = bp.simulate.irt(items=20, model="3pl", theta=(rng.gamma(4, size=5000) - 4) / 2, seed=rng)
+    model = bp.models.irt(data, "3pl")
+    at_start = at_a_point(model, model.specification.start)
+    # The normal model puts c near 0.43, and the joint mode has a skewness below -2.
+    assert float(at_start["skewness"][0]) > 0.4
+    assert float(at_start["c"].mean()) == pytest.approx(0.2, abs=0.12)
 
 
 def test_negative_affect_is_not_normal_and_passes():

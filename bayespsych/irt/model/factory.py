@@ -23,7 +23,7 @@ from bayespsych.irt.model.items import item_tensors
 from bayespsych.irt.model.joint import joint_likelihood, person_thetas
 from bayespsych.irt.model.marginal import marginal_likelihood, sampler_hints
 from bayespsych.irt.model.population import population_tensors
-from bayespsych.irt.model.shape import PRIOR_NAMES, learned_shape, shape_evidence
+from bayespsych.irt.model.shape import learned_shape, shape_evidence, without_shape
 from bayespsych.irt.options import POPULATIONS, Counts, IRTOptions, IRTSetup
 from bayespsych.irt.shape import ENOUGH, TERMS, Knots
 from bayespsych.irt.versions import Versions
@@ -110,20 +110,22 @@ def calibration(
         )
     require_known(options.population, POPULATIONS, "population")
     build = partial(_built, construct, data, chosen, held)
-    named = isinstance(chosen, Mapping) and not set(PRIOR_NAMES).isdisjoint(chosen)
     if options.population == "normal":
         return build(options, None)[0]
-    wanted = named or options.population == "learned"
+    others = without_shape(chosen)
+    wanted = others is not chosen or options.population == "learned"
     # The trial is made apart from any model of the user's that this one is to join.
-    others = {name: x for name, x in chosen.items() if name not in PRIOR_NAMES} if named else chosen
     trial, knots = _built(construct, data, others, held, replace(options, marginal=True), None, apart=True)
     guesses = "c" in trial.specification.setup.choice.layout.extras
     found = shape_evidence(trial, knots, guessing=guesses) if guesses or not wanted else None
     if wanted or found is None or found.log_factor > np.log(ENOUGH):
         model = build(options, found.estimate if found else 0.0)[0]
-        if found and found.others:
-            model.specification.start.update(found.others)
-            model.specification.sampler.update(ridge=True, target_accept=0.95)
+        if found and found.others and options.marginal:
+            start, hints = (
+                {**model.specification.start, **found.others},
+                {"ridge": True, "target_accept": 0.95},
+            )
+            model.specification = replace(model.specification, start=start, sampler=hints)
     elif options.marginal and pm.Model.get_context(error_if_none=False) is None:
         model = trial
     else:

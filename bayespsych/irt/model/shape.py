@@ -1,5 +1,6 @@
 """Each group's shape in the model, and whether the data call for one."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,22 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.evidence import BayesFactor, evidence
-from bayespsych.engine.priors import Priors, constant
+from bayespsych.engine.prior_text import names_in
+from bayespsych.engine.priors import PriorChoices, Priors, constant
 from bayespsych.irt.population import dilution
 from bayespsych.irt.shape import GROUP_CORRELATION, PRIOR_SD, TERMS, Knots, knots, skewness
 
 PRIOR_NAMES = ("shape", "shape_common")
+
+
+def without_shape(chosen: PriorChoices) -> PriorChoices:
+    """A user's priors without those of a shape and their own hyperparameters; the same object if there are none."""
+    if not isinstance(chosen, Mapping) or set(PRIOR_NAMES).isdisjoint(chosen):
+        return chosen
+    kept = {name: chosen[name] for name in Priors(chosen).replaced if name not in PRIOR_NAMES}
+    while wanted := (set().union(*map(names_in, kept.values())) & set(chosen)) - set(kept):
+        kept |= {name: chosen[name] for name in wanted}
+    return kept
 
 
 def normal_knots(n_groups: int) -> Knots:

@@ -14,7 +14,7 @@ FAST = {"reassoc", "contract", "nsz", "arcp"}
 MOST_ROWS = 2000
 LOWEST = -230.0
 
-type Knots = tuple[np.ndarray, np.ndarray, np.ndarray]
+type KnotArrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
@@ -58,7 +58,7 @@ def blend(place: float) -> tuple[int, tuple[float, float, float, float], tuple[f
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
 def weigh_rows(
-    centre: np.ndarray, begin: np.ndarray, sd: np.ndarray, knots: Knots, theta: np.ndarray
+    centre: np.ndarray, begin: np.ndarray, sd: np.ndarray, knots: KnotArrays, theta: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights ``(row, node)`` that sum to one, and their logarithms."""
     logs, weights, k = np.empty((len(centre), len(theta))), np.empty((len(centre), len(theta))), 0
@@ -90,7 +90,7 @@ def pull_rows(
     centre: np.ndarray,
     begin: np.ndarray,
     sd: np.ndarray,
-    knots: Knots,
+    knots: KnotArrays,
     theta: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """From the people expected at each ``(row, node)`` to the gradients in `centre`, `sd` and the `knots`."""
