@@ -15,11 +15,11 @@ from bayespsych.fits.scalars import scalar_draws
 # ArviZ's threshold for a sensitivity that is worth a look.
 SENSITIVE = 0.05
 POWERS = (0.99, 1.01)
+# Their density counts as likelihood. Anchors' drift is part of the model of the data, and only its scales have priors.
+STRUCTURAL = ("drift_raw", "slope_drift_raw")
 
 
-def prior_sensitivity(
-    fit: Fit, names: str | Sequence[str] | None = None, *, structural: Sequence[str] = ()
-) -> pd.DataFrame:
+def prior_sensitivity(fit: Fit, names: str | Sequence[str] | None = None) -> pd.DataFrame:
     """How far each parameter's posterior moves when the prior or the likelihood is given more weight.
 
     Parameters
@@ -27,8 +27,6 @@ def prior_sensitivity(
     fit : Fit
     names : list of str, optional
         Variables or their elements; all by default.
-    structural : list of str
-        Variables whose density counts as likelihood.
 
     Returns
     -------
@@ -42,7 +40,7 @@ def prior_sensitivity(
     >>> list(fit.prior_sensitivity())
     ['prior', 'likelihood', 'pull', 'diagnosis']
     """
-    log_prior, log_likelihood = _log_densities(fit.idata, structural)
+    log_prior, log_likelihood = _log_densities(fit.idata)
     draws = scalar_draws(fit.posterior, names)
     prior, likelihood = _power_scaled(draws, log_prior), _power_scaled(draws, log_likelihood)
     # The derivative of a posterior mean with respect to the prior's power is this covariance.
@@ -60,7 +58,8 @@ def prior_driven(idata: xr.DataTree, draws: xr.DataArray) -> xr.DataArray:
     errors. `draws` should be roughly normal. Nothing is marked if the log prior was not recorded.
     """
     stats: Any = idata["sample_stats"] if "sample_stats" in idata.children else {}
-    log_prior = stats["log_prior"] - stats["log_prior"].mean() if "log_prior" in stats else xr.DataArray(0.0)
+    log_prior = stats["log_prior"] - _structural(idata) if "log_prior" in stats else xr.DataArray(0.0)
+    log_prior = log_prior - log_prior.mean()
     spread = draws.std(SAMPLE_DIMS)
     z = (draws - draws.mean(SAMPLE_DIMS)) / spread.where(spread > 1e-12)
     # Squares have about half the effective sample size of the draws.
@@ -81,13 +80,16 @@ def _power_scaled(draws: xr.DataArray, log_density: xr.DataArray) -> np.ndarray:
     return np.array([array_stats.power_scale_sense(values, *weights, *POWERS) for values in by_parameter])
 
 
-def _log_densities(idata: xr.DataTree, structural: Sequence[str]) -> tuple[xr.DataArray, xr.DataArray]:
+def _log_densities(idata: xr.DataTree) -> tuple[xr.DataArray, xr.DataArray]:
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else xr.Dataset()
     if "log_prior" not in stats or TOTAL_LOG_LIKELIHOOD not in stats:
         raise ModelError(
             "Prior sensitivity needs each draw's log prior and log-likelihood, which these draws lack. "
             "Sample the model with bayespsych.sample, which records them."
         )
+    return stats["log_prior"] - _structural(idata), stats[TOTAL_LOG_LIKELIHOOD] + _structural(idata)
+
+
+def _structural(idata: xr.DataTree) -> Any:
     terms: Any = idata["log_prior"] if "log_prior" in idata.children else {}
-    moved = sum(terms[name] for name in structural if name in terms)
-    return stats["log_prior"] - moved, stats[TOTAL_LOG_LIKELIHOOD] + moved
+    return sum(terms[name] for name in STRUCTURAL if name in terms)

@@ -81,7 +81,7 @@ def test_a_gap_gives_the_prior_of_the_conditional_normal():
 
 @pytest.mark.parametrize("population", ["normal", "learned"])
 @pytest.mark.parametrize("family", ["2pl", "3pl"])
-def test_the_likelihood_is_that_of_each_persons_own_prior(family, population, monkeypatch):
+def test_the_likelihood_is_that_of_each_persons_own_prior(family, population, monkeypatch, kept_normal):
     monkeypatch.setattr("bayespsych.irt.model.strata.TOLERANCE", 1e-9)
     monkeypatch.setattr("bayespsych.irt.population_model.DILUTIONS", 10**6)
     data = pupils(model=family)

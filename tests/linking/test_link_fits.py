@@ -61,6 +61,8 @@ def test_the_shifted_anchor_is_named_and_barely_moves_the_trend(fit, exact):
         assert table.loc[table["flagged"], "median"].abs().idxmax() == "anchor01"
         assert table.loc["anchor01", "median"] == pytest.approx(0.8, abs=3 * table.loc["anchor01", "sd"])
     assert "anchor01 in 2013" in repr(fit)
+    # What an anchor borrows from the other year is data, not prior.
+    assert "much of the work" not in repr(fit)
     assert abs(fit.anchors().loc["anchor01", "influence"]) < 0.02
 
 

@@ -109,7 +109,4 @@ def prior_sensitivity(fit: "IRTFit", names: str | Sequence[str] | None = None) -
     See `bayespsych.fits.sensitivity.prior_sensitivity`.
     """
     parameters = [row for row in fit.summary().index if not row.startswith("trend[")]
-    # The anchors' drift is part of the model of the data. Only its scales have priors to weaken.
-    return sensitivity.prior_sensitivity(
-        fit, parameters if names is None else names, structural=["drift_raw", "slope_drift_raw"]
-    )
+    return sensitivity.prior_sensitivity(fit, parameters if names is None else names)
