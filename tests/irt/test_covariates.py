@@ -86,6 +86,10 @@ def test_the_likelihood_is_that_of_each_persons_own_prior(family, population, mo
     monkeypatch.setattr("bayespsych.irt.population_model.DILUTIONS", 10**6)
     data = pupils(model=family)
     model = bp.models.irt(data, family, population=population)
+    # The grid was laid for the start, and sampling would refine it for a point like this one.
+    grid = model.specification.grid
+    grid.theta.set_value(np.linspace(-9, 9, 160))
+    grid.spacings.set_value(grid.spacings.get_value() / 2)
     setup, found = model.specification.setup, at_a_point(model, model.specification.start)
     priors, cell = cell_populations(found, data, setup.covariates)
     theta = np.linspace(-9, 9, 721)
