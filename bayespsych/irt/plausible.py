@@ -27,11 +27,11 @@ def draw_values(
     starts, rows = given.indptr.astype(np.int64), given.indices.astype(np.int64)
     flat, population, cell = bank.flat_arrays, priors.population, priors.cell.astype(np.int64)
     nodes = spaced(population, REACH, node_spacing(bank.layout, flat, population, fullest_forms(codes)) / 2)
-    values = np.empty((len(flat["a"]), len(codes)))
+    values, order = np.empty((len(flat["a"]), len(codes))), np.argsort(cell, kind="stable")
     for draw, found in enumerate(values):
         table = curves.log_probs(bank.layout, {name: x[draw] for name, x in flat.items()}, nodes)
         prior = population.isel(draw=[draw]).packed()
-        found[:] = _draw(table, starts, rows, nodes, prior, cell, generator.random(len(codes)))
+        found[:] = _draw(table, starts, rows, nodes, prior, cell, order, generator.random(len(codes)))
     return np.where(np.diff(starts) > 0, values, np.nan).T
 
 
@@ -43,12 +43,19 @@ def _draw(
     nodes: np.ndarray,
     prior: Packed,
     cell: np.ndarray,
+    order: np.ndarray,
     chance: np.ndarray,
 ) -> np.ndarray:
     """Invert each person's posterior distribution, taking its logarithm as linear between nodes."""
     found, logs, below = np.empty(len(cell)), np.empty(len(nodes)), np.empty(len(nodes))
-    for person in range(len(cell)):
-        log_densities(logs, prior, cell[person], nodes)
+    shared, held = np.empty(len(nodes)), -1
+    # People are taken cell by cell, since a learned shape's density costs more than their answers do.
+    for person in order:
+        if cell[person] != held:
+            held = cell[person]
+            log_densities(shared, prior, held, nodes)
+        for k in range(len(nodes)):
+            logs[k] = shared[k]
         for row in rows[starts[person] : starts[person + 1]]:
             line = table[row]
             for k in range(len(nodes)):
