@@ -66,6 +66,11 @@ def test_a_variable_that_cannot_divide_people_is_refused_before_any_sampling(fit
         divide(replace(data, covariates=pd.DataFrame({"age": np.arange(4000.0)})), "age")
 
 
+def test_long_numeric_codes_stay_apart(data):
+    coded = replace(data, background=pd.DataFrame({"district": 1234567.0 + np.arange(4000) % 3}))
+    assert set(divide(coded, "district").labels) == {"1234567", "1234568", "1234569"}
+
+
 def test_the_logistic_tests_are_likelihood_ratios_of_saturated_tables():
     """With two totals, the model with the product fits each cell's proportion exactly."""
     counts = {"a": [30, 10, 20, 40], "b": [10, 30, 35, 25]}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from bayespsych.data import Responses
+from bayespsych.data import Responses, cells
 from bayespsych.data.grouping import answered, ordered_labels, response_counts
 from bayespsych.engine.specification import Inherited
 from bayespsych.errors import DataError, ModelError, listing, require_known, silenced, warn
@@ -82,7 +82,7 @@ def divide(data: Responses, entry: str) -> Division:
         )
     column, counted = columns[name], answered(data)
     if pd.api.types.is_numeric_dtype(column):
-        column = column.map("{:g}".format, na_action="ignore")
+        column = column.astype(float).map(cells.written, na_action="ignore")
     column = column.astype("str").where(column.notna() & counted).rename(name)
     if column.nunique() > MOST_LEVELS:
         raise DataError(
