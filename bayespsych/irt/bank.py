@@ -260,7 +260,7 @@ class ItemBank(ItemCurves):
         """`encode` for the `scored` items, and how many of them the data have a column for."""
         require_responses(data)
         data = data.scored()
-        counted = np.isin(self.items, self.unscored, invert=True)
+        counted = self.is_scored
         offered = counted & np.isin(self.items, [*data.items, *data.empty])
         return np.ascontiguousarray(self.encode(data)[:, counted]), int(offered.sum())
 
@@ -312,7 +312,7 @@ class ItemBank(ItemCurves):
     ) -> pd.DataFrame:
         """Scores on theta for an int8 array ``(person, item)`` of category numbers, with -1 where missing."""
         if self.unscored:
-            counted = np.ascontiguousarray(codes[:, np.isin(self.items, self.unscored, invert=True)])
+            counted = np.ascontiguousarray(codes[:, self.is_scored])
             return self.scored.score_codes(counted, method, prob=prob, draws=draws)
         method = scoring.method_named(method)
         bank = self.representative(draws) if method.endswith("eap") else self.point()
@@ -374,7 +374,7 @@ class ItemBank(ItemCurves):
                 f"prior needs a weight for each of the {len(nodes)} values of theta, none negative."
             )
         weights = weights / weights.sum()
-        codes = np.where(np.isin(self.items, self.unscored), MISSING, self._pattern_codes(pattern))
+        codes = np.where(self.is_scored, self._pattern_codes(pattern), MISSING)
         logs = bank.log_likelihood(codes, nodes)[0]
         with np.errstate(divide="ignore"):
             posterior = normalised(logs + np.log(weights))

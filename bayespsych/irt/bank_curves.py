@@ -25,6 +25,11 @@ class ItemCurves(ItemParameters):
     unscored: tuple[str, ...] = ()
 
     @property
+    def is_scored(self) -> np.ndarray:
+        """Which of the items count in a score."""
+        return np.isin(self.items, self.unscored, invert=True)
+
+    @property
     def scored(self) -> Self:
         """The bank without its ``unscored`` items."""
         if len(self.unscored) == len(self.items):

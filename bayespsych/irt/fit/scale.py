@@ -108,7 +108,7 @@ def with_scale[F: IRTFit](fit: F, rule: Scale) -> F:
         lengths = form_lengths(answered[answered.any(axis=1)], answered.shape[1])
     else:
         # Only the count of each item's responses is left, which gives the mean length.
-        counted = np.isin(fit.layout.items, fit.bank.unscored, invert=True)
+        counted = fit.bank.is_scored
         responses = np.array(fit.setup.counts.responses)[counted].sum() / fit.setup.counts.people
         mean = counted.sum() if responses >= NEARLY_ALL * counted.sum() else round(responses)
         lengths = np.array(rule.form_lengths or [mean])

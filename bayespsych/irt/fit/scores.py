@@ -80,7 +80,7 @@ def scores(
         chunks = priors_in_chunks(fit, people, population)
         table = pd.concat([scoring.score_codes(bank, codes[who], method, prob, own) for who, own in chunks])
     elif rule := fit.scale_rule:
-        counted = codes.compress(np.isin(fit.layout.items, fit.bank.unscored, invert=True), axis=1)
+        counted = codes.compress(fit.bank.is_scored, axis=1)
         table = thetas(scoring_bank(fit.bank, rule), rule, counted, method, prob, draws)
     else:
         table = fit.bank.score_codes(codes, method, prob=prob, draws=draws)
@@ -201,12 +201,12 @@ def encoded(fit: "IRTFit", data: Responses | None, purpose: str) -> tuple[Respon
         data, codes = people_of(fit, purpose), fit.codes
     else:
         codes = fit.bank.encode(calibrated(fit, data).scored())
-    return data, np.where(np.isin(fit.layout.items, fit.bank.unscored), MISSING, codes)
+    return data, np.where(fit.bank.is_scored, codes, MISSING)
 
 
 def scored_codes(fit: "IRTFit") -> np.ndarray:
     """The fit's own responses to the items of ``fit.bank.scored``."""
-    return np.ascontiguousarray(fit.codes[:, np.isin(fit.layout.items, fit.bank.unscored, invert=True)])
+    return np.ascontiguousarray(fit.codes[:, fit.bank.is_scored])
 
 
 def calibrated(fit: "IRTFit", data: Responses) -> Responses:
