@@ -7,6 +7,7 @@ Plain, its intervals run narrow where the units are few. `Units` draws the weigh
   within its bounds. `Units.weights` takes the lower `student_concentration` for it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -43,6 +44,13 @@ class Units:
         """The people, or their clusters."""
         unit = np.arange(people) if cluster is None else pd.factorize(cluster, use_na_sentinel=False)[0]
         return cls(unit, int(unit.max(initial=-1)) + 1)
+
+    @classmethod
+    def shared(cls, clusters: Sequence[Any]) -> list[Self]:
+        """Several samples' clusters, numbered together so that one set of weights serves them all."""
+        whole = cls.of(0, np.concatenate([np.asarray(own) for own in clusters]))
+        parts = np.split(whole.unit, np.cumsum([len(own) for own in clusters[:-1]]))
+        return [cls(part, whole.count) for part in parts]
 
     def batched(self, most: int, rng: np.random.Generator) -> Self:
         """Deal the units at random into at most so many, so that a draw's cost does not grow with the sample."""

@@ -150,13 +150,13 @@ def _shares(
         for start in range(0, draws, step):
             yield [rng.dirichlet(shape, min(step, draws - start)) for shape in shapes]
         return
-    units = Units.of(0, np.concatenate([np.asarray(sample.cluster) for sample in samples]))
-    parts = zip(np.split(units.unit, [samples[0].size]), design.cells, sizes, strict=True)
-    totals = [Units(own, units.count).totals(indicators(cells, size)) for own, cells, size in parts]
+    units = Units.shared([sample.cluster for sample in samples])
+    parts = zip(units, design.cells, sizes, strict=True)
+    totals = [own.totals(indicators(cells, size)) for own, cells, size in parts]
     shape = student_concentration(min(sample.effective_units for sample in samples))
-    step = max(CHUNK_CELLS // max(*sizes, units.count), 1)
+    step = max(CHUNK_CELLS // max(*sizes, units[0].count), 1)
     for start in range(0, draws, step):
-        weights = units.weights((min(step, draws - start),), rng, shape)
+        weights = units[0].weights((min(step, draws - start),), rng, shape)
         yield [counts / counts.sum(axis=1, keepdims=True) for counts in (weights @ own for own in totals)]
 
 

@@ -52,10 +52,8 @@ def bootstrap(
         units = [Units.of(sample.size).batched(MOST_BATCHES, rng) for sample in samples]
         drawn = [(own, student_concentration(own.count)) for own in units]
     else:
-        shared = Units.of(0, np.concatenate([np.asarray(sample.cluster) for sample in samples]))
-        parts = np.split(shared.unit, np.cumsum([sample.size for sample in samples[:-1]]))
-        units = [Units(part, shared.count) for part in parts]
-        drawn = [(shared, student_concentration(min(sample.effective_units for sample in samples)))]
+        units = Units.shared([sample.cluster for sample in samples])
+        drawn = [(units[0], student_concentration(min(sample.effective_units for sample in samples)))]
     sizes = [own.sizes for own in units]
     results = []
     for columns in sets:
