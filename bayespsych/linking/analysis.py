@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from bayespsych.data.table import matching, several
-from bayespsych.draws import summarize, with_intervals
+from bayespsych.draws import summarize
 from bayespsych.errors import DataError, ModelError, warn
 from bayespsych.irt.analysis import ItemProcedure, StoredItems
-from bayespsych.linking.fit.link import EQUATING, LinkFit
+from bayespsych.linking.fit.link import LinkFit, equating_table
 from bayespsych.procedures.base import Makers, Work
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import Names, option
@@ -96,10 +96,7 @@ class LinkProcedure(StoredItems, ItemProcedure):
         others = [name for name in fit.groups if name != (base or fit.versions.reference)]
         try:
             equated = {
-                form if isinstance(form, str) else "named items": with_intervals(
-                    {method.replace("-", "_"): fit.equate(form, base, method) for method in EQUATING},
-                    self.prob,
-                ).rename(int)
+                form if isinstance(form, str) else "named items": equating_table(fit, form, base, self.prob)
                 for form in ([new] if new else others)
             }
         except ModelError as error:

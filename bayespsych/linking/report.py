@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayespsych.draws import summarize, with_intervals
+from bayespsych.draws import summarize
 from bayespsych.equating.report import KOLEN
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt.families import FAMILIES
@@ -16,7 +16,7 @@ from bayespsych.irt.report.content import scores_in_use, unscored
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import differences, populations
 from bayespsych.linking.fit.anchors import standardised_by
-from bayespsych.linking.fit.link import COMMON_DRIFT, EQUATING
+from bayespsych.linking.fit.link import COMMON_DRIFT, equating_table
 from bayespsych.report.content import (
     Content,
     Element,
@@ -228,7 +228,7 @@ def _equating(fit: "LinkFit") -> Content:
     base, blocks = "the bank" if fit.versions.banked else fit.versions.reference, list[Element]()
     for name in fit.trend().get_index("group")[:MOST_DRAWN]:
         try:
-            draws = {method.replace("-", "_"): fit.equate(name, method=method) for method in EQUATING}
+            table = equating_table(fit, name)
         except ModelError:
             blocks.append(
                 f"The form of {name} is not equated, since {base} is not known to hold one whole form."
@@ -238,7 +238,7 @@ def _equating(fit: "LinkFit") -> Content:
             f"For people who answered every scored item of {name}. Observed scores are equated in that group."
         )
         blocks += [
-            Table(f"Scores of {name} on the form of {base}", with_intervals(draws).rename(int), note),
+            Table(f"Scores of {name} on the form of {base}", table, note),
             Figure(f"Equating {name} to {base}", partial(fit.plot_equating, new=name)),
         ]
     return Content(sections=[Section("Equating", blocks, folded=True)])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.draws import SAMPLE_DIMS, summarize
+from bayespsych.draws import SAMPLE_DIMS, summarize, with_intervals
 from bayespsych.errors import require_known
 from bayespsych.fits.base import crosscheck_table, fitted, generator
 from bayespsych.irt import ItemBank
@@ -141,6 +141,12 @@ class LinkFit(IRTFit):
     plot_delta = Plot("linking.plots:delta")
     plot_methods = Plot("linking.plots:methods")
     plot_equating = Plot("linking.plots:equating")
+
+
+def equating_table(fit: LinkFit, new: Form, base: Form = None, prob: float = 0.95) -> pd.DataFrame:
+    """Each method's equivalents of the new form's scores, with their intervals."""
+    draws = {method.replace("-", "_"): fit.equate(new, base, method) for method in EQUATING}
+    return with_intervals(draws, prob).rename(int)
 
 
 @remembered
