@@ -15,7 +15,7 @@ from bayespsych.engine.priors import PriorChoices, Priors
 from bayespsych.engine.specification import Specification
 from bayespsych.errors import ModelError, require_known
 from bayespsych.irt.bank import ItemBank
-from bayespsych.irt.choice import ModelChoice, OptionCounts, choose_items
+from bayespsych.irt.choice import ItemChoice, ModelChoice, OptionCounts, choose_items
 from bayespsych.irt.encoding import encode
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.drift import with_drift
@@ -27,6 +27,8 @@ from bayespsych.irt.model.shape import learned_shape, shape_evidence, without_sh
 from bayespsych.irt.options import POPULATIONS, Counts, IRTOptions, IRTSetup
 from bayespsych.irt.shape import ENOUGH, TERMS, Knots
 from bayespsych.irt.versions import Versions
+
+ON_A_RIDGE = {"ridge": True, "target_accept": 0.95}
 
 
 def irt(
@@ -109,52 +111,59 @@ def calibration(
             f"drift is True or False, not {options.drift!r}. Its size is the prior of 'drift_scale'."
         )
     require_known(options.population, POPULATIONS, "population")
-    build = partial(_built, construct, data, chosen, held)
+    choice, held = _chosen_items(data, options, held)
+    build = partial(_built, construct, data, choice, held)
     if options.population == "normal":
-        return build(options, None)[0]
-    others = without_shape(chosen)
+        return build(chosen, options, None)[0]
+    others, guesses = without_shape(chosen), "c" in choice.layout.extras
     wanted = others is not chosen or options.population == "learned"
+    if wanted and not guesses:
+        return build(chosen, options, 0.0)[0]
+
     # The trial is made apart from any model of the user's that this one is to join.
-    trial, knots = _built(construct, data, others, held, replace(options, marginal=True), None, apart=True)
-    guesses = "c" in trial.specification.setup.choice.layout.extras
-    found = shape_evidence(trial, knots, guessing=guesses) if guesses or not wanted else None
+    trial, knots = build(others, replace(options, marginal=True), None, apart=True)
+    found = shape_evidence(trial, knots, guessing=guesses)
     if wanted or found is None or found.log_factor > np.log(ENOUGH):
-        model = build(options, found.estimate if found else 0.0)[0]
+        model = build(chosen, options, found.estimate if found else 0.0)[0]
         if found and found.others and options.marginal:
-            start, hints = (
-                {**model.specification.start, **found.others},
-                {"ridge": True, "target_accept": 0.95},
-            )
-            model.specification = replace(model.specification, start=start, sampler=hints)
+            start = {**model.specification.start, **found.others}
+            model.specification = replace(model.specification, start=start, sampler=ON_A_RIDGE)
     elif options.marginal and pm.Model.get_context(error_if_none=False) is None:
         model = trial
     else:
-        model = build(options, None)[0]
-    weighed = found.log_factor if found and not wanted else None
-    model.specification = replace(
-        model.specification, setup=replace(model.specification.setup, shape_evidence=weighed)
-    )
+        model = build(chosen, options, None)[0]
+    if found and not wanted:
+        setup = replace(model.specification.setup, shape_evidence=found.log_factor)
+        model.specification = replace(model.specification, setup=setup)
     return model
+
+
+def _chosen_items(
+    data: Responses, options: IRTOptions, held: ItemBank | None
+) -> tuple[ItemChoice, ItemBank | None]:
+    """Each item's model, and those of the `held` items that the data have, which keep their own."""
+    choice = choose_items(data, options.model, guessing=options.guessing, options=options.options)
+    if not held:
+        return choice, held
+    held = held.select([item for item in choice.layout.items if item in held.items] or held.items)
+    own = {item: kind for each in (choice, held) for item, *kind in _kinds(each.layout)}
+    layout = Layout(choice.layout.items, *zip(*(own[item] for item in choice.layout.items), strict=True))
+    follows = (np.array(choice.shares_slope) & ~np.isin(layout.items, held.items)).any()
+    unit_slope = choice.unit_slope or bool(follows and np.ptp(held.arrays["a"]) < 1e-9)
+    return replace(choice, layout=layout, unit_slope=unit_slope), held
 
 
 def _built(
     construct: str,
     data: Responses,
-    chosen: PriorChoices,
+    choice: ItemChoice,
     held: ItemBank | None,
+    chosen: PriorChoices,
     options: IRTOptions,
     shape: np.ndarray | float | None,
     apart: bool = False,
 ) -> tuple[pm.Model, Knots]:
     """The model and its knots. It is normal unless `shape` gives the starting values of one."""
-    choice = choose_items(data, options.model, guessing=options.guessing, options=options.options)
-    if held:
-        held = held.select([item for item in choice.layout.items if item in held.items] or held.items)
-        own = {item: kind for each in (choice, held) for item, *kind in _kinds(each.layout)}
-        layout = Layout(choice.layout.items, *zip(*(own[item] for item in choice.layout.items), strict=True))
-        follows = (np.array(choice.shares_slope) & ~np.isin(layout.items, held.items)).any()
-        unit_slope = choice.unit_slope or bool(follows and np.ptp(held.arrays["a"]) < 1e-9)
-        choice = replace(choice, layout=layout, unit_slope=unit_slope)
     layout, priors, start = choice.layout, Priors(chosen), dict[str, Any]()
     codes = encode(data.select(items=list(layout.items)) if layout.items != data.items else data, layout)
     given, versions, grid = codes >= 0, None, None
