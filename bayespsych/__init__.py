@@ -36,6 +36,7 @@ _PUBLIC = {
     "compare": "fits.comparison:compare",
     "load": "fits.storage:load",
     "sample": "engine.sampling:sample",
+    "show_progress": "progress:show_progress",
     "summarize": "draws:summarize",
     # Generalizability theory
     "Design": "gtheory:Design",

@@ -8,9 +8,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.progress import track
-
 from bayespsych.batch import cluster
 from bayespsych.batch.digest import dependency_hash, short_hash, source_hash
 from bayespsych.batch.results import Results
@@ -19,6 +16,7 @@ from bayespsych.batch.tasks import Task, plan
 from bayespsych.batch.worker import Outcome
 from bayespsych.errors import ModelError, nearest, require_whole, warn
 from bayespsych.files import PathLike
+from bayespsych.progress import show_progress, working
 
 
 def map_fits(
@@ -93,13 +91,13 @@ def map_fits(
     reused = set(outcomes)
     if missing := [task for task in tasks if task.name not in reused]:
         with (
+            show_progress(progress),
+            working("Fitting", len(missing)) as stage,
             cluster.connect(client, workers, len(missing)) as connected,
             closing(cluster.completed(connected, analysis, missing)) as finished,
         ):
-            console = Console(stderr=True)
-            for task, packed in track(
-                finished, "Fitting", len(missing), console=console, disable=not progress
-            ):
+            for task, packed in finished:
+                stage.done += 1
                 outcome = pickle.loads(packed)
                 outcomes[task.name] = store.save(task, outcome) if store and not outcome.error else outcome
 
