@@ -49,8 +49,6 @@ def convergence(
     posterior: xr.Dataset, measures: Sequence[str] = ("rhat", "ess_bulk", "ess_tail")
 ) -> pd.DataFrame:
     """ArviZ's diagnostics, by ``variable`` and ``parameter``. Constants, such as Rasch slopes, have no row."""
-    from arviz_stats.base import array_stats
-
     parts = {str(name): flattened(array) for name, array in posterior.data_vars.items()}
     names = [(name, element) for name, (elements, _) in parts.items() for element in elements]
     values = np.concatenate([rows for _, rows in parts.values()])
@@ -61,16 +59,37 @@ def convergence(
     # A binary item's d and b come again as its intercept and threshold, and need checking only once.
     first: dict[bytes, int] = {}
     copy_of = [first.setdefault(row.tobytes(), len(first)) for row in values]
-    values = values[np.unique(copy_of, return_index=True)[1]]
-    # ArviZ's R-hat needs two chains, so a single one is halved.
-    half = values.shape[2] // 2
-    chains = values if values.shape[1] > 1 else values[..., : 2 * half].reshape(len(values), 2, half)
+    rows = [_measured(values[k], measures) for k in np.unique(copy_of, return_index=True)[1]]
+    return pd.DataFrame(np.array(rows, float)[copy_of], index, list(measures))
+
+
+def _measured(chains: np.ndarray, measures: Sequence[str]) -> list[float]:
+    """ArviZ's rank R-hat and ESS of one parameter. They are given the ranks, which ArviZ is slow to find."""
+    from arviz_stats.base import array_stats
+
+    def rhat(draws: np.ndarray) -> float:
+        # ArviZ's R-hat needs two chains, so a single one is halved.
+        return array_stats.rhat(draws.reshape(max(len(draws), 2), -1), method="split")
+
+    if np.isnan(chains).any():
+        return [np.nan] * len(measures)
+    # Splitting a chain drops its middle draw.
+    even = np.delete(chains, chains.shape[1] // 2, axis=1) if chains.shape[1] % 2 else chains
+    scores = _normal_scores(even)
     compute = {
-        "rhat": lambda: array_stats.rhat(chains),
-        "ess_bulk": lambda: array_stats.ess(values, method="bulk"),
-        "ess_tail": lambda: array_stats.ess(values, method="tail", prob=(0.05, 0.95)),
+        "rhat": lambda: max(rhat(scores), rhat(_normal_scores(np.abs(even - np.median(even))))),
+        "ess_bulk": lambda: array_stats.ess(scores, method="mean"),
+        "ess_tail": lambda: array_stats.ess(chains, method="tail", prob=(0.05, 0.95)),
     }
-    return pd.DataFrame({measure: compute[measure]()[copy_of] for measure in measures}, index)
+    return [compute[measure]() for measure in measures]
+
+
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    """Blom's scores, with ties at their mean rank."""
+    from scipy.special import ndtri
+
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ndtri((counts.cumsum() - (counts - 1) / 2 - 3 / 8) / (values.size + 1 / 4))[which]
 
 
 def tails(prob: float) -> tuple[float, float]:

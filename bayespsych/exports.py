@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from bayespsych.engine.backend.threads import collection_paused
+from bayespsych.engine.backend.collector import loading
 from bayespsych.keywords import checked
 
 
@@ -15,7 +15,7 @@ def exported(module: str, paths: Mapping[str, str]) -> tuple[Callable[[str], Any
     def load(name: str) -> Any:
         if name not in paths:
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        with collection_paused():
+        with loading():
             value = checked(resolve_name(f"bayespsych.{paths[name]}"))
         setattr(sys.modules[module], name, value)
         return value

@@ -3,6 +3,8 @@
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+from bayespsych.engine.backend.collector import loading
+
 
 class Construct(NamedTuple):
     """Where a kind of fit's parts are, each as ``"module:name"`` within the package.
@@ -82,7 +84,8 @@ CONSTRUCTS = {name: row for name, row in TABLE.items() if row.fit}
 
 def part(construct: str, name: str) -> Any:
     """Import one part of a construct."""
-    return resolve_name(f"bayespsych.{getattr(TABLE[construct], name)}")
+    with loading():
+        return resolve_name(f"bayespsych.{getattr(TABLE[construct], name)}")
 
 
 def public(*names: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from bayespsych.engine.backend.threads import collection_paused
+from bayespsych.engine.backend.collector import loading
 from bayespsych.errors import ModelError
 
 
@@ -35,7 +35,7 @@ def deferred(name: str) -> Iterator[None]:
         finished.set()
 
 
-with collection_paused():
+with loading():
     import_module("bayespsych.engine.backend.compile_cache")
     try:
         import_module("pytensor.link.numba.cache")
@@ -45,8 +45,11 @@ with collection_paused():
             "Name a writable one in the environment: PYTENSOR_FLAGS=base_compiledir=FOLDER."
         ) from None
 
-# arviz_base looks through every loaded module, so it goes first. nutpie imports all of ArviZ, and with it
-# matplotlib, for a conversion that is not used here.
-with collection_paused(), deferred("arviz"):
-    for library in ("arviz_base", "arviz_stats", "nutpie", "pymc"):
-        import_module(library)
+with loading():
+    # For each of these that is not installed, arviz_base would look through every loaded module.
+    with deferred("jax"), deferred("numpyro"):
+        import_module("arviz_base")
+    # nutpie imports all of ArviZ, and with it matplotlib, for a conversion that is not used here.
+    with deferred("arviz"):
+        for library in ("arviz_stats", "nutpie", "pymc"):
+            import_module(library)
