@@ -14,6 +14,7 @@ from typing import Any
 
 from bayespsych.cli import commands, console
 from bayespsych.cli.flags import as_flags
+from bayespsych.engine.backend.collector import seldom_collecting
 from bayespsych.errors import DataError, MeasurementWarning, ModelError
 from bayespsych.fits.constructs import TABLE
 from bayespsych.version import __version__
@@ -44,6 +45,7 @@ def build_parser(words: Sequence[str] = ()) -> argparse.ArgumentParser:
     return parser
 
 
+@seldom_collecting()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status.
 

@@ -1,4 +1,4 @@
-"""ArviZ's trace and forest plots, for any kind of fit."""
+"""Trace and forest plots, for any kind of fit."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bayespsych.draws import tails
+from bayespsych.draws import SAMPLE_DIMS, tails
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import Fit
 from bayespsych.fits.scalars import scalar_draws
-from bayespsych.plots.style import COLOURS, DASHES, POSTERIOR, label, panels, row_axes, styled
+from bayespsych.plots.style import OBSERVED, POSTERIOR, curve, label, panels, row_axes, styled
 
 MOST_PANELS = 120
 MOST_ROWS = 600
@@ -38,23 +38,20 @@ def trace(
     >>> len(fit.plot_trace(["a"]))
     5
     """
-    from arviz_plots import plot_trace
-
     if names is None:
         names = list(fit.diagnostics().table.sort_values("ess_bulk", na_position="first").index[:most])
     draws = _at_most(MOST_PANELS, fit, names)
     grid = panels(axes, draws.sizes["parameter"], columns=3, size=(3.0, 1.4), sharex=True)
-    groups = {"posterior": draws.to_dataset()}
-    if "sample_stats" in fit.idata.children:
-        groups["sample_stats"] = fit.idata["sample_stats"].to_dataset()
-    by_chain = {"color": ["chain"], "linestyle": ["chain"], "overlay": ["chain"]}
-    dashes = np.fromiter(DASHES, object)
-    plot_trace(
-        xr.DataTree.from_dict(groups),
-        plot_collection=_canvas(draws, "parameter", grid, aes=by_chain, color=COLOURS, linestyle=dashes),
-        visuals={"trace": {"width": 0.4, "alpha": 0.7}, "title": False, "xlabel": False, "ticklabels": False},
-    )
-    for ax, name in zip(grid, draws["parameter"].values, strict=True):
+    stats: Any = fit.idata["sample_stats"] if "sample_stats" in fit.idata.children else {}
+    steps = draws["draw"].to_numpy()
+    diverged = steps[stats["diverging"].any("chain").to_numpy()] if "diverging" in stats else []
+    for ax, name, chains in zip(
+        grid, draws["parameter"].values, draws.values.transpose(2, 0, 1), strict=True
+    ):
+        for k, chain in enumerate(chains):
+            ax.plot(steps, chain, linewidth=0.4, alpha=0.7, **curve(k))
+        if len(diverged):
+            ax.vlines(diverged, 0, 0.08, OBSERVED, linewidth=0.8, transform=ax.get_xaxis_transform())
         ax.set_title(label(name, 40))
     for ax in grid[-3:]:
         ax.set_xlabel("Draw")
@@ -81,28 +78,16 @@ def forest(
     >>> fit.plot_forest(["b"]).get_xlabel()
     'Median and 95% interval'
     """
-    from arviz_plots import plot_forest
-
-    tails(prob)
+    low, high = tails(prob)
     draws = _at_most(MOST_ROWS, fit, _headline(fit) if names is None else names)
     rows = np.arange(draws.sizes["parameter"])
     ax = row_axes(ax, len(rows))
-    by_row = {"y": ["parameter"], "overlay": ["parameter"]}
-    columns = draws.expand_dims(column=["labels", "forest"])
-    plot_forest(
-        xr.DataTree.from_dict({"posterior": draws.to_dataset()}),
-        plot_collection=_canvas(columns, "column", np.array([ax, ax]), aes=by_row, y=rows),
-        combined=True,
-        point_estimate="median",
-        ci_kind="eti",
-        ci_probs=(min(0.5, prob), prob),
-        labels=[],
-        visuals={part: {"color": POSTERIOR} for part in ("trunk", "twig")}
-        | {"point_estimate": {"color": POSTERIOR, "size": 14}, "remove_axis": False, "ticklabels": False},
-    )
+    median, *ends = draws.quantile([0.5, low, high, *tails(min(0.5, prob))], SAMPLE_DIMS).to_numpy()
+    ax.hlines(rows, *ends[:2], color=POSTERIOR, linewidth=1)
+    ax.hlines(rows, *ends[2:], color=POSTERIOR, linewidth=3)
+    ax.scatter(median, rows, 14, "white", edgecolors=POSTERIOR, zorder=3)
     ax.set_yticks(rows, [label(name, 40) for name in draws["parameter"].values], parse_math=False)
     ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"Median and {100 * prob:g}% interval")
-    ax.autoscale(axis="x")
     return ax
 
 
@@ -122,12 +107,3 @@ def _at_most(limit: int, fit: Fit, names: str | Sequence[str] | None) -> xr.Data
             f"Name fewer, such as [{str(draws['parameter'].values[0])!r}]."
         )
     return draws
-
-
-def _canvas(draws: xr.DataArray, dim: str, axes: np.ndarray, **aesthetics: Any) -> Any:
-    """Our own axes as an ArviZ plot collection, which also lifts ArviZ's limit of 40 panels."""
-    from arviz_plots import PlotCollection
-
-    figure = np.array(axes[0].figure, dtype=object)
-    places = xr.Dataset({"figure": figure, "plot": (dim, axes)}, {dim: draws[dim].values})
-    return PlotCollection(draws.to_dataset(), xr.DataTree(places), backend="matplotlib", **aesthetics)

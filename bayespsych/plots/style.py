@@ -2,7 +2,9 @@
 
 import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 
@@ -40,20 +42,56 @@ STYLE: dict[Any, Any] = {
 }
 
 
+type Drawings = dict[Any, Any]
+
+_sharing: ContextVar[tuple[Drawings, bool] | None] = ContextVar("sharing", default=None)
+
+
+@contextmanager
+def sharing(drawings: Drawings, *, keep: bool) -> Iterator[None]:
+    """With `keep`, plots are added to `drawings`. Without, the same call takes its plot back, and draws nothing."""
+    token = _sharing.set((drawings, keep))
+    try:
+        yield
+    finally:
+        _sharing.reset(token)
+
+
+@contextmanager
+def overriding(settings: dict[Any, Any]) -> Iterator[None]:
+    """rc_context would also undo what a notebook's backend sets on the first figure, and hide all later ones."""
+    before = {key: plt.rcParams[key] for key in settings}
+    plt.rcParams.update(settings)
+    try:
+        yield
+    finally:
+        plt.rcParams.update(before)
+
+
 def styled[**P, R](plot: Callable[P, R]) -> Callable[P, R]:
     """Draw in the house style, leaving the user's matplotlib settings as they were."""
 
     @wraps(plot)
     def draw(*args: P.args, **kwargs: P.kwargs) -> R:
-        # rc_context would also undo what a notebook's backend sets on the first figure, and hide all later ones.
-        before = {key: plt.rcParams[key] for key in STYLE}
-        plt.rcParams.update(STYLE)
-        try:
-            return plot(*args, **kwargs)
-        finally:
-            plt.rcParams.update(before)
+        drawings, keep = _sharing.get() or ({}, False)
+        given = (*args, *kwargs.values())
+        call = plot, *kwargs, *map(_known, given)
+        if not keep and call in drawings:
+            return drawings.pop(call)[0]
+        with overriding(STYLE):
+            made = plot(*args, **kwargs)
+        if keep:
+            drawings[call] = made, given
+        return made
 
     return checked(draw)
+
+
+def _known(value: Any) -> Any:
+    """Names and numbers by value. All else is known by identity, which is why a drawing keeps its arguments."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_known, value))
+    return repr(value) if isinstance(value, str | float | int) else id(value)
 
 
 def curve(k: int) -> dict[str, Any]:
@@ -85,9 +123,19 @@ def row_axes(ax: Axes | None, rows: int) -> Axes:
 
 
 def panels(
-    axes: Any, count: int, *, columns: int = 5, size: tuple[float, float] = (2.1, 1.7), **share: Any
+    axes: Any,
+    count: int,
+    *,
+    columns: int = 5,
+    size: tuple[float, float] = (2.1, 1.7),
+    gaps: tuple[float, float] | None = None,
+    **share: Any,
 ) -> np.ndarray:
-    """A flat array of `count` axes: the user's, or a new grid of panels of the given size."""
+    """A flat array of `count` axes: the user's, or a new grid of panels of the given size.
+
+    `gaps` are the inches between columns and between rows. Otherwise matplotlib measures every label to find
+    them, which for many panels takes longer than the drawing.
+    """
     if axes is not None:
         given = np.ravel(axes)
         if len(given) < count:
@@ -95,15 +143,29 @@ def panels(
         return given[:count]
     rows = math.ceil(count / columns)
     columns = math.ceil(count / rows)
-    figsize = (size[0] * columns + 0.6, size[1] * rows + 0.6)
-    grid = plt.subplots(rows, columns, figsize=figsize, layout="constrained", squeeze=False, **share)[
-        1
-    ].ravel()
+    width, height = size[0] * columns + 0.6, size[1] * rows + 0.6
+    places = gaps and _places(width, height, columns, rows, *gaps)
+    figure = plt.figure(figsize=(width, height), layout="none" if gaps else "constrained")
+    grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw=places, **share).ravel()
     for spare in grid[count:]:
         spare.remove()
     for lowest in grid[max(count - columns, 0) : count]:
         lowest.tick_params(labelbottom=True)
     return grid[:count]
+
+
+def _places(
+    width: float, height: float, columns: int, rows: int, across: float, down: float
+) -> dict[str, float]:
+    left, right, bottom, top = 0.65, 0.15, 0.48, down - 0.1
+    return {
+        "left": left / width,
+        "right": 1 - right / width,
+        "bottom": bottom / height,
+        "top": 1 - top / height,
+        "wspace": across * columns / (width - left - right - across * (columns - 1)),
+        "hspace": down * rows / (height - bottom - top - down * (rows - 1)),
+    }
 
 
 def label(text: object, width: int = 28, lines: int = 1) -> str:

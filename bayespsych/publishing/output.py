@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bayespsych.errors import DataError, ModelError
-from bayespsych.files import atomic, without_folders, write_csv
+from bayespsych.files import without_folders, write_csv
 from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
 from bayespsych.fits.provenance import plain
@@ -34,6 +35,8 @@ class Output:
         The files that those steps would have made.
     record : dict
         More for ``run.json``.
+    drawings : dict
+        The plots that were drawn for files, which the report need not draw again.
     written, leftovers : list
         After publishing: this run's files, and an earlier run's that lie among them.
     """
@@ -45,6 +48,7 @@ class Output:
     failures: dict[str, str] = field(default_factory=dict)
     missing: set[str] = field(default_factory=set)
     record: dict[str, Any] = field(default_factory=dict)
+    drawings: dict[Any, Any] = field(default_factory=dict)
     written: list[str] = field(default_factory=list)
     leftovers: list[str] = field(default_factory=list)
 
@@ -110,20 +114,11 @@ class Output:
 
     def plot(self, stem: str, draw: Callable[[], Any]) -> None:
         """Write the figure that `draw` opens, if it opens one, as STEM.png."""
-        import matplotlib.pyplot as plt
+        from bayespsych.plots.style import sharing
+        from bayespsych.report.figures import write_png
 
-        def write() -> None:
-            before = set(plt.get_fignums())
-            try:
-                draw()
-                if made := set(plt.get_fignums()) - before:
-                    with atomic(self.path / name) as scratch:
-                        plt.figure(max(made)).savefig(scratch, format="png", dpi=150)
-            finally:
-                for number in set(plt.get_fignums()) - before:
-                    plt.close(number)
-
-        self.attempt(name := f"{stem}.png", write, name)
+        with sharing(self.drawings, keep=True):
+            self.attempt(name := f"{stem}.png", partial(write_png, draw, self.path / name), name)
 
     def analysis(self, fit: Fit, shown: Fit, others: Mapping[str, Fit] | None = None, **options: Any) -> Any:
         """A fit's part of the report, or failing that its diagnostics alone.
@@ -145,12 +140,14 @@ class Output:
 
     def report(self, report: Any, **options: Any) -> None:
         """Write report.html, with the steps that failed at its top."""
+        from bayespsych.plots.style import sharing
         from bayespsych.report import write_report
 
         whole = replace(report, errors={**report.errors, **self.failures})
-        self.attempt(
-            "report.html", lambda: write_report(whole, self.path / "report.html", **options), "report.html"
-        )
+        with sharing(self.drawings, keep=False):
+            self.attempt(
+                name := "report.html", partial(write_report, whole, self.path / name, **options), name
+            )
 
 
 def score_files(stem: str) -> list[str]:

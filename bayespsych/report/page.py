@@ -1,17 +1,18 @@
 """A report laid out as one HTML page, with its tables and figures numbered."""
 
-import base64
 import json
 import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bayespsych.progress import Stage, working
 from bayespsych.report import figures, tables
 from bayespsych.report.assembly import Analysis, Report
 from bayespsych.report.columns import columns
@@ -21,6 +22,8 @@ from bayespsych.version import __version__
 MOST_FINDINGS = 8
 MOST_ROWS = 1000
 CSS_PIXELS_PER_INCH = 96
+# Where the template leaves room for a picture. Users' text is escaped, so it cannot hold this.
+PIXELS = "<pixels>"
 
 # What would count as evidence under each source, for a report that has none.
 WANTED = {
@@ -40,9 +43,19 @@ class Page:
     folder: Path | None
     counts: Counter[str] = field(default_factory=Counter)
     titles: Counter[str] = field(default_factory=Counter)
+    pictures: list[Future[str]] = field(default_factory=list)
+    encoder: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+    stage: Stage = field(default_factory=lambda: Stage(""))
 
     def render(self, report: Report) -> str:
-        """The whole page."""
+        """The whole page. Each picture is compressed on another core while the next is drawn."""
+        blocks = [b for each in report.analyses for section in each.content.sections for b in section.blocks]
+        total = sum(isinstance(block, Figure) for block in filter(self._shows, blocks))
+        with self.encoder, working("Drawing the figures", total) as self.stage:
+            first, *rest = self._text(report).split(PIXELS)
+        return first + "".join(done.result() + text for done, text in zip(self.pictures, rest, strict=True))
+
+    def _text(self, report: Report) -> str:
         templates = Environment(
             loader=PackageLoader("bayespsych.report"),
             autoescape=True,
@@ -116,13 +129,14 @@ class Page:
         }
 
     def _figure(self, figure: Figure, stem: str, source: str) -> dict[str, Any]:
-        with figures.drawn(figure) as canvas:
-            image = figures.embedded(canvas)
+        with figures.drawn(figure) as (canvas, image):
+            self.pictures.append(self.encoder.submit(figures.embedded, image))
             if self.folder:
                 for suffix in figures.FORMATS:
                     figures.export_figure(canvas, self.folder / "figures" / f"{stem}{suffix}", source=source)
             width, height = (round(CSS_PIXELS_PER_INCH * side) for side in canvas.get_size_inches())
-        return {"image": base64.b64encode(image).decode(), "width": width, "height": height}
+        self.stage.done += 1
+        return {"image": PIXELS, "width": width, "height": height}
 
 
 class Placed(NamedTuple):

@@ -4,14 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bayespsych.engine.backend.collector import seldom_collecting
 from bayespsych.errors import ModelError, listing
 from bayespsych.files import PathLike, atomic
 from bayespsych.fits.base import Fit
+from bayespsych.progress import working
 from bayespsych.report.assembly import Analysis, Report
 from bayespsych.report.content import Content
 from bayespsych.report.page import Page, record
 
 
+@seldom_collecting()
+@working("Report")
 def write_report(
     source: Fit | Content | Analysis | Report,
     path: PathLike,

@@ -70,11 +70,11 @@ def test_pictures_of_scores_show_the_data(fit):
     assert f"EAP {eap:.2f}" in fit.plot_pattern("1").get_title("left")
 
 
-def test_trace_passes_arvizs_limit_of_panels_and_forest_shows_the_medians(fit):
+def test_trace_takes_many_panels_and_forest_shows_the_medians(fit):
     names = [f"{name}[item{k}]" for name in "ab" for k in range(1, 22)]
     assert [ax.get_title("left") for ax in irt_fits.fit("sat12").plot_trace(names)] == names
     ax = fit.plot_forest(["b"])
-    dots = np.concatenate([dots.get_offsets() for dots in ax.collections])
+    dots = ax.collections[-1].get_offsets()
     np.testing.assert_allclose(
         dots, np.column_stack([fit.posterior["b"].median(("chain", "draw")), range(5)])
     )

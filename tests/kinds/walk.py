@@ -1,6 +1,8 @@
 """Make every public call on a fit and on what it returns, finding the calls by inspection."""
 
+import hashlib
 import inspect
+import io
 import traceback
 import warnings
 from contextlib import ExitStack, contextmanager
@@ -11,6 +13,7 @@ from unittest.mock import patch
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
+from PIL import Image
 
 import bayespsych as bp
 from bayespsych.methods import Plot
@@ -140,7 +143,12 @@ class Walk:
                 found.extend(soundness.figure_faults(figure))
             file.write(soundness.text_of(figure).encode())
 
+        def as_pixels(figure):
+            examine(figure, text := io.BytesIO())
+            return Image.frombytes("L", (32, 1), hashlib.sha256(text.getvalue()).digest())
+
         with ExitStack() as patches:
+            patches.enter_context(patch("bayespsych.report.figures.rendered", as_pixels))
             patches.enter_context(patch.object(Figure, "savefig", examine))
             if not self.draws_reports:
                 undrawn = property(lambda _: lambda: blank, lambda *_: None)

@@ -62,8 +62,9 @@ def item_curves(
     bank = bank.select(bank.items if items is None else items).thin(DRAWS)
     grid = item_panels(axes, bank.items, bank.labels, one_range=True)
     explained = None
-    for ax, item, points in zip(grid, bank.items, bank.layout.points, strict=True):
-        chances = bank.select([item]).probabilities(theta).isel(item=0, drop=True)
+    every = bank.probabilities(theta).drop_vars("item")
+    for position, (ax, points) in enumerate(zip(grid, bank.layout.points, strict=True)):
+        chances = every.isel(item=position)
         # Options share points, so they go by their position, the key last.
         names = (
             [f"{x:g}" for x in points] if len(set(points)) == len(points) else [*range(1, len(points)), "key"]

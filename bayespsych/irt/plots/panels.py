@@ -29,9 +29,12 @@ def item_panels(axes: Any, items: Sequence[str], labels: Mapping[str, str], *, o
         )
     columns, size = (3, (2.7, 2.1)) if len(items) <= 6 else (5 if len(items) <= 40 else 6, (1.9, 1.45))
     stems = any(item in labels for item in items)
-    grid = panels(axes, len(items), columns=columns, size=(size[0], size[1] + 0.15 * stems))
-    for ax, item in zip(grid, items, strict=True):
-        ax.set_title(label(item_name(item, labels), int(13 * size[0]), lines=2), fontsize=8, y=1.0, pad=3)
+    titles = [label(item_name(item, labels), int(13 * size[0]), lines=2) for item in items]
+    tall = any("\n" in title for title in titles)
+    gaps = (0.16 if one_range else 0.4, 0.42 + 0.13 * tall) if len(items) > 6 else None
+    grid = panels(axes, len(items), columns=columns, size=(size[0], size[1] + 0.15 * stems), gaps=gaps)
+    for ax, title in zip(grid, titles, strict=True):
+        ax.set_title(title, fontsize=8, y=1.0, pad=3)
         ax.locator_params(nbins=4)
         ax.tick_params(labelsize=7)
         if one_range and axes is None:
