@@ -1,6 +1,7 @@
 """What a calibration says: item and test curves, the item map, and one pattern's posterior."""
 
 from collections.abc import Sequence
+from itertools import batched
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,9 +63,9 @@ def item_curves(
     bank = bank.select(bank.items if items is None else items).thin(DRAWS)
     grid = item_panels(axes, bank.items, bank.labels, one_range=True)
     explained = None
-    every = bank.probabilities(theta).drop_vars("item")
-    for position, (ax, points) in enumerate(zip(grid, bank.layout.points, strict=True)):
-        chances = every.isel(item=position)
+    batches = (bank.select(some).probabilities(theta) for some in batched(bank.items, 12))
+    every = (each for batch in batches for each in batch.transpose("item", ...))
+    for ax, chances, points in zip(grid, every, bank.layout.points, strict=True):
         # Options share points, so they go by their position, the key last.
         names = (
             [f"{x:g}" for x in points] if len(set(points)) == len(points) else [*range(1, len(points)), "key"]
