@@ -11,7 +11,8 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-REQUIRED = [Requirement(line) for line in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dask"]]
+EXTRAS = PROJECT["optional-dependencies"]
+REQUIRED = [Requirement(line) for line in PROJECT["dependencies"] + EXTRAS["dask"] + EXTRAS["notebooks"]]
 DECLARED = {canonicalize_name(requirement.name): requirement.specifier for requirement in REQUIRED}
 PINNED = {
     canonicalize_name(line.partition("==")[0]): line.partition("==")[2]
