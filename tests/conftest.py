@@ -19,5 +19,5 @@ def close_figures():
 
 @pytest.fixture
 def kept_normal(monkeypatch):
-    """For tests that only build models: the default keeps the normal without compiling one to weigh a shape."""
+    """For tests that only build models: the default keeps the normal without weighing a shape."""
     monkeypatch.setattr("bayespsych.irt.model.shape.evidence", no_evidence)

@@ -1,25 +1,23 @@
 """The one call to the sampler."""
 
-import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import bayespsych.engine.backend.preload  # noqa: F401
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 import xarray as xr
 
-from bayespsych.draws import MAX_RHAT, SAMPLE_DIMS, TOTAL_LOG_LIKELIHOOD, convergence
-from bayespsych.engine.backend.density import LogDensity
+from bayespsych.draws import MAX_RHAT, convergence
 from bayespsych.engine.backend.nuts import run_nuts
-from bayespsych.engine.backend.points import evaluate_at, starting_point
 from bayespsych.engine.backend.threads import one_blas_thread
-from bayespsych.engine.graphs import graph_work
-from bayespsych.engine.warm_start import whiten
+from bayespsych.engine.stand_in import StandIns
+from bayespsych.engine.target import CHECKED_DRAWS, Target, checked_draws
+from bayespsych.engine.warm_start import Frame, normal_frame
 from bayespsych.errors import ModelError, listing, require_whole
+from bayespsych.progress import show_progress, working
 
 # After divergences the run is repeated with these higher acceptance rates, which shorten the steps.
 CAUTIOUS_RATES = (0.95, 0.99)
@@ -39,12 +37,12 @@ def sample(
     tune: int | None = None,
     target_accept: float | None = None,
     cores: int | None = None,
+    stand_in: bool = True,
 ) -> xr.DataTree:
     """Draw from a model's posterior with nutpie's NUTS.
 
-    The model is compiled once for each structure, and kept on disk for any data. A factory's chains start
-    around the mode, in coordinates set by its curvature. A run with divergences is repeated with
-    shorter steps, and one whose grid proves too coarse with a finer grid, at most twice each. A
+    A factory's chains start around the mode, in coordinates set by its curvature. A run with divergences is
+    repeated with shorter steps, and one whose grid proves too coarse with a finer grid, at most twice each. A
     full-length run that narrowly misses its R-hat is run once more, twice as long, keeping every second draw.
 
     Parameters
@@ -56,13 +54,16 @@ def sample(
     draws, chains : int
         The draws kept from each chain, and the number of chains.
     progress : bool
-        Whether to show a progress bar.
+        Whether to show the progress of a run that lasts.
     tune : int, optional
         Warm-up iterations of each chain.
     target_accept : float, optional
         The acceptance rate that sets the step size. Giving it turns off the repeats after divergences.
     cores : int, optional
         Chains run at once. The default is the variable BAYESPSYCH_CORES, or else every core.
+    stand_in : bool
+        Whether a few people may stand in for many. Their error is measured against everyone afterwards, and a
+        run in which it could move a mean by a tenth of its SD is repeated with more, in the end with everyone.
 
     Returns
     -------
@@ -82,42 +83,39 @@ def sample(
     _check_request(model, seed, draws, chains, tune, cores, target_accept)
     specification = getattr(model, "specification", None)
     hints = getattr(specification, "sampler", {})
-    grid = getattr(specification, "grid", None)
     rate = target_accept or hints.get("target_accept", 0.8)
     rates = [rate, *(higher for higher in CAUTIOUS_RATES if target_accept is None and higher > rate)]
-    cores = cores or int(os.environ.get("BAYESPSYCH_CORES", 0)) or None
-    settings: dict[str, Any] = {"seed": int(seed), "draws": int(draws), "chains": int(chains), "cores": cores}
-    whitened, ridge = hints.get("whiten", specification is not None), hints.get("ridge", False)
-    # On a ridge the start is a better centre than the mode, and warm-up must learn the ridge's direction.
-    target = Target(model, getattr(specification, "start", {}), whitened, climb=not ridge)
-    settings["adaptation"] = "low_rank" if ridge else "diag"
+    target = Target(model, getattr(specification, "start", {}), cores)
+    settings: dict[str, Any] = {"seed": int(seed), "draws": int(draws), "chains": int(chains)}
+    settings |= {"cores": target.cores, "adaptation": "low_rank" if hints.get("ridge") else "diag"}
     if target.size * draws * chains > MOST_VALUES:
         raise ModelError(f"{chains} chains of {draws} draws would hold too many values. Lower draws=.")
 
     attempts, refinements, thinning = 0, 0, 1
     may_lengthen = chains > 1 and draws * chains >= FULL_RUN
-    with one_blas_thread():
-        density, start = target.prepare()
-        # A look at the normal approximation saves most refits.
-        if grid and density.centre.size and grid.refine(target.approximate(density)):
-            density, start = target.prepare()
+    with one_blas_thread(), show_progress(progress), working("Sampling"):
+        course = Course(
+            target, hints, hints.get("whiten", bool(specification or target.likelihood)), stand_in
+        )
         while True:
             attempts += 1
-            warm_up = tune or (hints.get("tune", 300) if density.centre.size else 500)
+            warm_up = tune or (hints.get("tune", 300) if course.density.centre.size else 500)
             points, statistics = run_nuts(
-                density,
-                start,
+                course.density,
+                course.start,
                 tune=warm_up,
                 thinning=thinning,
                 target_accept=rates[0],
-                progress_bar=progress,
                 **settings,
             )
+            if not course.passes(points, statistics["lp"]):
+                continue
             idata = target.trace(points, statistics)
             posterior = idata["posterior"].to_dataset()
-            if grid and refinements < MOST_REFINEMENTS and grid.refine(posterior):
+            coarse = target.likelihood and refinements < MOST_REFINEMENTS
+            if coarse and target.likelihood.refine(checked_draws(model, posterior)):
                 refinements += 1
-                density, start = target.prepare()
+                course.lay()
             elif statistics["diverging"].any() and len(rates) > 1:
                 rates.pop(0)
             elif may_lengthen and MAX_RHAT < convergence(posterior, ["rhat"])["rhat"].max() < SLOW_RHAT:
@@ -131,9 +129,61 @@ def sample(
         target_accept=rates[0],
         attempts=attempts,
         thinning=thinning,
+        **course.record,
+        **{} if stand_in else {"asked_stand_in": 0},
         **{f"asked_{name}": x for name, x in (("tune", tune), ("target_accept", target_accept)) if x},
     )
     return idata
+
+
+class Course:
+    """The `density` that chains follow, in their coordinates: the model's own, or that of a stand-in."""
+
+    def __init__(self, target: Target, hints: Mapping[str, Any], whitened: bool, stand_in: bool) -> None:
+        self._target, self._whitened, self._stand_in = target, whitened, stand_in
+        # On a ridge the start is a better centre than the mode, and warm-up must learn the ridge's direction.
+        self._climb = not hints.get("ridge")
+        self._frame: Frame | None = None
+        self.lay()
+
+    def lay(self) -> None:
+        """Make the density for the likelihood as it now stands."""
+        target = self._target
+        for last in (False, True):
+            self._exact = exact = target.exact()
+            if self._whitened:
+                centre, basis = self._frame or (target.start, None)
+                self._frame = normal_frame(exact, target.near, centre, target.size, basis, self._climb)
+            if last or not (self._frame and target.likelihood):
+                break
+            # A look at the normal approximation saves most refits.
+            draws = exact.unconstrained(np.random.default_rng(0).normal(size=(CHECKED_DRAWS, target.size)))
+            if not target.likelihood.refine(target.parameters_at(draws)):
+                break
+        possible = self._frame and self._stand_in and target.sketch_sizes
+        self._stand_ins = StandIns(target, exact, self._frame) if self._frame and possible else None
+        self._choose()
+
+    def start(self, seed: int) -> np.ndarray:
+        noise = np.random.default_rng(seed).uniform(-1, 1, self._target.size)
+        return 2 * noise if self._frame else self._target.start + 0.3 * noise
+
+    def passes(self, points: np.ndarray, log_density: np.ndarray) -> bool:
+        """Whether draws from the density are as good as the model's own. If not, it gives way to a better one."""
+        if not (self._stand_ins and self.record):
+            return True
+        if (error := self._stand_ins.error(points, log_density)) is None:
+            self._choose()
+            return False
+        self.record["stand_in_error"] = error
+        return True
+
+    def _choose(self) -> None:
+        found = self._stand_ins.next() if self._stand_ins else None
+        self.record: dict[str, float] = {"stand_in": found.size} if found else {}
+        self.density = found.density if found else self._exact
+        if self._frame and not found:
+            self.density.rebase(*(self._stand_ins.frame() if self._stand_ins else self._frame.aligned()))
 
 
 def _check_request(
@@ -150,79 +200,3 @@ def _check_request(
         raise ModelError("sample needs a PyMC model with free variables, such as bp.models.irt(data, '2pl').")
     if discrete := model.discrete_value_vars:
         raise ModelError(f"NUTS cannot move the discrete {listing(discrete)}. Use pm.sample for this model.")
-
-
-class Target:
-    """A model, seen as a density over flat points."""
-
-    @graph_work()
-    def __init__(self, model: pm.Model, start: Any, whitened: bool, climb: bool = True) -> None:
-        self.model, self.whitened, self.climb = model, whitened, climb
-        parts = starting_point(model, start)
-        self.shapes = [part.shape for part in parts]
-        self.start = np.concatenate([part.ravel() for part in parts])
-        self.size = len(self.start)
-        self.terms = [term.sum() for term in model.logp(sum=False)]
-        self.variables = [*model.free_RVs, *model.deterministics]
-        self.named = model.replace_rvs_by_values(self.variables)
-
-    def prepare(self) -> tuple[LogDensity, Callable[[int], np.ndarray]]:
-        """The compiled density, and a function from a chain's seed to its starting point."""
-        with graph_work():
-            density = LogDensity(pt.add(*self.terms), self.model.value_vars, self.shapes)
-        if not np.isfinite(density(self.start)[0]):
-            raise ModelError(
-                "The model's density is not finite where sampling starts. Check that each prior's numbers "
-                "are valid (an SD must be positive); model.debug() shows the term."
-            )
-        if self.whitened and whiten(density, self.start, self.climb):
-            return density, lambda seed: np.random.default_rng(seed).uniform(-2, 2, self.size)
-        return density, lambda seed: self.start + np.random.default_rng(seed).uniform(-0.3, 0.3, self.size)
-
-    @graph_work()
-    def approximate(self, density: LogDensity) -> xr.Dataset:
-        """A few draws of the normal approximation."""
-        points = density.unconstrained(np.random.default_rng(0).normal(size=(1, 20, self.size)))
-        return self._dataset(self.variables, self._at(points, self.named))
-
-    @graph_work()
-    def values_at(self, point: np.ndarray) -> dict[str, np.ndarray]:
-        """The free variables at one unconstrained point."""
-        free = self.model.free_RVs
-        values = self._at(point[None, None], self.named[: len(free)])
-        return {rv.name: value[0, 0] for rv, value in zip(free, values, strict=True)}
-
-    @graph_work()
-    def trace(self, points: np.ndarray, statistics: dict[str, np.ndarray]) -> xr.DataTree:
-        free = self.model.free_RVs
-        priors = [term.sum() for term in self.model.logp(free, jacobian=False, sum=False)]
-        with_jacobian, *results = self._at(points, [pt.add(*self.terms[: len(free)]), *priors, *self.named])
-        log_prior = {rv.name: (SAMPLE_DIMS, values) for rv, values in zip(free, results, strict=False)}
-        totals = {
-            "log_prior": sum(results[: len(free)]),
-            TOTAL_LOG_LIKELIHOOD: statistics["lp"] - with_jacobian,
-        }
-        posterior = self._dataset(self.variables, results[len(free) :])
-        coords = {dim: posterior[dim] for dim in SAMPLE_DIMS}
-        stats = {name: (SAMPLE_DIMS, values) for name, values in (statistics | totals).items()}
-        groups = {"sample_stats": xr.Dataset(stats, coords), "log_prior": xr.Dataset(log_prior, coords)}
-        return xr.DataTree.from_dict({"posterior": posterior, **groups})
-
-    def _at(self, points: np.ndarray, outputs: list[Any]) -> list[np.ndarray]:
-        results = evaluate_at(self.model.value_vars, outputs, points.reshape(-1, self.size), self.shapes)
-        return [result.reshape(*points.shape[:2], *result.shape[1:]) for result in results]
-
-    def _dataset(self, variables: list[Any], results: list[np.ndarray]) -> xr.Dataset:
-        arrays = {}
-        for variable, values in zip(variables, results, strict=True):
-            given = self.model.named_vars_to_dims.get(variable.name) or [None] * variable.ndim
-            dims = [dim or f"{variable.name}_dim_{k}" for k, dim in enumerate(given)]
-            arrays[variable.name] = ((*SAMPLE_DIMS, *dims), values)
-        dataset = xr.Dataset(arrays)
-        labels = {dim: self.model.coords.get(dim) for dim in dataset.dims}
-        return dataset.assign_coords(
-            {
-                dim: np.arange(dataset.sizes[dim]) if given is None else list(given)
-                for dim, given in labels.items()
-            }
-        )

@@ -2,21 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
-
-import xarray as xr
+from typing import Any
 
 from bayespsych.errors import ModelError
-
-
-class Quadrature(Protocol):
-    """The nodes over which a model integrates people out."""
-
-    def refine(self, posterior: xr.Dataset) -> bool:
-        """Make the grid finer if that would move these draws, and say whether it did."""
-
-    def problems(self, posterior: xr.Dataset) -> list[str]:
-        """Why the grid is not good enough for these draws, in words."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +38,6 @@ class Specification:
     start: Mapping[str, Any] = field(default_factory=dict)
     # Settings of `bayespsych.sample` that suit this model, such as `target_accept`.
     sampler: Mapping[str, Any] = field(default_factory=dict)
-    grid: Quadrature | None = None
     # What looks wrong in the data, of which the fit warns.
     concerns: Sequence[str] = ()
     # The names that the factory made, and those of the priors' hyperparameters.

@@ -1,5 +1,8 @@
 """A normal approximation at the mode. It only sets the sampler's coordinates and starting points."""
 
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
 import numpy as np
 from scipy.optimize import minimize
 
@@ -11,44 +14,70 @@ FEW_PARAMETERS = 600
 WIDEST_SD = 3.0
 # How many times a normal's fall in log density, from its mode to a typical draw, is put up with.
 STEEPEST_FALL = 10
+# The step of the differences and the most iterations, in the model's own units and then in those of a first
+# approximation, where one step suits every direction.
+FIRST_PASS, LATER_PASS = (1e-3, 60), (0.3, 200)
+
+type Near = Callable[[np.ndarray], LogDensity | None]
 
 
-def whiten(density: LogDensity, start: np.ndarray, climb: bool = True) -> bool:
-    """Rebase `density` to near a standard normal, about its mode if `climb`, and say whether that was done."""
+class Frame(NamedTuple):
+    """Coordinates in which z stands for the point ``centre + z @ basis``."""
+
+    centre: np.ndarray
+    basis: np.ndarray
+
+    def whitened(self, precision: np.ndarray) -> Self:
+        """The frame in which this precision matrix becomes the identity."""
+        sizes, directions = np.linalg.eigh((precision + precision.T) / 2)
+        sds = np.maximum(np.abs(sizes), WIDEST_SD**-2) ** -0.5
+        return self._replace(basis=(directions * sds).T @ self.basis)
+
+    def aligned(self) -> Self:
+        """Turned to keep each coordinate close to one parameter, so that a skewed one can be rescaled alone."""
+        scale = np.linalg.norm(self.basis, axis=0)
+        variances, directions = np.linalg.eigh((self.basis / scale).T @ (self.basis / scale))
+        return self._replace(basis=(directions * np.sqrt(variances.clip(1e-20))) @ directions.T * scale)
+
+
+def normal_frame(
+    density: LogDensity,
+    near: Near,
+    start: np.ndarray,
+    size: int,
+    basis: np.ndarray | None,
+    climb: bool = True,
+) -> Frame | None:
+    """The frame in which `density` is near a standard normal, if there is one. It is left rebased to it.
+
+    Only the first `size` values of the point move, to the mode if `climb`. A `basis` is that of a like density.
+    """
     # With more, it pays only while its matrix is not much larger than the data that each gradient reads.
-    affordable = density.size**2 <= max(FEW_PARAMETERS**2, 2 * density.data_size)
-    if affordable and _rebase_at_mode(density, start, climb) and _is_near_normal(density):
-        return True
+    if size**2 <= max(FEW_PARAMETERS**2, 2 * density.data_size):
+        frame = Frame(start, np.eye(size, len(start)) if basis is None else basis)
+        for step, iterations in [FIRST_PASS] * (basis is None) + [LATER_PASS]:
+            density.rebase(*frame)
+            if climb:
+                frame = frame._replace(centre=density.unconstrained(_mode(density, iterations)))
+            curved = near(frame.centre) or density
+            curved.rebase(*frame)
+            below, above = (curved.at(sign * step * np.eye(size))[1] for sign in (-1, 1))
+            if not np.isfinite(precision := (below - above) / (2 * step)).all():
+                break
+            frame = frame.whitened(precision)
+        else:
+            density.rebase(*frame)
+            if _is_near_normal(density):
+                return frame
     density.rebase(np.empty(0), np.empty((0, 0)))
-    return False
+    return None
 
 
 def _is_near_normal(density: LogDensity) -> bool:
     """A mode deep in a funnel says nothing about the posterior, and the density falls far too fast around it."""
     peak = density(np.zeros(density.size))[0]
-    falls = [peak - density(point)[0] for point in np.random.default_rng(0).normal(size=(15, density.size))]
+    falls = peak - density.at(np.random.default_rng(0).normal(size=(15, density.size)))[0]
     return bool(np.median(falls) < STEEPEST_FALL * (density.size / 2 + 2))
-
-
-def _rebase_at_mode(density: LogDensity, start: np.ndarray, climb: bool) -> bool:
-    identity = np.eye(density.size)
-    centre, basis = start, identity
-    # The second pass works in the first one's units, where one step size suits every direction.
-    for step, iterations in ((1e-3, 60), (0.3, 200)):
-        density.rebase(centre, basis)
-        mode = _mode(density, iterations) if climb else np.zeros(density.size)
-        curvature = [density(mode - move)[1] - density(mode + move)[1] for move in step * identity]
-        hessian = (np.array(curvature) + np.transpose(curvature)) / (4 * step)
-        if not np.isfinite(hessian).all():
-            return False
-        precision, directions = np.linalg.eigh(hessian)
-        sds = np.maximum(np.abs(precision), WIDEST_SD**-2) ** -0.5
-        centre, basis = centre + mode @ basis, (directions * sds) @ directions.T @ basis
-    # The symmetric root keeps each coordinate close to one parameter, so that a skewed one can be rescaled alone.
-    scale = np.linalg.norm(basis, axis=0)
-    _, spread, directions = np.linalg.svd(basis / scale)
-    density.rebase(centre, (directions.T * spread) @ directions * scale)
-    return True
 
 
 def _mode(density: LogDensity, iterations: int) -> np.ndarray:

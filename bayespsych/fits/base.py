@@ -92,7 +92,7 @@ class Fit(ABC):
         for dim, labels in model.coords.items():
             if labels is not None and dim in posterior.dims and list(posterior[dim].values) != list(labels):
                 raise ModelError(f"The draws have other {dim!r} labels than this model.")
-        record = Record.of(posterior, specification, specification.additions(model))
+        record = Record.of(posterior, specification, model)
         idata = idata.copy()
         # `az.summary` fails on a dim's second labels.
         idata["posterior"] = xr.DataTree(posterior.reset_coords(drop=True))

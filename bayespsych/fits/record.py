@@ -25,6 +25,10 @@ class Sampler:
     target_accept: float | None = None
     attempts: int | None = None
     thinning: int | None = None
+    # The number of people who stood in for everyone, and the SD of their error in the log density.
+    stand_in: int | None = None
+    stand_in_error: float | None = None
+    asked_stand_in: int | None = None
     asked_tune: int | None = None
     asked_target_accept: float | None = None
 
@@ -32,6 +36,7 @@ class Sampler:
     def settings(self) -> dict[str, Any]:
         """The keywords of `bayespsych.sample` that run it again."""
         asked = {"tune": self.asked_tune, "target_accept": self.asked_target_accept}
+        asked |= {"stand_in": self.asked_stand_in != 0}
         return {"seed": self.seed or 0, "draws": self.draws, "chains": self.chains, **asked}
 
 
@@ -53,7 +58,9 @@ class Record:
     people: bool = True
 
     @classmethod
-    def of(cls, posterior: xr.Dataset, specification: Specification, additions: list[str]) -> Self:
+    def of(cls, posterior: xr.Dataset, specification: Specification, model: Any) -> Self:
+        from bayespsych.engine.target import integration_problems
+
         known = {each.name for each in fields(Sampler)}
         settings: dict[Any, Any] = {key: value for key, value in posterior.attrs.items() if key in known}
         settings |= {"chains": posterior.sizes["chain"], "draws": posterior.sizes["draw"]}
@@ -63,8 +70,8 @@ class Record:
             Sampler(**settings),
             software(),
             tuple(specification.concerns),
-            tuple(specification.grid.problems(posterior) if specification.grid else ()),
-            tuple(additions),
+            tuple(integration_problems(model, posterior)),
+            tuple(specification.additions(model)),
         )
 
 

@@ -7,8 +7,7 @@ from scipy import stats
 
 import bayespsych as bp
 from bayespsych.cli import main
-from bayespsych.engine.backend.graph_key import fingerprint
-from bayespsych.engine.backend.points import PLAIN
+from bayespsych.engine.backend.recording import PLAIN
 from tests import reference
 from tests.gtheory.studies import DESIGNS, covariance, long
 
@@ -90,12 +89,6 @@ def test_units_change_no_coefficient():
     ours, plain = (f.summary().loc[["g", "phi"], "median"] for f in (fit, fitted("g_brennan3")))
     np.testing.assert_allclose(ours, plain, atol=0.02)
     assert float(fit.posterior["mean"].median()) == pytest.approx(10**6 + 5275, abs=60)
-
-
-def test_one_graph_serves_every_balanced_design_and_one_every_other():
-    models = [bp.models.gstudy(reference.path(name), design) for name, design in list(DESIGNS.items())[1:]]
-    keys = {(m.specification.setup.balanced, fingerprint(m.value_vars, [m.logp()])[0]) for m in models}
-    assert len(keys) == 2
 
 
 def test_a_copy_of_the_model_has_the_same_density():

@@ -10,6 +10,7 @@ import pytest
 import bayespsych as bp
 from bayespsych.data.covariates import Regressors
 from bayespsych.data.gaps import moments
+from bayespsych.engine.observed import likelihood_of
 from bayespsych.engine.priors import Priors
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.model.strata import MOST_IN_A_GROUP, GapStrata
@@ -87,9 +88,8 @@ def test_the_likelihood_is_that_of_each_persons_own_prior(family, population, mo
     data = pupils(model=family)
     model = bp.models.irt(data, family, population=population)
     # The grid was laid for the start, and sampling would refine it for a point like this one.
-    grid = model.specification.grid
-    grid.theta.set_value(np.linspace(-9, 9, 160))
-    grid.spacings.set_value(grid.spacings.get_value() / 2)
+    grid = likelihood_of(model)[1].grid
+    grid.theta, grid.spacings = np.linspace(-9, 9, 160), grid.spacings / 2
     setup, found = model.specification.setup, at_a_point(model, model.specification.start)
     priors, cell = cell_populations(found, data, setup.covariates)
     theta = np.linspace(-9, 9, 721)

@@ -9,7 +9,7 @@ import pytensor
 import pytest
 
 import bayespsych as bp
-from bayespsych.engine.backend.points import PLAIN
+from bayespsych.engine.backend.recording import PLAIN
 from bayespsych.engine.priors import Priors
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.population_model import cell_populations
@@ -31,7 +31,9 @@ def pupils(**changes):
 def population_at_a_point(data, **options):
     with pm.Model() as model:
         people = population_tensors(data, Priors(None), start := {}, **options)
-    return people, at_a_point(model, start, {"mean": people.mean, "sd": people.sd})
+    return people, at_a_point(
+        model, start, {"mean": people.design.means(people.coefficients), "sd": people.sd}
+    )
 
 
 @pytest.mark.parametrize("cluster", [None, np.repeat(list("pqrstu"), 20), np.arange(120) % 12])

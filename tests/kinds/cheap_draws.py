@@ -1,4 +1,4 @@
-"""Draws without compiling or sampling. This is the only file here that knows the package's internals."""
+"""Draws without sampling. This is the only file here that knows the package's internals."""
 
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -16,7 +16,7 @@ def cheap_draws():
     They have the shapes, labels and constraints of a posterior, and roughly its centre, but not its spread.
     """
     with (
-        patch("bayespsych.engine.sampling.Target.prepare", _uncompiled),
+        patch("bayespsych.engine.sampling.Course", _at_the_start),
         patch("bayespsych.engine.sampling.run_nuts", _scatter),
         patch("bayespsych.irt.model.shape.evidence", no_evidence),
     ):
@@ -27,8 +27,11 @@ def no_evidence(*_):
     return SimpleNamespace(log_factor=-1.0, estimate=0.0, others={})
 
 
-def _uncompiled(target):
-    return SimpleNamespace(centre=np.empty(0)), lambda seed: target.start
+def _at_the_start(target, *_):
+    nothing = {"lay": lambda: None, "passes": lambda *_: True, "record": {}}
+    return SimpleNamespace(
+        density=SimpleNamespace(centre=np.empty(0)), start=lambda _: target.start, **nothing
+    )
 
 
 def _scatter(density, start, *, seed, chains, draws, **_):

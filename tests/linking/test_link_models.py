@@ -8,8 +8,8 @@ import pytensor
 import pytest
 
 import bayespsych as bp
-from bayespsych.engine.backend.points import PLAIN
-from bayespsych.engine.sampling import Target
+from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.target import Target
 from bayespsych.irt.encoding import encode
 from bayespsych.linking.fit.anchors import standardised_by
 from tests.kinds.cheap_draws import cheap_draws
@@ -130,7 +130,7 @@ def test_mistaken_arguments():
 
 def unsampled_fit(model):
     """A fit whose draws lie around the starting point."""
-    target = Target(model, model.specification.start, False)
+    target = Target(model, model.specification.start)
     points = target.start + np.random.default_rng(0).normal(0, 0.05, (2, 60, target.size))
     with pytest.warns(bp.MeasurementWarning):
         return bp.LinkFit.from_draws(target.trace(points, {"lp": np.zeros((2, 60))}), model)

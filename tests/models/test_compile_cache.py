@@ -11,26 +11,25 @@ import numba
 import pymc as pm
 import pytensor
 import pytest
-from filelock import FileLock
 from numba.core import caching
 
 import bayespsych as bp
 from bayespsych.engine.backend import compile_cache
 from bayespsych.engine.backend.compile_cache import checksum
 
-# The density at a vector of ones is 0 + 1 + 2 + 3, times the argument, which is compiled in.
+# The density at a vector of ones is 0 + 1 + 2 + 3, times the argument.
 TINY = """
 import sys, numpy as np
 from bayespsych.engine.priors import constant
 from bayespsych.engine.backend.density import LogDensity
 import pytensor.tensor as pt
 x = pt.dvector()
-print(LogDensity((x * constant(np.arange(4))).sum() * float(sys.argv[1]), [x], [(4,)])(np.ones(4))[0])
+print(LogDensity((x * constant(np.arange(4))).sum() * float(sys.argv[1]), [x], [np.ones(4)])(np.ones(4))[0])
 """
 
 
-def start(folder, factor=2, flags=""):
-    cache = {"PYTENSOR_FLAGS": f"base_compiledir={folder},{flags}", "NUMBA_CACHE_DIR": str(folder)}
+def start(folder, factor=2):
+    cache = {"PYTENSOR_FLAGS": f"base_compiledir={folder}", "NUMBA_CACHE_DIR": str(folder)}
     command = [sys.executable, "-c", TINY, str(factor)]
     return subprocess.Popen(
         command, env=os.environ | cache, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
@@ -54,40 +53,21 @@ def folder(filled, tmp_path):
     return shutil.copytree(filled[0], tmp_path / "cache")
 
 
-def test_two_runs_on_an_empty_cache_compile_once_and_say_so(filled):
-    values, said = zip(*filled[1], strict=True)
-    assert values == (12, 12)
-    assert "".join(said).count("Compiling this kind of model") == 1
-    assert len(list(filled[0].rglob("*log_density*.nbc"))) == 1
-
-
-def test_only_the_same_model_waits_and_it_says_so(folder):
-    (lock,) = folder.rglob("bayespsych-*.lock")
-    for entry in folder.rglob("*log_density*"):
-        entry.unlink()
-    with FileLock(lock):
-        same, other = start(folder), start(folder, factor=3)
-        assert "Waiting for another process" in same.stderr.readline()
-        value, said = finish(other)
-        assert value == 18 and "Waiting" not in said
-        assert same.poll() is None
-    assert finish(same)[0] == 12
+def test_two_runs_share_an_empty_cache_and_another_model_compiles_nothing(filled, folder):
+    assert [value for value, _ in filled[1]] == [12, 12]
+    before = set(folder.rglob("*.nbc"))
+    assert before and finish(start(folder, factor=3)) == (18, "")
+    assert set(folder.rglob("*.nbc")) == before
 
 
 def test_a_truncated_cache_is_written_again(folder):
-    # The model's index stays whole, so that a cut entry is met as well as cut indexes.
+    # One index stays whole, so that a cut entry is met as well as cut indexes.
     for file in folder.rglob("*.nb[ic]"):
-        if not file.match("*log_density*.nbi"):
+        if not file.match("*_replay*.nbi"):
             os.truncate(file, file.stat().st_size // 2)
     value, said = finish(start(folder))
     assert value == 12 and "Compiling" in said
     assert finish(start(folder)) == (12, "")
-
-
-def test_pytensors_cache_may_be_turned_off(folder):
-    before = set(folder.rglob("*log_density*"))
-    assert finish(start(folder, factor=3, flags="numba__cache=False"))[0] == 18
-    assert set(folder.rglob("*log_density*")) == before
 
 
 def test_a_home_that_cannot_be_written_gets_the_remedy(tmp_path):
@@ -126,13 +106,13 @@ def test_a_kernel_follows_its_helper_and_runs_where_nothing_can_be_kept(tmp_path
 
 
 def test_the_key_covers_all_of_the_compilers_pipeline(monkeypatch, tmp_path):
-    from bayespsych.engine.backend import c_function, self_contained
+    from bayespsych.engine.backend import replay, self_contained
 
     source = Path(self_contained.__file__).read_text()
-    before = checksum.__wrapped__(c_function.__name__)
+    before = checksum.__wrapped__(replay.__name__)
     (edited := tmp_path / "edited.py").write_text(source.replace("Linkage.internal", "Linkage.private"))
     monkeypatch.setattr(self_contained, "__file__", str(edited))
-    assert checksum.__wrapped__(c_function.__name__) != before
+    assert checksum.__wrapped__(replay.__name__) != before
 
 
 def test_single_precision_is_refused_with_the_remedy():

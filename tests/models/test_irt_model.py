@@ -10,7 +10,8 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import bayespsych as bp
-from bayespsych.engine.backend.points import PLAIN
+from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.observed import likelihood_of
 from bayespsych.irt.choice import choose_items
 from bayespsych.irt.model import grid
 
@@ -130,7 +131,7 @@ def test_the_marginal_and_textbook_models_agree_within_monte_carlo_error():
 
 def coarse_model(data):
     model = bp.models.irt(data)
-    model.specification.grid.theta.set_value(np.linspace(-3, 3, 5))
+    likelihood_of(model)[1].grid.theta = np.linspace(-3, 3, 5)
     return model
 
 

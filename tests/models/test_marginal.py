@@ -9,13 +9,12 @@ from scipy.integrate import cumulative_simpson
 from scipy.interpolate import CubicSpline
 from scipy.special import expit, logsumexp, ndtr, softmax
 
-from bayespsych.engine.backend.points import PLAIN
+from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.observed import likelihood_of
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.marginal import marginal_likelihood
-from bayespsych.irt.model.population import PopulationTensors
-from bayespsych.irt.model.shape import normal_knots
+from bayespsych.irt.model.population import Design, PopulationTensors
 from bayespsych.irt.model.terms import ItemTensors
-from bayespsych.irt.shape import knots
 
 THETA = np.linspace(-12, 12, 1201)
 
@@ -108,22 +107,27 @@ def test_value_and_gradient_match_a_plain_likelihood(name, shaped):
     rough = {"shape": np.random.default_rng(2).normal(0, 0.25, (len(values["sd"]), 4))} if shaped else {}
     values |= {key: value.ravel() for key, value in rough.items()}
     tensors = {key: pt.dvector(key) for key in values}
-    with pm.Model() as model:
-        beta = tensors["shape"].reshape((-1, 4)) if shaped else None
-        form = knots(pt, beta) if shaped else normal_knots(len(values["sd"]))
+    with pm.Model(coords={"person": range(len(codes)), "item": layout.items}) as model:
+        beta, design = tensors["shape"].reshape((-1, 4)) if shaped else None, Design.own(len(group))
         people = PopulationTensors(
-            tensors["mean"], tensors["sd"], cell, group, form, "", "", None, shape=beta, rough=rough
+            tensors["mean"], design, tensors["sd"], cell, group, "", "", None, shape=beta, rough=rough
         )
-        marginal_likelihood(ItemTensors(layout, tensors, values), codes, people, equal_slopes=equal)
-    value = model["responses"]
-    assert str(value.owner.op) == kernel
+        source = np.arange(len(layout.items))
+        marginal_likelihood(
+            ItemTensors(layout, tensors, values), codes, people, source=source, equal_slopes=equal
+        )
+    _, likelihood, parameters = likelihood_of(model)
+    value = likelihood.total(parameters)
+    assert value.owner.op.kernel.__name__ == kernel
+    by_person = pm.logp(model["responses"], likelihood.values)
     inputs = list(tensors.values())
-    outputs = [value, *pt.grad(value, inputs, disconnected_inputs="ignore")]
-    found, *gradients = pytensor.function(inputs, outputs, mode=PLAIN, on_unused_input="ignore")(
+    outputs = [value, by_person, *pt.grad(value, inputs, disconnected_inputs="ignore")]
+    found, each, *gradients = pytensor.function(inputs, outputs, mode=PLAIN, on_unused_input="ignore")(
         *values.values()
     )
 
     assert found == pytest.approx(plain_log_likelihood(layout, codes, cell, group, values), abs=0.01)
+    assert each.sum() == pytest.approx(found, abs=0.01)
     rng = np.random.default_rng(1)
     for (key, at), gradient in zip(values.items(), gradients, strict=True):
         direction = np.ones(len(at)) if equal and key == "a" else rng.normal(size=len(at))

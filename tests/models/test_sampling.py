@@ -1,4 +1,4 @@
-"""The compiled density, its cache and the sampler, on models with known answers."""
+"""The density and the sampler, on models with known answers."""
 
 import os
 import subprocess
@@ -9,14 +9,11 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
-from pytensor.compile.ops import wrap_py
-from pytensor.sparse import structured_dot
-from scipy import sparse, stats
+from scipy import stats
 
 import bayespsych as bp
 from bayespsych.draws import TOTAL_LOG_LIKELIHOOD
 from bayespsych.engine.backend.density import LogDensity
-from bayespsych.engine.backend.graph_key import fingerprint
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.fits.diagnostics import diagnose
 
@@ -35,21 +32,19 @@ def normal_means(y, priors=None):
 
 def density_of(y):
     model = normal_means(y)
-    return LogDensity(pt.add(*(t.sum() for t in model.logp(sum=False))), model.value_vars, [y.shape, ()])
+    return LogDensity(pt.add(*(t.sum() for t in model.logp(sum=False))), model.value_vars, [y, np.zeros(())])
 
 
-def test_one_compilation_gives_each_data_set_its_own_density():
-    rng, functions = np.random.default_rng(0), set()
+def test_the_density_and_its_gradient_match_the_closed_form():
+    rng = np.random.default_rng(0)
     for size in (1, 3, 7):
         y, point = rng.normal(size=size), rng.normal(size=size + 1)
         density = density_of(y)
-        functions.add(density.function)
         mean, spread = point[:-1], np.exp(point[-1])
         value, gradient = density(point)
         prior = stats.norm(0, 2).logpdf(mean).sum() + stats.halfnorm(scale=3).logpdf(spread) + point[-1]
         assert value == pytest.approx(prior - ((y - mean) ** 2).sum() / 2)
         assert gradient == pytest.approx([*(y - mean - mean / 4), 1 - spread**2 / 9])
-    assert len(functions) == 1
 
 
 def test_a_seed_gives_the_same_draws_when_compiling_and_from_the_cache(tmp_path):
@@ -78,36 +73,6 @@ def test_a_change_of_coordinates_follows_the_chain_rule():
     density.rebase(centre, basis)
     assert density(z)[0] == pytest.approx(value)
     assert density(z)[1] == pytest.approx(basis @ gradient)
-
-
-def test_different_computations_never_share_a_key():
-    x, y = pt.dvector(), pt.dmatrix()
-    graphs = [x.sum(), (2 * x).sum(), (3 * x).sum(), x[1:].sum(), x[:1].sum(), x.prod(), pt.exp(x).sum()]
-    graphs += [
-        y.sum(axis=0),
-        y.sum(axis=1),
-        y[0].set(x),
-        y[0].inc(x),
-        x - y,
-        y - x,
-        y.T,
-        pt.cumsum(y, axis=0),
-    ]
-    graphs += [pt.cumsum(y, axis=1), x.astype("int64"), x.astype("float32"), y[:, 0], y[0, :]]
-    assert len({fingerprint([x, y], [graph])[0] for graph in graphs}) == len(graphs)
-
-
-def test_sparse_constants_are_told_apart_by_their_entries():
-    x = pt.dmatrix()
-    matrices = (np.eye(2), 2 * np.eye(2), np.eye(2)[::-1], np.eye(2))
-    graphs = [structured_dot(sparse.csr_matrix(matrix), x).sum() for matrix in matrices]
-    assert len({fingerprint([x], [graph])[0] for graph in graphs}) == 3
-
-
-def test_a_users_own_op_is_never_served_from_the_cache():
-    x = pt.dvector()
-    graph = wrap_py(itypes=[pt.dvector], otypes=[pt.dvector])(lambda values: values)(x)
-    assert fingerprint([x], [graph])[0] != fingerprint([x], [graph])[0]
 
 
 def test_draws_match_the_closed_form_and_do_not_depend_on_the_cores():

@@ -140,7 +140,9 @@ def add_likelihood(answers: Answers, scales: list[ScaleModel], correlation: Tens
     loading = pt.concatenate([scale.loading for scale in scales])
     error = pt.concatenate([scale.error for scale in scales])
     data = [*answers.sufficient, ~np.isin(answers.items, scales[0].items)]
-    value = kernel_op(factor_likelihood, [mean, loading, error, correlation], [*map(constant, data)])
+    value = kernel_op(
+        factor_likelihood, [mean, loading, error, correlation], [np.asarray(x, float) for x in data]
+    )
     units = answers.seen.sum(axis=0) @ np.log(np.sqrt(2 * np.pi) * answers.spread)
     pm.Potential("responses", value - constant(units))
 

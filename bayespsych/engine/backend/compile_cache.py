@@ -8,8 +8,6 @@ import inspect
 import logging
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +15,7 @@ from typing import Any, Self
 from numba import njit
 from numba.core import caching, event
 
-__all__ = ["checksum", "compiling", "log", "njit"]
+__all__ = ["checksum", "njit"]
 
 log = logging.getLogger("bayespsych")
 PACKAGE = "bayespsych."
@@ -30,17 +28,6 @@ def checksum(module: str) -> int:
     names = {each.__name__ for each in used if each and each.__name__.startswith(PACKAGE)}
     files = (inspect.getfile(sys.modules[name]) for name in sorted(names - {__name__} | {module}))
     return zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
-
-
-@contextmanager
-def compiling() -> Iterator[None]:
-    """Say that a model is being compiled. Its kernels need no notice of their own."""
-    log.warning("Compiling this kind of model, which can take a minute. Later fits reuse the result.")
-    earlier, _Notice.given = _Notice.given, True
-    try:
-        yield
-    finally:
-        _Notice.given = earlier
 
 
 class _Notice(event.Listener):

@@ -1,18 +1,17 @@
 """nutpie's NUTS on a compiled log density."""
 
 from collections.abc import Callable
-from functools import cache
+from importlib import import_module
 from typing import Any
 
-import numba
 import numpy as np
 import nutpie
 import pyarrow
-from numba import types
 from nutpie.compile_pymc import CompiledPyMCModel
 
-from bayespsych.engine.backend.c_function import FLOATS
 from bayespsych.engine.backend.density import LogDensity
+from bayespsych.engine.backend.replay import keep_point
+from bayespsych.progress import working
 
 # nutpie's name for each statistic that is kept, and ArviZ's.
 STATISTICS = {
@@ -40,7 +39,7 @@ def run_nuts(
     target = CompiledPyMCModel(
         dims={},
         compiled_logp_func=density.function,
-        compiled_expand_func=_keep_point(),
+        compiled_expand_func=keep_point(),
         initial_point_func=start,
         shared_data={},
         shared_var_keys={},
@@ -54,15 +53,21 @@ def run_nuts(
         _shapes={"point": (size,)},
         _coords={},
     )
-    # A blocking call would answer Ctrl-C with a partial trace.
-    sampler = nutpie.sample(
-        target, tune=tune, draws=draws * thinning, blocking=False, return_raw_trace=True, **settings
-    )
-    try:
-        chains, statistics = sampler.wait().get_arrow_trace()
-    except BaseException:
-        sampler.cancel()
-        raise
+    with working("Sampling", settings["chains"] * (tune + draws * thinning)) as stage:
+
+        def count(chains: list[Any]) -> None:
+            stage.done = sum(chain.finished_draws for chain in chains)
+
+        settings |= {"progress_bar": False, "progress_callback": count, "return_raw_trace": True}
+        # A blocking call would answer Ctrl-C with a partial trace.
+        sampler = nutpie.sample(target, tune=tune, draws=draws * thinning, blocking=False, **settings)
+        try:
+            # The diagnostics will need it, and this thread is idle.
+            import_module("arviz_stats")
+            chains, statistics = sampler.wait().get_arrow_trace()
+        except BaseException:
+            sampler.cancel()
+            raise
 
     flat = np.array([pyarrow.array(chain["point"])[tune:].flatten().to_numpy() for chain in chains])
     every = {
@@ -74,16 +79,3 @@ def run_nuts(
         "diverging": every["diverging"].any(-1)
     }
     return density.unconstrained(flat.reshape(len(chains), -1, size)[:, ::thinning]), kept
-
-
-@cache
-def _keep_point() -> Any:
-    """The trace holds the bare point. Named variables are computed afterwards, for all draws at once."""
-    signature = types.int64(types.uint64, types.uint64, FLOATS, FLOATS, types.voidptr)
-    return numba.cfunc(signature, cache=True)(_copy)
-
-
-def _copy(size: int, _expanded: int, point: Any, out: Any, _table: Any) -> int:
-    for k in range(size):
-        out[k] = point[k]
-    return 0

@@ -1,31 +1,21 @@
 """Between a model's named variables and the flat points that the sampler moves."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
-from pytensor.compile.mode import Mode
-from pytensor.graph import Variable, clone_replace, rewrite_graph, vectorize_graph
-from pytensor.graph.rewriting.basic import in2out
-from pytensor.tensor.rewriting.basic import local_second_to_alloc, local_useless_elemwise
+from pytensor.graph import Variable
 
-from bayespsych.engine.backend.graph_key import fingerprint
-
-# These graphs run once for a fit, on whole arrays, so NumPy is quicker than any compiler.
-PLAIN = Mode(linker="py", optimizer=None)
-COPIES_AND_FILLS = in2out(local_useless_elemwise, local_second_to_alloc)
-CELLS_AT_ONCE = 2_000_000
-
-_batched: dict[str, Callable[..., Any]] = {}
+from bayespsych.engine.backend.recording import Recorder
+from bayespsych.engine.backend.tape import Cells
 
 
 def constant(value: Any, dtype: Any = float) -> pt.TensorVariable:
-    """Data for a model's graph. Neither its values nor its shape enter the compiled code."""
-    return pytensor.shared(np.array(value, dtype=dtype, order="C"))
+    """Data for a model's graph."""
+    return pt.constant(np.array(value, dtype=dtype, order="C"))
 
 
 def starting_point(model: pm.Model, start: Mapping[str, Any]) -> list[np.ndarray]:
@@ -47,42 +37,19 @@ def _transformed(model: pm.Model, strategies: Mapping[Variable, Any]) -> list[np
         initval_strategies=strategies,
         return_transformed=True,
     )
-    with np.errstate(all="ignore"):
-        return [np.array(point) for point in pytensor.function([], points, mode=PLAIN)()]
+    return [np.array(point) for point in Recorder([], [], gradient=False).record(points)]
 
 
 def evaluate_at(
-    values: Sequence[Variable],
-    outputs: Sequence[Variable],
-    points: np.ndarray,
-    shapes: Sequence[tuple[int, ...]],
+    values: Sequence[Variable], start: Sequence[np.ndarray], outputs: Sequence[Variable], points: np.ndarray
 ) -> list[np.ndarray]:
-    """Evaluate `outputs` at each row of `points`, which holds the flattened `values`."""
-    key, data = fingerprint(values, outputs)
-    if key not in _batched:
-        batches = [pt.tensor(shape=(None, *value.type.shape), dtype=value.dtype) for value in values]
-        inputs = [array.type() for array in data]
-        graph = clone_replace(list(outputs), dict(zip(data, inputs, strict=True)))
-        graph = rewrite_graph(graph, include=["local_remove_check_parameter"], clone=False)
-        graph = vectorize_graph(graph, dict(zip(values, batches, strict=True)))
-        # NumPy has no ufunc for a copy or a fill, so each would loop in Python.
-        graph = rewrite_graph(graph, include=[], custom_rewrite=COPIES_AND_FILLS, clone=False)
-        _batched[key] = pytensor.function([*batches, *inputs], graph, mode=PLAIN, on_unused_input="ignore")
-    arrays = [array.get_value(borrow=True) for array in data]
-    ends = np.cumsum([int(np.prod(shape)) for shape in shapes])[:-1]
-    chunks = []
-    for rows in np.array_split(points, min(len(points), 1 + points.size // CELLS_AT_ONCE)):
-        parts = [
-            part.reshape(len(rows), *shape)
-            for part, shape in zip(np.split(rows, ends, 1), shapes, strict=True)
-        ]
-        with np.errstate(all="ignore"):
-            results = _batched[key](*parts, *arrays)
-        # An output that depends on no free variable comes back without the draws' axis.
-        chunks.append(
-            [
-                np.broadcast_to(result, (len(rows), *result.shape[result.ndim - output.ndim :]))
-                for result, output in zip(results, outputs, strict=True)
-            ]
-        )
-    return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+    """Evaluate `outputs` at `points`, whose last axis holds the flattened `values`, of which `start` is one."""
+    recorder = Recorder(values, start, gradient=False)
+    results = recorder.record(outputs)
+    joined = Cells(np.concatenate([recorder.tape.numbers(each).ravel() for each in results]))
+    found = recorder.tape.values(joined, points.reshape(-1, points.shape[-1]))
+    parts = np.split(found, np.cumsum([int(np.prod(each.shape)) for each in results])[:-1], axis=1)
+    return [
+        part.astype(output.dtype).reshape(points.shape[:-1] + each.shape)
+        for part, each, output in zip(parts, results, outputs, strict=True)
+    ]

@@ -51,5 +51,5 @@ with loading():
         import_module("arviz_base")
     # nutpie imports all of ArviZ, and with it matplotlib, for a conversion that is not used here.
     with deferred("arviz"):
-        for library in ("arviz_stats", "nutpie", "pymc"):
+        for library in ("nutpie", "pymc"):
             import_module(library)

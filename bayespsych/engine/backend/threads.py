@@ -9,7 +9,7 @@ from typing import Any
 from threadpoolctl import OpenBLASController, threadpool_limits
 
 
-def shared(setting: Callable[[], AbstractContextManager[Any]]) -> Callable[[], AbstractContextManager[None]]:
+def shared(setting: Callable[[], AbstractContextManager[Any]]) -> Callable[[], Any]:
     """A context that the first thread to arrive enters, and the last to leave exits.
 
     If each thread restored what it had found, one would undo the setting under another, or keep it for good.

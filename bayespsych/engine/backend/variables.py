@@ -3,12 +3,14 @@
 import pymc as pm
 from pymc.distributions.shape_utils import convert_dims as convert_dims
 from pymc.distributions.transforms import _default_transform
-from pymc.logprob.abstract import MeasurableOp
+from pymc.logprob.abstract import MeasurableOp, _logprob
 from pymc.logprob.transforms import LogTransform as LogTransform
 from pytensor.graph.traversal import walk
 from pytensor.scalar import Reciprocal
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle
+
+register_logp = _logprob.register
 
 
 def is_random(value: object) -> bool:

@@ -80,7 +80,7 @@ def gstudy(
         offset = pm.Flat("mean_offset") * error
         pm.Deterministic("mean", constant(centre) + offset)
         parameters = [sd / constant(scale), pt.atleast_1d(offset / constant(scale))]
-        standardised = kernel_op(kernel, parameters, [constant(array, array.dtype) for array in data])
+        standardised = kernel_op(kernel, parameters, data)
         pm.Potential("scores", standardised - constant(len(allocation.scores) * np.log(scale)))
         pm.Potential("mean_jacobian", pt.log(error))
 

@@ -25,7 +25,7 @@ from bayespsych.irt.model.marginal import marginal_likelihood, sampler_hints
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.model.shape import learned_shape, shape_evidence, without_shape
 from bayespsych.irt.options import POPULATIONS, Counts, IRTOptions, IRTSetup
-from bayespsych.irt.shape import ENOUGH, TERMS, Knots
+from bayespsych.irt.shape import ENOUGH, TERMS
 from bayespsych.irt.versions import Versions
 
 ON_A_RIDGE = {"ridge": True, "target_accept": 0.95}
@@ -121,8 +121,8 @@ def calibration(
         return build(chosen, options, 0.0)[0]
 
     # The trial is made apart from any model of the user's that this one is to join.
-    trial, knots = build(others, replace(options, marginal=True), None, apart=True)
-    found = shape_evidence(trial, knots, guessing=guesses)
+    trial, strata = build(others, replace(options, marginal=True), None, apart=True)
+    found = shape_evidence(trial, strata, guessing=guesses)
     if wanted or found is None or found.log_factor > np.log(ENOUGH):
         model = build(chosen, options, found.estimate if found else 0.0)[0]
         if found and found.others and options.marginal:
@@ -162,11 +162,11 @@ def _built(
     options: IRTOptions,
     shape: np.ndarray | float | None,
     apart: bool = False,
-) -> tuple[pm.Model, Knots]:
-    """The model and its knots. It is normal unless `shape` gives the starting values of one."""
+) -> tuple[pm.Model, np.ndarray]:
+    """The model, and the group of each of its strata. It is normal unless `shape` gives the starting values of one."""
     layout, priors, start = choice.layout, Priors(chosen), dict[str, Any]()
     codes = encode(data.select(items=list(layout.items)) if layout.items != data.items else data, layout)
-    given, versions, grid = codes >= 0, None, None
+    given, versions, source = codes >= 0, None, np.arange(len(layout.items))
 
     with pm.Model(**{"model": None} if apart else {}) as built:
         items = item_tensors(choice, codes, priors, start, held)
@@ -178,9 +178,9 @@ def _built(
         groups = built.coords["group"]
         group = group_positions(data, groups)
         if shape is not None:
-            beta, knots = learned_shape(priors, start, np.zeros((len(groups), TERMS)) + shape, people.sd)
+            rough = (np.zeros(len(groups) * TERMS) + shape).reshape(-1, TERMS)
             people = replace(
-                people, knots=knots, shape=beta, rough={"shape": np.zeros((len(groups), TERMS)) + shape}
+                people, shape=learned_shape(priors, start, rough, people.sd), rough={"shape": rough}
             )
         if options.drift or construct != "irt":
             versions = Versions.of(data, groups, people.reference, layout.items, held.items if held else None)
@@ -189,11 +189,12 @@ def _built(
                 raise ModelError("DIF compares groups, and this fit has one. Read the data with group=.")
             items = with_drift(items, versions, choice.shares_slope, priors, start)
             codes = versions.spread_codes(codes, group + versions.banked)
+            source = np.append(source, versions.drifting[1])
+        built.add_coord("person", data.people.tolist())
         if options.marginal:
             equal = all(choice.shares_slope) and np.ptp(items.rough["a"]) == 0
-            grid = marginal_likelihood(items, codes, people, equal_slopes=equal)
+            marginal_likelihood(items, codes, people, source=source, equal_slopes=equal)
         else:
-            built.add_coord("person", data.people.tolist())
             joint_likelihood(items.layout, codes, items.tensors, person_thetas(people))
 
     sizes = np.bincount(group[given.any(axis=1)], minlength=len(groups)).tolist()
@@ -209,9 +210,9 @@ def _built(
     )
     options = replace(options, model=model, reference=None if options.reference is None else people.reference)
     specification = Specification(
-        construct, data, options, setup, priors.table(), start, hints, grid, data.concerns()
+        construct, data, options, setup, priors.table(), start, hints, data.concerns()
     )
-    return specification.attach(built), people.knots
+    return specification.attach(built), people.widening.group if people.widening else np.arange(len(groups))
 
 
 def _kinds(layout: Layout) -> Any:

@@ -10,16 +10,17 @@ from pytensor.tensor import TensorVariable
 from bayespsych.engine.priors import constant
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.population import PopulationTensors
-from bayespsych.irt.shape import STEP, Z
+from bayespsych.irt.shape import STEP, Z, knots
 
 
 def person_thetas(population: PopulationTensors) -> TensorVariable:
     """Add ``theta`` over the dim ``person`` to the current model."""
     population = population.stratified()
     cell, group = constant(population.cell, int), constant(population.group[population.cell], int)
-    mean, sd, x = population.mean[cell], population.sd[group], population.knots.x
+    mean, sd = population.design.means(population.coefficients)[cell], population.sd[group]
     if population.shape is None:
         return pm.Normal("theta", mean, sd, dims="person")
+    x = knots(pt, population.shape).x
     place = (pm.Normal("theta_z", dims="person") - Z[0]) / STEP
     k = pt.clip(pt.floor(place), 0, len(Z) - 2).astype(int)
     standard = x[group, k] + (place - k) * (x[group, k + 1] - x[group, k])

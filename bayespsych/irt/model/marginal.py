@@ -1,65 +1,59 @@
-"""The likelihood of item responses with people integrated out, on the quicker of two kernels."""
+"""The likelihood of item responses with people integrated out."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
+import xarray as xr
 from pytensor.tensor import TensorVariable
+from scipy.special import log_softmax, logsumexp
 
-from bayespsych.engine.backend.lanes import WIDTH
-from bayespsych.engine.backend.op import kernel_op
-from bayespsych.engine.priors import constant
+from bayespsych.engine.observed import Arrays, Likelihood, Sketch, Tensors, observed
+from bayespsych.errors import DataError
+from bayespsych.irt import curves
+from bayespsych.irt.encoding import padded_points
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.layout import Layout
+from bayespsych.irt.likelihood import log_likelihood
 from bayespsych.irt.model.grid import Grid
-from bayespsych.irt.model.kernels.block_tables import block_tables
-from bayespsych.irt.model.kernels.patterns import as_records, pack
-from bayespsych.irt.model.kernels.sufficient import sufficient_statistic
+from bayespsych.irt.model.packing import Packed, People, packed
 from bayespsych.irt.model.population import PopulationTensors
+from bayespsych.irt.model.sketch import representatives, sketch
 from bayespsych.irt.model.terms import ItemTensors
-from bayespsych.irt.nodes import fullest_forms
+from bayespsych.irt.population import Population
 
-# A form's table costs about as much as this many people do under block tables.
-PEOPLE_PER_FORM = 300
-FORMS_ALWAYS_WORTH_IT = 8
 # With fewer responses to an item, c is so loosely held that the usual steps nearly always diverge.
 RESPONSES_TO_SETTLE_C = 2000
+# The smallest stand-in; and how many times more patterns than any stand-in, and than the smallest, repay the trouble.
+FEWEST_STANDING_IN, WORTH_A_STAND_IN, WORTH_ANY = 500, 2.5, 8
+PEOPLE_AT_ONCE = 20_000
 
 
 def marginal_likelihood(
-    items: ItemTensors, codes: np.ndarray, population: PopulationTensors, *, equal_slopes: bool = False
-) -> Grid:
-    """Add the Potential ``responses`` to the current model, and return its grid for the `Specification`.
+    items: ItemTensors,
+    codes: np.ndarray,
+    population: PopulationTensors,
+    *,
+    source: np.ndarray,
+    equal_slopes: bool = False,
+    weights: np.ndarray | None = None,
+) -> None:
+    """Add ``responses``, along ``person`` and ``item``, to the current model.
 
-    `codes` ``(person, item)`` are category numbers, -1 for missing. With `equal_slopes` every ``a`` is the
-    same tensor, so that only sum scores matter.
+    `codes` ``(person, version)`` are category numbers, -1 for missing, and `source` is each version's item. With
+    `equal_slopes` every ``a`` is the same tensor. `weights` multiply people's log-likelihoods in the total.
     """
-    layout, parameters, population = items.layout, items.tensors, population.stratified()
-    seen = codes >= 0
-    group = population.group[population.cell]
-    labels = np.column_stack([group.astype(">u4")[:, None].view(np.uint8), np.packbits(seen, axis=1)])
-    _, first, form = np.unique(as_records(labels), return_index=True, return_inverse=True)
-    few_forms = len(first) <= FORMS_ALWAYS_WORTH_IT + len(codes) / PEOPLE_PER_FORM
-    sufficient = few_forms and all(FAMILIES[name].sufficient for name in layout.families)
-
-    # The sufficient statistic blends rows in logarithms, which vary far less than weights do.
-    grid = Grid(layout, fullest_forms(codes), *((4, 0.4) if sufficient else (WIDTH, 0.15)))
-    grid.follow({"mean": np.zeros(1), "sd": np.ones(1), **items.rough, **population.rough})
-    if sufficient:
-        value = _by_sufficient_statistic(
-            layout, codes, parameters, population, grid, form, first, equal_slopes
-        )
-    else:
-        value = _by_block_tables(layout, codes, parameters, population, grid)
-    grid.watch(
-        value,
-        {**parameters, "mean": population.mean, "sd": population.sd}
-        | dict.fromkeys(population.rough, population.shape),
-    )
-    pm.Potential("responses", value)
-    return grid
+    population = population.stratified()
+    weights = np.ones(len(codes)) if weights is None else weights
+    people = People(codes, weights, population.cell, population.group, population.design)
+    everyone = packed(items.layout, people, equal_slopes)
+    grid = Grid(everyone, {"mean": np.zeros(1), "sd": np.ones(1), **items.rough, **population.rough})
+    parameters = {**items.tensors, "coefficients": population.coefficients, "sd": population.sd}
+    parameters |= dict.fromkeys(population.rough, population.shape)
+    observed("responses", Marginal(everyone, grid, source), parameters, ("person", "item"))
 
 
 def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
@@ -68,80 +62,97 @@ def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
     return {"target_accept": 0.95} if few and "c" in layout.extras else {}
 
 
-def _by_block_tables(
-    layout: Layout,
-    codes: np.ndarray,
-    parameters: Mapping[str, Any],
-    population: PopulationTensors,
-    grid: Grid,
-) -> TensorVariable:
-    tables, first_answer, n_answers = [], np.empty(len(layout.items), int), 0
-    for block in layout.blocks():
-        categories = block.steps.shape[1] + 1
-        first_answer[block.items] = n_answers + categories * np.arange(len(block.items))
-        n_answers += categories * len(block.items)
-        symbolic = block._replace(items=constant(block.items, int), steps=constant(block.steps, int))
-        tables.append(symbolic.log_probs(pt, grid.theta, parameters).reshape((-1, grid.theta.shape[0])))
-    # Larger blocks mean fewer look-ups a person, but longer tables to build and to keep in cache.
-    # In a sparse bank a person seldom has two answers in one block, so larger blocks save nothing.
-    answered = np.count_nonzero(codes >= 0)
-    most_leaves = min(answered / codes.shape[1] / 78, 400 * answered / codes.size)
-    packed = pack(codes, first_answer, population.cell, most_leaves=int(np.clip(most_leaves, 16, 100)))
-    data = [packed.parent, packed.answer, packed.leaves, packed.uses, packed.offsets, packed.rows]
-    data += [packed.count, packed.key, population.group.astype(np.int32)]
-    return kernel_op(
-        block_tables,
-        [pt.concatenate(tables), population.mean, population.sd, *population.knots],
-        [grid.theta, grid.spacings, *(constant(array, array.dtype) for array in data)],
-    )
+class Marginal(Likelihood):
+    """Its values are the items' own scores, and for an item modelled by its options their numbers."""
 
+    def __init__(self, everyone: Packed, grid: Grid, source: np.ndarray) -> None:
+        self.everyone, self.grid, self._source = everyone, grid, source
+        self._few: dict[int, Packed] = {}
+        layout = everyone.layout
+        scores = padded_points(layout, np.nan)
+        scores[[FAMILIES[name].options for name in layout.families]] = np.arange(scores.shape[1])
+        # The last column is for the code -1.
+        self._scores = np.pad(scores, [(0, 0), (0, 1)], constant_values=np.nan).astype(np.float32)
+        self.values = self._as_values(everyone.people.codes)
 
-def _by_sufficient_statistic(
-    layout: Layout,
-    codes: np.ndarray,
-    parameters: Mapping[str, Any],
-    population: PopulationTensors,
-    grid: Grid,
-    form: np.ndarray,
-    first_of_form: np.ndarray,
-    equal_slopes: bool,
-) -> TensorVariable:
-    steps = zip(layout.step_item, layout.step_number, strict=True)
-    columns = np.ascontiguousarray(codes.T)
-    passed = np.array([np.count_nonzero(columns[item] >= number) for item, number in steps], float)
-    n_cells = len(population.group)
-    strata, stratum = np.unique(form * n_cells + population.cell, return_inverse=True)
-    if equal_slopes:
-        # One person's answers stand for all who have their sum score. `passed` holds the rest.
-        total = np.maximum(codes, 0).sum(axis=1)
-        _, example, alike = np.unique(
-            stratum * (total.max() + 1) + total, return_index=True, return_inverse=True
+    def total(self, parameters: Tensors) -> TensorVariable:
+        return self.everyone.value(self.everyone.inputs(pt, parameters, self.grid.theta), self.grid.nodes)
+
+    def pointwise(self, parameters: Arrays) -> np.ndarray:
+        layout, people, theta = self.everyone.layout, self.everyone.people, self.grid.theta
+        table = curves.log_probs(layout, self._items(parameters), theta)
+        prior = log_softmax(self._cells(parameters).log_density(theta), axis=1)
+        found = [
+            logsumexp(log_likelihood(layout, table, people.codes[who]) + prior[people.cell[who]], axis=1)
+            for who in self._chunks()
+        ]
+        return np.concatenate(found)
+
+    def simulate(self, parameters: Arrays, rng: np.random.Generator) -> np.ndarray:
+        layout, people, items = self.everyone.layout, self.everyone.people, self._items(parameters)
+        theta = self._cells(parameters).isel(cell=people.cell).draw(rng)
+        drawn = [
+            curves.draw_categories(curves.probabilities(layout, items, theta[who]), rng)
+            for who in self._chunks()
+        ]
+        return self._as_values(np.where(people.codes >= 0, np.concatenate(drawn), -1))
+
+    def of(self, values: np.ndarray) -> Self:
+        old, spread = self.everyone, values[:, self._source].astype(np.float32)
+        matches = spread[:, :, None] == self._scores
+        if (stray := ~matches.any(axis=2) & ~np.isnan(spread)).any():
+            item = old.layout.items[stray.any(axis=0).argmax()]
+            raise DataError(
+                f"{spread[stray][0]:g} is no score of item {item!r}. Give NaN for a missing response."
+            )
+        # Where an item has versions, a person keeps the one that they saw.
+        takes = (old.people.codes >= 0) | (np.bincount(self._source)[self._source] == 1)
+        codes = np.where(takes & ~np.isnan(spread), matches.argmax(axis=2), -1).astype(np.int8)
+        if not np.array_equal(np.isnan(self._as_values(codes)), np.isnan(values)):
+            raise DataError(
+                "A drifting item can take a new response only from someone who answered it before."
+            )
+        everyone = type(old)(old.layout, replace(old.people, codes=codes), old.equal_slopes)
+        return type(self)(everyone, copy(self.grid), self._source)
+
+    def weigh(self, weights: np.ndarray) -> None:
+        self.everyone.weigh(weights)
+
+    def refine(self, draws: Sequence[Arrays]) -> bool:
+        return self.grid.refine(self.everyone, draws)
+
+    def problems(self, draws: Sequence[Arrays]) -> list[str]:
+        return self.grid.problems(self.everyone, draws)
+
+    def sketch_sizes(self) -> list[int]:
+        times = len(self.everyone.patterns.key) / FEWEST_STANDING_IN
+        count = int(np.log2(times / WORTH_A_STAND_IN)) + 1 if times >= WORTH_ANY else 0
+        return [FEWEST_STANDING_IN * 2**k for k in range(count)]
+
+    def sketch(self, size: int, parameters: Tensors, at: Arrays) -> Sketch:
+        everyone = self.everyone
+        if size not in self._few:
+            few = representatives(everyone.people, size)
+            self._few[size] = type(everyone)(everyone.layout, few, everyone.equal_slopes)
+        return sketch(everyone, self._few[size], self.grid.nodes, parameters, at)
+
+    def _as_values(self, codes: np.ndarray) -> np.ndarray:
+        count = self._source.max() + 1
+        by_item = codes[:, :count].copy()
+        for version, item in enumerate(self._source[count:], count):
+            np.maximum(by_item[:, item], codes[:, version], out=by_item[:, item])
+        return self._scores[np.arange(count), by_item]
+
+    def _items(self, parameters: Arrays) -> Arrays:
+        return {name: parameters[name] for name in self.everyone.layout.parameter_dims}
+
+    def _cells(self, parameters: Arrays) -> Population:
+        people, sd = self.everyone.people, xr.DataArray(parameters["sd"], dims="group")
+        shape = xr.DataArray(parameters["shape"], dims=("group", "cosine")) if "shape" in parameters else None
+        cells = Population.of(0 * sd, sd, shape).members(people.group)
+        return cells.placed(
+            xr.DataArray(people.design.means(parameters["coefficients"]), dims="cell"), cells.sd
         )
-        codes = codes[example[alike]]
-    first_answer = layout.first_step[:-1] + np.arange(len(layout.items))
-    packed = pack(codes, first_answer, stratum, most_leaves=int(np.clip(len(codes) / 16, 64, 2048)))
-    item = np.repeat(np.arange(len(layout.items)), layout.n_categories)[packed.answer]
-    pattern_form, cell = np.divmod(strata[packed.key], n_cells)
-    # A form of no items has no patterns.
-    forms, starts = np.unique(pattern_form, return_index=True)
-    examples = first_of_form[forms]
-    data = [
-        (layout.first_step, np.int64),
-        (passed, float),
-        (packed.parent, np.uint32),
-        (item, np.uint32),
-        (packed.answer - first_answer[item], float),
-        (packed.offsets, np.int64),
-        (packed.leaves[packed.rows], np.uint32),
-        (packed.count, float),
-        (cell, np.uint32),
-        (np.append(starts, len(cell)), np.int64),
-        (codes[examples] >= 0, np.uint8),
-        (population.group[population.cell[examples]], np.int64),
-        (population.group, np.int64),
-    ]
-    return kernel_op(
-        sufficient_statistic,
-        [parameters["a"], parameters["intercept"], population.mean, population.sd, *population.knots],
-        [grid.theta, grid.spacings, *(constant(array, dtype) for array, dtype in data)],
-    )
+
+    def _chunks(self) -> list[slice]:
+        return [slice(k, k + PEOPLE_AT_ONCE) for k in range(0, len(self.values), PEOPLE_AT_ONCE)]

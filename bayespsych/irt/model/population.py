@@ -20,15 +20,33 @@ from bayespsych.data.grouping import (
 )
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import DataError, ModelError, listing, require_known
-from bayespsych.irt.model.regression import SCORE_VARIANCE, composition, effects, predicted, regression
-from bayespsych.irt.model.shape import normal_knots
+from bayespsych.irt.model.regression import SCORE_VARIANCE, composition, effects, regression
 from bayespsych.irt.model.strata import GapStrata
 from bayespsych.irt.population import dilution
-from bayespsych.irt.shape import Knots, knots
 from bayespsych.irt.versions import Versions
 
 if TYPE_CHECKING:
     from bayespsych.data import Responses
+
+
+class Design(NamedTuple):
+    """Each cell's mean as a sum of some coefficients: their `columns` and `weights`, both ``(cell, term)``."""
+
+    columns: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def own(cls, cells: int) -> Self:
+        """A coefficient for each cell."""
+        return cls(np.arange(cells)[:, None], np.ones((cells, 1)))
+
+    def means(self, coefficients: Any) -> Any:
+        """From an array or a tensor."""
+        return (coefficients[self.columns][:, None, :] @ self.weights[:, :, None])[:, 0, 0]
+
+    def pullback(self, gradient: np.ndarray, size: int) -> np.ndarray:
+        """A gradient in the `size` coefficients, from that in the means."""
+        return np.bincount(self.columns.ravel(), (self.weights * gradient[:, None]).ravel(), size)
 
 
 class Widening(NamedTuple):
@@ -45,26 +63,27 @@ class PopulationTensors:
 
     Attributes
     ----------
-    mean : tensor (cell,)
+    coefficients : tensor
+    design : Design
+        They give each cell's mean.
     sd : tensor (group,)
         The residual SD within a cell.
     cell : int array (person,)
     group : int array (cell,)
-    knots : Knots
-        Of each group's residual, with none for a normal.
     reference, identification, covariates
         As in `IRTSetup`.
     widening : Widening, optional
     shape : tensor (group, cosine), optional
+        That of each group's residual.
     rough : mapping
         Rough values of any ``shape``.
     """
 
-    mean: TensorVariable
+    coefficients: TensorVariable
+    design: Design
     sd: TensorVariable
     cell: np.ndarray
     group: np.ndarray
-    knots: Knots
     reference: str
     identification: str
     covariates: Regressors | None
@@ -80,9 +99,8 @@ class PopulationTensors:
         index = constant(group, int)
         sd = pt.sqrt(self.sd[index] ** 2 + variance)
         shape = None if self.shape is None else self.shape[index] * dilution(self.sd[index], sd)[:, None]
-        found = Knots(*(part[index] for part in self.knots)) if shape is None else knots(pt, shape)
         rough = {name: values[group] for name, values in self.rough.items()}
-        return replace(self, sd=sd, group=stratum, knots=found, shape=shape, rough=rough, widening=None)
+        return replace(self, sd=sd, group=stratum, shape=shape, rough=rough, widening=None)
 
 
 def population_tensors(
@@ -129,15 +147,9 @@ def population_tensors(
         coding = Regressors.of(data, group)
     if coding is None and data.cluster is None:
         pm.Deterministic("group_sd", sd, dims="group")
+        each = np.arange(len(groups))
         return PopulationTensors(
-            mean,
-            sd,
-            group,
-            np.arange(len(groups)),
-            normal_knots(len(groups)),
-            reference,
-            identification,
-            coding,
+            mean, Design.own(len(each)), sd, group, each, reference, identification, coding
         )
 
     keys, strata, added = [group], None, None
@@ -157,9 +169,11 @@ def population_tensors(
         known, position = coding.uncentred(data)[counted], groups.index(reference)
         beta, sd, total = regression(priors, start, coding, known, *people, sd, position)
         mean = mean + composition(priors, start, beta, x[counted], group[counted], sampled[counted])
-    mean = mean[constant(group[first], int)]
+    coefficients, columns, weights = [mean], [group[first]], [np.ones(len(first))]
     if coding:
-        mean = mean + predicted(x[first], group[first], beta)
+        coefficients.append(beta.ravel())
+        columns.append(len(groups) + x.shape[1] * group[first, None] + np.arange(x.shape[1]))
+        weights.append(x[first])
     if strata:
         own = beta[constant(strata.group, int)]
         variance = ((constant(strata.covariance) * own[:, None, :]).sum(axis=2) * own).sum(axis=1)
@@ -169,11 +183,13 @@ def population_tensors(
         members = pd.DataFrame({"group": group, "cluster": data.cluster.to_numpy(), "size": counted})
         table = members.groupby(unit).agg({"group": "first", "cluster": "first", "size": "sum"})
         effect, sd = _clusters(priors, start, table.set_axis(units), groups, sd)
-        mean = mean + effect[constant(unit[first], int)]
+        coefficients.append(effect)
+        columns.append(len(groups) * np.column_stack(columns).shape[1] + unit[first])
+        weights.append(weights[0])
     pm.Deterministic("residual_sd", sd, dims="group")
-    normal = normal_knots(len(groups))
+    design, joined = Design(np.column_stack(columns), np.column_stack(weights)), pt.concatenate(coefficients)
     return PopulationTensors(
-        mean, sd, cell.ravel(), group[first], normal, reference, identification, coding, added
+        joined, design, sd, cell.ravel(), group[first], reference, identification, coding, added
     )
 
 

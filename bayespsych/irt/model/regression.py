@@ -17,7 +17,6 @@ MANY = 6
 # A person's score carries about as much information as one draw with this many times the residual variance.
 SCORE_VARIANCE = 1.25
 TYPICAL_ICC = 0.15
-BLOCK = 32
 # The logs of the typical effect among many covariates, and of its spread over groups. A few groups say little about
 # that spread, so a smaller one would pull a group with a large effect of its own too far in.
 LOG_SCALES = {"beta": -2.5, "group_beta": -1.6}
@@ -64,19 +63,6 @@ def regression(
     # Set, so that rounding does not make a fixed SD look like a parameter.
     whole = (pt.sqrt(sd**2 + scale**2 * explained) * shrink)[position].set(scale)
     return beta, sd * shrink, whole
-
-
-def predicted(x: np.ndarray, group: np.ndarray, beta: TensorVariable) -> TensorVariable:
-    """Each row of `x`, sorted by `group`, times its group's coefficients."""
-    # Rows lie in blocks of one group, so that coefficients are looked up for a block and not for each row.
-    sizes = np.bincount(group)
-    blocks = -(-sizes // BLOCK)
-    place = np.arange(len(x)) + (BLOCK * (blocks.cumsum() - blocks) - (sizes.cumsum() - sizes))[group]
-    padded = np.zeros((BLOCK * blocks.sum(), x.shape[1]))
-    padded[place] = x
-    own = beta[constant(np.repeat(np.arange(len(sizes)), blocks), int)]
-    by_block = (constant(padded.reshape(-1, BLOCK, x.shape[1])) * own[:, None, :]).sum(axis=2)
-    return by_block.ravel()[constant(place, int)]
 
 
 def composition(

@@ -10,9 +10,10 @@ from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.evidence import BayesFactor, evidence
 from bayespsych.engine.prior_text import names_in
-from bayespsych.engine.priors import PriorChoices, Priors, constant
+from bayespsych.engine.priors import PriorChoices, Priors
+from bayespsych.engine.target import Target
 from bayespsych.irt.population import dilution
-from bayespsych.irt.shape import GROUP_CORRELATION, PRIOR_SD, TERMS, Knots, knots, skewness
+from bayespsych.irt.shape import GROUP_CORRELATION, PRIOR_SD, TERMS, knots, skewness
 
 PRIOR_NAMES = ("shape", "shape_common")
 
@@ -27,14 +28,9 @@ def without_shape(chosen: PriorChoices) -> PriorChoices:
     return kept
 
 
-def normal_knots(n_groups: int) -> Knots:
-    """No knots, held as data so that `shape_evidence` can try some."""
-    return Knots(*(constant(np.empty((n_groups, 0))) for _ in Knots._fields))
-
-
 def learned_shape(
     priors: Priors, start: dict[str, Any], rough: np.ndarray, residual_sd: TensorVariable
-) -> tuple[TensorVariable, Knots]:
+) -> TensorVariable:
     """Add each group's ``shape`` and ``skewness`` to the current model. Groups are pooled towards a common shape."""
     model = pm.modelcontext(None)
     model.add_coord("cosine", range(1, TERMS + 1))
@@ -50,27 +46,16 @@ def learned_shape(
     meaning = "coefficients of the shape of a group's distribution; zeros give the normal"
     beta = priors.variable("shape", prior, meaning, dims=("group", "cosine"), **named)
     start |= {} if "shape" in priors else {"shape": rough}
-    found = knots(pt, beta)
-    pm.Deterministic("skewness", skewness(found) * dilution(residual_sd, model["group_sd"]), dims="group")
-    return beta, found
+    whole = skewness(knots(pt, beta)) * dilution(residual_sd, model["group_sd"])
+    pm.Deterministic("skewness", whole, dims="group")
+    return beta
 
 
-def shape_evidence(model: pm.Model, held: Knots, *, guessing: bool) -> BayesFactor | None:
-    """The evidence for a shape, from a normal model whose `normal_knots` are `held`."""
-    n_groups = len(model.coords["group"])
-
-    def put(beta: np.ndarray) -> None:
-        for data, values in zip(held, knots(np, beta), strict=True):
-            if not data.get_value(borrow=True).size:
-                data.set_value(values)
-            data.get_value(borrow=True)[...] = values
-
+def shape_evidence(model: pm.Model, group: np.ndarray, *, guessing: bool) -> BayesFactor | None:
+    """The evidence for a shape, from a normal model. `group` is that of each of its likelihood's strata."""
+    n_groups, target = len(model.coords["group"]), Target(model, model.specification.start)
+    target.free("shape", lambda beta: beta[group], np.zeros((n_groups, TERMS)))
     between = GROUP_CORRELATION + (1 - GROUP_CORRELATION) * np.eye(n_groups)
-    covariance = PRIOR_SD**2 * np.kron(between, np.eye(TERMS))
     # Guessing can stand in for a short lower tail. This step changes the skewness by about a half.
-    ridge = np.tile(0.25 * np.eye(TERMS)[0], (n_groups, 1)) if guessing else None
-    try:
-        return evidence(model, model.specification.start, put, (n_groups, TERMS), covariance, ridge)
-    finally:
-        for data in held:
-            data.set_value(np.empty((n_groups, 0)))
+    ridge = np.tile(0.25 * np.eye(TERMS)[0], n_groups) if guessing else None
+    return evidence(target, PRIOR_SD**2 * np.kron(between, np.eye(TERMS)), ridge)

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayespsych.engine.backend.compile_cache import njit
 from bayespsych.engine.backend.lanes import WIDTH, add, larger, load, spread, store, times, total
+from bayespsych.engine.backend.self_contained import SelfContained
 from bayespsych.irt.model.kernels.prior_rows import FAST, blend, lay_rows, pull_rows, weigh_rows
 
 # Rows peak at 1, and a product starts at TOP. The two floors keep float32 out of its slow subnormal range
@@ -20,7 +21,7 @@ TOP, PRODUCT_FLOOR, ROW_FLOOR, TRUSTED = 1e35, 1e-3, 1e-34, 1e10
 BATCH, FLUSH_EVERY = 512, 16384
 
 
-@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy", pipeline_class=SelfContained)
 def block_tables(
     log_probs: np.ndarray,
     mean: np.ndarray,

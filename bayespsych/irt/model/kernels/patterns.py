@@ -19,21 +19,30 @@ class Patterns:
     parent, answer : int32 (node,)
         Each node's parent, and the answer that it adds, as a position among all items' categories.
         Node 0 is the root. Parents come before their children.
-    leaves, uses : int32 (row,), float (row,)
-        The nodes that people end on, and how many people do. Kernels keep a table row for each.
+    leaves : int32 (row,)
+        The nodes that people end on. Kernels keep a table row for each.
     offsets, rows : int64 (pattern + 1,), uint32 (entry,)
         Pattern p has the rows ``rows[offsets[p]:offsets[p + 1]]``.
-    count, key : float (pattern,), int32 (pattern,)
+    key : int32 (pattern,)
+    pattern : int (person,)
+        One past the last for someone with no answers.
     """
 
     parent: np.ndarray
     answer: np.ndarray
     leaves: np.ndarray
-    uses: np.ndarray
     offsets: np.ndarray
     rows: np.ndarray
-    count: np.ndarray
     key: np.ndarray
+    pattern: np.ndarray
+
+    def count(self, weights: np.ndarray) -> np.ndarray:
+        """The weight of the people with each pattern."""
+        return np.bincount(self.pattern, weights, len(self.key) + 1)[:-1]
+
+    def uses(self, count: np.ndarray) -> np.ndarray:
+        """The weight of the people who end on each leaf."""
+        return np.bincount(self.rows, np.repeat(count, np.diff(self.offsets)), len(self.leaves))
 
 
 def pack(codes: np.ndarray, first_answer: np.ndarray, key: np.ndarray, most_leaves: int) -> Patterns:
@@ -77,21 +86,21 @@ def pack(codes: np.ndarray, first_answer: np.ndarray, key: np.ndarray, most_leav
         lengths[people] += 1
         paths[people, lengths[people]] = ends
     # Big-endian bytes sort as numbers do, so patterns come out by key, and neighbours share rows.
-    distinct, count = np.unique(as_records(paths[lengths > 0]), return_counts=True)
+    distinct, which = np.unique(as_records(paths[lengths > 0]), return_inverse=True)
+    pattern = np.full(len(codes), len(distinct))
+    pattern[lengths > 0] = which
     paths = distinct.view(">u4").reshape(len(distinct), -1).astype(np.int32)
     entries = paths[:, 1:][paths[:, 1:] > 0]
     lengths = np.count_nonzero(paths[:, 1:], axis=1)
-    uses = np.bincount(entries, np.repeat(count, lengths), minlength=n_nodes)
-    is_leaf = uses > 0
+    is_leaf = np.bincount(entries, minlength=n_nodes) > 0
     return Patterns(
         parent=np.concatenate(parents).astype(np.int32),
         answer=np.concatenate(answers).astype(np.int32),
         leaves=np.flatnonzero(is_leaf).astype(np.int32),
-        uses=uses[is_leaf],
         offsets=np.concatenate([[0], np.cumsum(lengths)]),
         rows=(np.cumsum(is_leaf) - 1).astype(np.uint32)[entries],
-        count=count.astype(float),
         key=paths[:, 0].copy(),
+        pattern=pattern,
     )
 
 

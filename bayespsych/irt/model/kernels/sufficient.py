@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from bayespsych.engine.backend.compile_cache import njit
+from bayespsych.engine.backend.self_contained import SelfContained
 from bayespsych.irt.model.kernels.prior_rows import FAST, blend, lay_rows, pull_rows, weigh_rows
 
 # Only a wild point in warm-up needs more, over all of a form's rows, and it is rejected.
 MOST_KNOTS = 50_000
 
 
-@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy", pipeline_class=SelfContained)
 def sufficient_statistic(
     a: np.ndarray,
     intercept: np.ndarray,

@@ -1,0 +1,106 @@
+"""A few people who stand in for many while sampling, with an error that is measured against everyone.
+
+Their likelihood is scaled up, and corrected so that at one point it has everyone's value, gradient and curvature. If
+what is left of the error varies over the draws with some SD, no posterior mean has moved by more than that many of
+its own SDs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayespsych.engine.backend.compile_cache import njit
+from bayespsych.engine.backend.density import LogDensity
+from bayespsych.engine.backend.op import kernel_op
+from bayespsych.engine.graphs import graph_work
+from bayespsych.engine.target import Target
+from bayespsych.engine.warm_start import Frame
+
+# The error's largest SD, and the furthest that it may lie from its mean on any draw.
+TOLERANCE, WORST = 0.1, 0.5
+CHECKED_DRAWS = 200
+# A size is tried if, on a few draws made beforehand, its error stays within this share of the tolerance.
+FORESEEN_DRAWS, CAUTION = 32, 0.7
+# Steps in posterior SDs: for the curvature, and for the derivatives of the coordinates.
+STEP, SHORT_STEP = 0.2, 1e-4
+
+
+class StandIn(NamedTuple):
+    size: int
+    density: LogDensity
+
+
+class StandIns:
+    """Ever larger stand-ins for the people of an `exact` density, which is in the `frame` of its mode."""
+
+    def __init__(self, target: Target, exact: LogDensity, frame: Frame) -> None:
+        self._target, self._exact, self._frame = target, exact, frame
+        self._sizes = iter(target.sketch_sizes)
+        self._steps = STEP * np.eye(target.size + 1, target.size, -1)
+        self._gradients = exact.at(self._steps)[1]
+        self._try_on(exact.unconstrained(np.random.default_rng(0).normal(size=(FORESEEN_DRAWS, target.size))))
+
+    def next(self) -> StandIn | None:
+        """The smallest that is left and seems good enough."""
+        for size in self._sizes:
+            density = self._corrected(size)
+            if _is_small(density.at(self._points)[0] - self._values, CAUTION):
+                density.rebase(*self.frame())
+                return StandIn(size, density)
+        return None
+
+    def frame(self) -> Frame:
+        """The frame of everyone's own curvature."""
+        return self._frame.whitened((self._gradients[0] - self._gradients[1:]) / STEP).aligned()
+
+    def error(self, points: np.ndarray, values: np.ndarray) -> float | None:
+        """The SD of the error, from a stand-in's log density at its draws; None if it is too large."""
+        chosen = np.linspace(0, values.size - 1, min(CHECKED_DRAWS, values.size)).astype(int)
+        self._try_on(points.reshape(values.size, -1)[chosen])
+        errors = values.ravel()[chosen] - self._values
+        return float(np.std(errors, ddof=1)) if _is_small(errors, 1) else None
+
+    def _try_on(self, points: np.ndarray) -> None:
+        self._exact.rebase(np.empty(0), np.empty((0, 0)))
+        self._points, self._values = points, self._exact.at(points)[0]
+
+    def _corrected(self, size: int) -> LogDensity:
+        target, (centre, basis) = self._target, self._frame
+        value, coordinates = target.sketch(size, centre)
+        plain = target.density(value)
+        plain.rebase(centre, basis)
+        lacking = self._gradients - plain.at(self._steps)[1]
+        curvature = (lacking[1:] - lacking[0]) / STEP
+        moves = SHORT_STEP * np.vstack([0 * centre, basis, -basis])
+        found = target.at(centre + moves, [coordinates])[0]
+        slopes = np.subtract(*np.split(found[1:], 2)) / (2 * SHORT_STEP)
+        # Some coordinates are fixed or tied to others, and some parameters, such as a prior's, move none of them.
+        lengths = np.linalg.norm(slopes, axis=0)
+        moved = np.flatnonzero(lengths > 1e-9)
+        slopes = slopes[:, moved] / lengths[moved]
+        inverse = np.linalg.pinv(slopes.T @ slopes, rtol=1e-11, hermitian=True) @ slopes.T
+        matrix = inverse @ (curvature + curvature.T) @ inverse.T / 2
+        with graph_work():
+            offset = (coordinates[moved] - found[0, moved]) / lengths[moved]
+            return target.density(value + kernel_op(quadratic, [offset], [matrix]))
+
+
+def _is_small(errors: np.ndarray, share: float) -> bool:
+    if not np.isfinite(errors).all():
+        return False
+    errors = errors - errors.mean()
+    return bool(np.std(errors, ddof=1) <= share * TOLERANCE and np.abs(errors).max() <= share * WORST)
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def quadratic(x: np.ndarray, matrix: np.ndarray) -> tuple[float, np.ndarray]:
+    """Half of ``x @ matrix @ x``, and its gradient. Only the lower triangle is read."""
+    value, gradient = 0.0, np.zeros(len(x))
+    for i in range(len(x)):
+        row, along, total = matrix[i], x[i], 0.0
+        for j in range(np.uint64(i)):
+            total += row[j] * x[j]
+            gradient[j] += row[j] * along
+        gradient[i] = total + row[i] * along
+        value += along * (total + row[i] * along / 2)
+    return value, gradient
