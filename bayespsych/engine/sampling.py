@@ -112,8 +112,8 @@ def sample(
                 continue
             idata = target.trace(points, statistics)
             posterior = idata["posterior"].to_dataset()
-            coarse = target.likelihood and refinements < MOST_REFINEMENTS
-            if coarse and target.likelihood.refine(checked_draws(model, posterior)):
+            refinable = target.likelihood if refinements < MOST_REFINEMENTS else None
+            if refinable and refinable.refine(checked_draws(model, posterior)):
                 refinements += 1
                 course.lay()
             elif statistics["diverging"].any() and len(rates) > 1:

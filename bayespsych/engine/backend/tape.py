@@ -165,7 +165,7 @@ class Tape:
                 # The sampler rejects such a point, as it does any with no density.
                 results = [np.nan] * len(outputs)
             for out, result in zip(outputs, results, strict=True):
-                _, view, places = _memory(cells, out.at)
+                view, places = _memory(cells, out.at)[1:]
                 view[places] = result
 
         def backwards(cells: int, slopes: int, *_: int) -> None:
