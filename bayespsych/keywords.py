@@ -2,6 +2,7 @@
 
 The tables of public names pass what they export through `checked`, so no function has a decorator of its
 own. Nothing is inspected until Python has itself refused a keyword, however far ``**options`` carried it.
+Since every public call passes here, this is also where one that lasts is given its display of progress.
 """
 
 import inspect
@@ -14,6 +15,7 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from bayespsych.errors import KeywordError
+from bayespsych.progress import calling
 
 REFUSAL = re.compile(r"(\S+)\(\) got an unexpected keyword argument '([^']*)'")
 
@@ -83,7 +85,8 @@ def _checking(function: Callable[..., Any], subject: bool = False) -> Any:
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         try:
-            result = function(*args, **keywords)
+            with calling(call.__name__, keywords.get("progress", True)):
+                result = function(*args, **keywords)
         except TypeError as error:
             keyword, further = _refused(error)
             if keyword not in keywords:

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -48,7 +48,7 @@ def show_progress(wanted: bool) -> Iterator[None]:
 def working(name: str, total: float | None = None) -> Iterator[Stage]:
     """Name the work of a block or, as a decorator, of a function."""
     stage = Stage(name, total)
-    if not _wanted.get() or threading.current_thread() is not threading.main_thread():
+    if not _shows():
         yield stage
         return
     finished = threading.Event()
@@ -59,10 +59,25 @@ def working(name: str, total: float | None = None) -> Iterator[Stage]:
             display.start()
         yield stage
     finally:
-        _stages[:] = [other for other in _stages if other is not stage]
+        _stages[:] = [] if display else [other for other in _stages if other is not stage]
         finished.set()
         if display and display.is_alive():
             display.join()
+
+
+def calling(name: str, progress: object = True) -> AbstractContextManager[object]:
+    """The stage of a public call that a user made, given its ``progress=``. Our own calls add none."""
+    if not progress:
+        return show_progress(False)
+    return nullcontext() if _stages or not _shows() else working(name.strip("_"))
+
+
+def _shows() -> bool:
+    try:
+        watched = bool(_stages) or "ipykernel" in sys.modules or sys.stderr.isatty()
+    except (AttributeError, ValueError):  # It may be absent, closed, or a logger's stand-in.
+        return False
+    return watched and _wanted.get() and threading.current_thread() is threading.main_thread()
 
 
 def counted[T](things: Collection[T], name: str) -> Iterator[T]:
@@ -86,7 +101,7 @@ def _display(finished: threading.Event) -> None:
     def line() -> Table:
         stages, row = list(_stages), Table.grid(padding=(0, 1))
         measured = next((each for each in reversed(stages) if (each.total or 0) > 1), Stage(""))
-        names = Text(": ".join(dict.fromkeys(each.name for each in stages)), no_wrap=True)
+        names = Text(": ".join(dict.fromkeys(each.name for each in stages if each.name)), no_wrap=True)
         row.add_row(
             ProgressBar(measured.total, measured.done, 20), f"{time.monotonic() - began:.0f} s", names
         )
@@ -103,6 +118,6 @@ def _display(finished: threading.Event) -> None:
         shown.update({"text/plain": ""}, raw=True)
     elif console.is_interactive:
         # What is printed meanwhile goes above the line, unless it is bound for a file.
-        above = sys.stdout is not None and sys.stdout.isatty()
+        above = Console().is_terminal
         with Live(console=console, transient=True, redirect_stdout=above, get_renderable=line):
             finished.wait()

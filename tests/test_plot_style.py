@@ -1,8 +1,17 @@
+import base64
+import io
+import re
+from functools import partial
+
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+from PIL import Image
 
 from bayespsych.plots import style
 from bayespsych.plots.style import styled
+from bayespsych.publishing.output import Output
+from bayespsych.report import Analysis, Content, Figure, Report, Section
 from tests.kinds.legibility import colour_faults
 
 # How to draw the k-th series, and the part of the style that tells it from the others.
@@ -39,3 +48,23 @@ def test_a_plot_restores_the_users_style_but_not_what_a_notebooks_backend_set():
     with plt.rc_context({"font.size": 20, "interactive": False}):
         assert first_figure() == 9
         assert (plt.rcParams["font.size"], plt.rcParams["interactive"]) == (20, True)
+
+
+def test_a_run_draws_a_plot_once_for_its_folder_and_its_page_and_another_plot_anew(tmp_path):
+    drawn = []
+
+    @styled
+    def line(heights, slope=1.0):
+        drawn.append(slope)
+        ax = style.one_axes(None)
+        ax.plot(slope * heights)
+        return ax
+
+    output, heights = Output(tmp_path), np.arange(3)
+    output.plot("line", partial(line, heights))
+    figures = [Figure("Steep", partial(line, heights, slope=-2.0)), Figure("Plain", partial(line, heights))]
+    output.report(Report("Lines", [Analysis(Content(sections=[Section("Lines", figures)]))]))
+    assert drawn == [1.0, -2.0] and not plt.get_fignums()
+    found = re.findall('base64,([^"]*)', (tmp_path / "report.html").read_text("utf-8"))
+    steep, plain = (np.asarray(Image.open(io.BytesIO(base64.b64decode(text)))) for text in found)
+    assert np.array_equal(plain, Image.open(tmp_path / "line.png")) and not np.array_equal(plain, steep)

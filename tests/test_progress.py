@@ -2,6 +2,7 @@ import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 
 import bayespsych as bp
@@ -73,3 +74,14 @@ def test_short_work_logs_threads_and_a_switch_get_nothing(screen):
         assert not work()
     with ThreadPoolExecutor() as pool:
         assert not pool.submit(work).result()
+
+
+def test_any_public_call_is_named_unless_it_is_told_to_be_quiet(screen):
+    def analysis(theta):
+        return float(terminal.drawn.wait(patience)), 1.0
+
+    values, terminal, patience = pd.DataFrame({"pv1": [0.0], "pv2": [1.0]}), screen("pool"), 60
+    assert bp.pool(values, analysis)["estimate"].item() == 1
+    terminal, patience = screen(), 0.2
+    with progress.calling("fit_irt", progress=False):
+        assert bp.pool(values, analysis)["estimate"].item() == 0

@@ -17,6 +17,7 @@ from bayespsych.cli.flags import as_flags
 from bayespsych.engine.backend.collector import seldom_collecting
 from bayespsych.errors import DataError, MeasurementWarning, ModelError
 from bayespsych.fits.constructs import TABLE
+from bayespsych.progress import calling
 from bayespsych.version import __version__
 
 USER_ERROR, INTERRUPTED = 2, 130
@@ -42,6 +43,7 @@ def build_parser(words: Sequence[str] = ()) -> argparse.ArgumentParser:
             module = modules.get(name) or importlib.import_module("bayespsych.cli.analyses")
             command.set_defaults(command=name, run=module.run, parser=command)
             module.add_arguments(command)
+            command.add_argument("--no-progress", action="store_true", help="show no line of progress")
     return parser
 
 
@@ -64,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"warning: {as_flags(str(message), args.parser)}", file=sys.stderr)
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), calling(args.command, not args.no_progress):
             warnings.simplefilter("default", MeasurementWarning)
             warnings.showwarning = show
             return int(args.run(args))

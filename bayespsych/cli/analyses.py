@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         about = "a name for each file's group (default: the file's own)"
         add("--names", metavar="NAME", nargs="+", action="extend", help=about)
     add_out_flag(parser, required=command in CONSTRUCTS)
-    add("--no-progress", action="store_true", help="show no progress bar")
     add_flags(parser, kind)
     add_flags(parser, Reading, Reading.heeded(kind.reads))
     add_flags(parser, Settings)
@@ -37,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
 
     procedure, settings = from_flags(args, part(args.command, "analysis")), from_flags(args, Settings)
     sources = _forms(args) if procedure.takes_forms else {"": args.files[0]}
-    progress = not args.no_progress and sys.stdout.isatty()
+    progress = not args.no_progress
     work = procedure.check(Job(settings, from_flags(args, Reading), sources, progress, say=say))
     if args.out is None:
         analysis = procedure.run(replace(work, tables={}, plots={}), Output(Path(os.devnull))).analysis

@@ -11,6 +11,7 @@ import pandas as pd
 from bayespsych.data.patterns import distinct
 from bayespsych.errors import DataError, ModelError, listing, warn
 from bayespsych.fits.base import people_of
+from bayespsych.progress import counted
 
 # Importance ratios that span less than this, on the log scale, have no tail for PSIS to smooth.
 NARROW = 0.5
@@ -101,7 +102,7 @@ def compare(fits: Mapping[Any, Any]) -> Comparison:
     _require_comparable(fits)
     if failed := [name for name, fit in fits.items() if not fit.diagnostics().ok]:
         warn(f"The diagnostics of {listing(failed)} fail, so the comparison may be wrong.")
-    loo = {name: _leave_one_out(fit) for name, fit in fits.items()}
+    loo = {name: _leave_one_out(fits[name]) for name in counted(fits, "Cross-validating")}
     best = max(loo.values(), key=lambda one: one.counts @ one.elpd)
     rows = []
     for one in loo.values():
@@ -164,8 +165,7 @@ def _leave_one_out(fit: Any) -> _Pointwise:
     parts = []
     for chunk, counts in fit.comparer.log_likelihoods(fit):
         loglik = chunk.transpose("pattern", ...).to_numpy().reshape(len(counts), -1)
-        patterns, pattern, _ = distinct(loglik)
-        parts.append(np.vstack([_importance_sampling(patterns)[:, pattern], counts]))
+        parts.append(np.vstack([_importance_sampling(loglik), counts]))
     return _Pointwise(*np.hstack(parts))
 
 
@@ -177,10 +177,12 @@ def _importance_sampling(loglik: np.ndarray) -> np.ndarray:
     # ArviZ takes a millisecond for a row, and in a large sample nearly all are narrow.
     wide = np.ptp(loglik, axis=1) > NARROW
     if wide.any():
-        elpd, pareto_k, p_loo = array_stats.loo(loglik[wide, None])
-        found[:, wide] = elpd, p_loo, pareto_k
-    level = loglik[~wide, 0]
-    ratios = np.exp(level[:, None] - loglik[~wide])
+        patterns, pattern, _ = distinct(loglik[wide])
+        elpd, pareto_k, p_loo = array_stats.loo(patterns[:, None])
+        found[:, wide] = np.array([elpd, p_loo, pareto_k])[:, pattern]
+    narrow = loglik[~wide] if wide.any() else loglik
+    level = narrow[:, 0]
+    ratios = np.exp(level[:, None] - narrow)
     inverse = np.log(ratios.mean(axis=1))
     found[:2, ~wide] = level - inverse, np.log((1 / ratios).mean(axis=1)) + inverse
     return found

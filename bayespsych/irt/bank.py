@@ -22,6 +22,7 @@ from bayespsych.irt.population import Number, Population, normalised
 from bayespsych.irt.posteriors import chosen_draws, representative
 from bayespsych.irt.reporting import conversion
 from bayespsych.irt.reporting.rule import Scale
+from bayespsych.methods import remembered
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -320,7 +321,7 @@ class ItemBank(ItemCurves):
 
     def representative(self, draws: int | None = None) -> Self:
         """The bank with a few draws along ``draw``, which score people as all of them would."""
-        return representative(self, chosen_draws(self, draws)) if self.draw_dims else self
+        return _representative(self, draws) if self.draw_dims else self
 
     def score_table(self, *, prob: float = 0.95, draws: int | None = None) -> pd.DataFrame:
         """The EAP of each sum score on the whole test.
@@ -331,7 +332,7 @@ class ItemBank(ItemCurves):
             By ``sum_score``, in the data's own values: ``theta``, ``sd``, ``lower``, ``upper``, and the
             ``proportion`` of the population expected to get that score.
         """
-        table = scoring.score_table(self.scored.representative(draws), prob)
+        table = _score_table(self, prob, draws).copy()
         if self.scale and self.scale.prior:
             frozen = conversion.scoring_bank(self, self.scale)
             table[scoring.COLUMNS] = scoring.score_table(frozen.representative(draws), prob)[scoring.COLUMNS]
@@ -407,3 +408,13 @@ class ItemBank(ItemCurves):
                 )
         pairs = zip(values, self.layout.points, strict=True)
         return np.array([[MISSING if np.isnan(x) else points.index(x) for x, points in pairs]], dtype=np.int8)
+
+
+@remembered
+def _representative[T: ItemBank](bank: T, draws: int | None) -> T:
+    return representative(bank, chosen_draws(bank, draws))
+
+
+@remembered
+def _score_table(bank: ItemBank, prob: float, draws: int | None) -> pd.DataFrame:
+    return scoring.score_table(bank.scored.representative(draws), prob)

@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
+from bayespsych.cores import in_threads
 from bayespsych.errors import ModelError, listing
 from bayespsych.irt import curves, likelihood
 from bayespsych.irt.nodes import node_spacing, spaced
 from bayespsych.irt.parameters import ItemParameters
 
-TABLE_CELLS = 2**19  # Draws are taken a few at a time, so that tables stay in the processor's cache.
+TABLE_CELLS = 2**18  # Draws are taken a few at a time, so that tables stay in the processor's cache.
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -125,9 +126,12 @@ class ItemCurves(ItemParameters):
         lead, flat = self.a.shape[:-1], self.flat_arrays
         found = np.empty((len(flat["a"]), *map(len, coords.values()), len(nodes)))
         each = max(TABLE_CELLS // (len(nodes) * curves.first_row(self.layout)[-1]), 1)
-        for start in range(0, len(found), each):
+
+        def fill(start: int) -> None:
             some = {key: values[start : start + each] for key, values in flat.items()}
             found[start : start + each] = function(self.layout, some, nodes)
+
+        in_threads(fill, range(0, len(found), each))
         drawn = {dim: self.parameters[dim] for dim in self.draw_dims if dim in self.parameters.coords}
         dims = (*self.draw_dims, *coords, "theta")
         return xr.DataArray(

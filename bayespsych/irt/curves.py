@@ -20,7 +20,13 @@ def first_row(layout: Layout) -> np.ndarray:
 
 def by_item(layout: Layout, table: np.ndarray) -> np.ndarray:
     """Sum a table over each item's categories."""
-    return np.add.reduceat(table, first_row(layout)[:-1], axis=-2)
+    # `np.add.reduceat` takes five times as long.
+    first = first_row(layout)[:-1]
+    sums = table[..., first, :] + table[..., first + 1, :]
+    for category in range(2, layout.n_categories.max()):
+        has = layout.n_categories > category
+        sums[..., has, :] += table[..., first[has] + category, :]
+    return sums
 
 
 def log_probs(layout: Layout, parameters: Arrays, theta: np.ndarray) -> np.ndarray:
@@ -67,8 +73,10 @@ def expected_score(layout: Layout, parameters: Arrays, theta: np.ndarray) -> np.
 
 def information(layout: Layout, parameters: Arrays, theta: np.ndarray) -> np.ndarray:
     """Each item's Fisher information, ``(..., item, node)``."""
-    at, slope, _ = derivatives(layout, parameters, theta)
-    return by_item(layout, np.exp(at) * slope**2)
+    # The root of a probability has a slope whose square is a quarter of that category's information.
+    step = 1e-4 / steepest(layout, parameters)
+    below, above = (np.exp(log_probs(layout, parameters, theta + shift) / 2) for shift in (-step, step))
+    return by_item(layout, (above - below) ** 2) / step**2
 
 
 def locations(layout: Layout, parameters: Arrays, rp: float) -> np.ndarray:

@@ -49,7 +49,12 @@ def sum_score_likelihood(layout: Layout, table: np.ndarray) -> tuple[np.ndarray,
     columns = np.moveaxis(table, -2, 0)
     chances = np.exp(columns.reshape(len(columns), -1), order="C")
     # A score can be reached if it has a chance when all categories are alike. Ones never underflow.
-    reached = lord_wingersky(np.ones((len(columns), 1)), first_row(layout), whole // unit)[:, 0] > 0
-    found = lord_wingersky(chances, first_row(layout), whole // unit)[reached]
+    steps = (
+        first_row(layout),
+        whole // unit,
+        np.maximum.reduceat(whole // unit, first_row(layout)[:-1]).cumsum(),
+    )
+    reached = lord_wingersky(np.ones((len(columns), 1)), *steps)[:, 0] > 0
+    found = lord_wingersky(chances, *steps)[reached]
     scores = lowest.sum() + np.flatnonzero(reached) * (unit / 1e6)
     return scores, np.moveaxis(found.reshape(len(scores), *columns.shape[1:]), 0, -2)

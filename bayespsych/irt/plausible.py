@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayespsych.cores import in_threads
 from bayespsych.draws import tails
-from bayespsych.engine.backend.compile_cache import njit
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt import curves
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.nodes import fullest_forms, node_spacing, spaced
 from bayespsych.irt.population import PersonPriors
-from bayespsych.irt.population_loops import Packed, log_densities
 
 REACH = 7.0  # Prior SDs covered beyond every prior mean
 
@@ -23,56 +22,25 @@ def draw_values(
     bank: ItemBank, codes: np.ndarray, priors: PersonPriors, generator: np.random.Generator
 ) -> np.ndarray:
     """One theta for each person under each of the bank's draws, ``(person, draw)``; NaN without responses."""
-    given = indicators(bank.layout, codes)
-    starts, rows = given.indptr.astype(np.int64), given.indices.astype(np.int64)
+    from bayespsych.irt.scoring_loops import draw_thetas, rows_of
+
+    starts, rows = rows_of(indicators(bank.layout, codes))
     flat, population, cell = bank.flat_arrays, priors.population, priors.cell.astype(np.int64)
     nodes = spaced(population, REACH, node_spacing(bank.layout, flat, population, fullest_forms(codes)) / 2)
     values, order = np.empty((len(flat["a"]), len(codes))), np.argsort(cell, kind="stable")
-    for draw, found in enumerate(values):
+    # The first draw finds the nodes that matter to each person, and the others start from those.
+    windows = np.tile([0, len(nodes)], (len(codes), 1))
+
+    def fill(piece: tuple[int, np.ndarray]) -> None:
+        draw, chance = piece
         table = curves.log_probs(bank.layout, {name: x[draw] for name, x in flat.items()}, nodes)
-        prior = population.isel(draw=[draw]).packed()
-        found[:] = _draw(table, starts, rows, nodes, prior, cell, order, generator.random(len(codes)))
+        prior, own = population.isel(draw=[draw]).packed(), windows.copy() if draw else windows
+        values[draw] = draw_thetas(table, starts, rows, nodes, prior, cell, order, chance, own)
+
+    pieces = ((draw, generator.random(len(codes))) for draw in range(len(values)))
+    fill(next(pieces))
+    in_threads(fill, pieces, "Plausible values", len(values) - 1)
     return np.where(np.diff(starts) > 0, values, np.nan).T
-
-
-@njit(cache=True, nogil=True)
-def _draw(
-    table: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    nodes: np.ndarray,
-    prior: Packed,
-    cell: np.ndarray,
-    order: np.ndarray,
-    chance: np.ndarray,
-) -> np.ndarray:
-    """Invert each person's posterior distribution, taking its logarithm as linear between nodes."""
-    found, logs, below = np.empty(len(cell)), np.empty(len(nodes)), np.empty(len(nodes))
-    shared, held = np.empty(len(nodes)), -1
-    # People are taken cell by cell, since a learned shape's density costs more than their answers do.
-    for person in order:
-        if cell[person] != held:
-            held = cell[person]
-            log_densities(shared, prior, held, nodes)
-        for k in range(len(nodes)):
-            logs[k] = shared[k]
-        for row in rows[starts[person] : starts[person + 1]]:
-            line = table[row]
-            for k in range(len(nodes)):
-                logs[k] += line[k]
-        peak, last = logs.max(), 0.0
-        below[0] = 0.0
-        for k in range(1, len(nodes)):
-            height = np.exp(logs[k] - peak) if logs[k] > peak - 18 else 0.0
-            rise = logs[k] - logs[k - 1]
-            below[k] = below[k - 1] + ((height - last) / rise if abs(rise) > 1e-6 and last > 0 else height)
-            last = height
-        target = chance[person] * below[-1]
-        k = min(np.searchsorted(below, target, side="right"), len(nodes) - 1)
-        share, rise = (target - below[k - 1]) / (below[k] - below[k - 1]), logs[k] - logs[k - 1]
-        along = np.log1p(share * np.expm1(rise)) / rise if 1e-6 < abs(rise) < 30 else share
-        found[person] = nodes[k - 1] + along * (nodes[1] - nodes[0])
-    return found
 
 
 def pool(

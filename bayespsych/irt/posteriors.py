@@ -5,18 +5,20 @@ last bit alone or in a batch. Everyone starts on one grid, and moves to a finer 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from bayespsych.cores import in_threads
 from bayespsych.errors import ModelError
 from bayespsych.irt import curves
 from bayespsych.irt.construction import in_order
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.nodes import node_spacing, spaced
 from bayespsych.irt.parameters import ItemParameters
-from bayespsych.irt.population import PersonPriors
+from bayespsych.irt.population import PersonPriors, Population
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -26,7 +28,7 @@ type Tabulation = Callable[[np.ndarray], np.ndarray]  # nodes -> log-probabiliti
 FEWEST_DRAWS, MOST_DRAWS = 32, 512
 SD_ERROR = 0.002  # The Monte Carlo error that the number of draws aims at, as a share of a score's SD
 MOST_NODES = 20_000
-CHUNK = 2**22  # Responses handled at a time
+CHUNK = 2**23  # Responses times draws handled at a time
 
 
 class Posteriors(NamedTuple):
@@ -71,9 +73,8 @@ def summarise_rows(
     priors: PersonPriors | None = None,
 ) -> Posteriors:
     """`summarise` for any evidence whose log-likelihood is a sum of some `rows` of a `table`."""
-    found = _integrate(
-        bank, table, rows, priors or PersonPriors.shared(bank.prior, people), levels, cuts, False
-    )
+    priors = priors or PersonPriors.shared(bank.prior, people)
+    found = _integrate(bank, table, rows, priors, levels, cuts, False, _first_grid(bank))
     split = 3 + len(levels)
     return Posteriors(found[:, 0], np.sqrt(found[:, 1]), found[:, 2], found[:, 3:split], found[:, split:])
 
@@ -81,11 +82,14 @@ def summarise_rows(
 def log_marginal(bank: ItemParameters, codes: np.ndarray, priors: PersonPriors | None = None) -> np.ndarray:
     """Each person's log-likelihood with theta integrated out, ``(..., person)``, under every draw."""
     priors = priors or PersonPriors.shared(bank.prior, len(codes))
-    given, parts = indicators(bank.layout, codes), []
-    for start in range(0, priors.population.mean.sizes["draw"], FEWEST_DRAWS):
+    given, grid = indicators(bank.layout, codes), _first_grid(bank)
+
+    def under(start: int) -> np.ndarray:
         some = slice(start, start + FEWEST_DRAWS)
         own = PersonPriors(priors.population.isel(draw=some), priors.cell)
-        parts.append(_integrate(bank, table_of(bank, some), given.__getitem__, own, (), (), True).T)
+        return _integrate(bank, table_of(bank, some), given.__getitem__, own, (), (), True, grid).T
+
+    parts = in_threads(under, range(0, priors.population.mean.sizes["draw"], FEWEST_DRAWS))
     return np.concatenate(parts).reshape(*bank.a.shape[:-1], len(codes))
 
 
@@ -159,6 +163,13 @@ def _pilot_answers(bank: ItemParameters) -> np.ndarray:
     return curves.draw_categories(np.concatenate([chances, at_random], axis=-1), np.random.default_rng(0))
 
 
+def _first_grid(bank: ItemParameters) -> tuple[Population, float]:
+    """Its population and spacing. The items alone set them, so that they are the same whoever is scored."""
+    everyone = bank.population.flat("cell").map(lambda draws: draws.mean(["cell", "draw"]))
+    spacing = node_spacing(bank.layout, bank.arrays, everyone, np.zeros((1, len(bank.items))))
+    return everyone, min(spacing, everyone.narrowest(), float(everyone.sd) / 5)
+
+
 def _integrate(
     bank: ItemParameters,
     table: Tabulation,
@@ -167,13 +178,11 @@ def _integrate(
     levels: Sequence[float],
     cuts: Sequence[float],
     marginal: bool,
+    first_grid: tuple[Population, float],
 ) -> np.ndarray:
     from bayespsych.irt import scoring_loops as kernels
 
-    # The items alone set the first grid, so that it is the same whoever is scored.
-    everyone = bank.population.flat("cell").map(lambda draws: draws.mean(["cell", "draw"]))
-    spacing = node_spacing(bank.layout, bank.arrays, everyone, np.zeros((1, len(bank.items))))
-    spacing = min(spacing, everyone.narrowest(), float(everyone.sd) / 5)
+    everyone, spacing = first_grid
     packed, central_prior = (
         population.packed()
         for population in (
@@ -183,6 +192,14 @@ def _integrate(
     )
     wanted, bounds = (np.array(x, dtype=float) for x in (levels, cuts))
     found = np.empty((len(priors.cell), packed.mean.shape[1] if marginal else 3 + len(wanted) + len(bounds)))
+
+    def fill(flat: np.ndarray, central: np.ndarray, nodes: np.ndarray, who: np.ndarray) -> np.ndarray:
+        verdict, own = np.empty(len(who), np.int8), np.zeros((len(who), found.shape[1]))
+        people = *kernels.rows_of(rows(who)), packed, central_prior, priors.cell[who].astype(np.int64)
+        kernels.integrate(flat, central, *people, nodes, wanted, bounds, marginal, verdict, own)
+        found[who] = own
+        return verdict
+
     # A grid is its reach in SDs and its fineness. The queue is taken in an order that visits each once.
     queue = {(8, 1): np.arange(len(priors.cell))}
     while queue:
@@ -195,18 +212,10 @@ def _integrate(
             )
         nodes = spaced(everyone, reach, spacing / fineness)
         laid = _node_major(table, nodes)
-        central, flat = laid.mean(axis=2), laid.reshape(len(laid), -1)
-        verdict = np.empty(len(waiting), dtype=np.int8)
-        each = max(CHUNK // len(bank.items), 1)
-        for start in range(0, len(waiting), each):
-            who = waiting[start : start + each]
-            given = rows(who)
-            starts, taken, cell = (
-                x.astype(np.int64) for x in (given.indptr, given.indices, priors.cell[who])
-            )
-            verdict[start : start + each], found[who] = kernels.integrate(
-                flat, central, starts, taken, packed, central_prior, cell, nodes, wanted, bounds, marginal
-            )
+        each = max(CHUNK // (len(bank.items) * max(laid.shape[2], FEWEST_DRAWS)), 1)
+        chunks = [waiting[start : start + each] for start in range(0, len(waiting), each)]
+        on_grid = partial(fill, laid.reshape(len(laid), -1), laid.mean(axis=2), nodes)
+        verdict = np.concatenate([np.empty(0, np.int8), *in_threads(on_grid, chunks, "Scoring")])
         for fault, grid in (
             (kernels.COARSE, (reach, 2 * fineness)),
             (kernels.NARROW, (reach * 3 // 2, fineness)),

@@ -21,6 +21,7 @@ from bayespsych.fits.constructs import part
 from bayespsych.procedures import words
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import Names, keywords_of, option
+from bayespsych.progress import counted
 from bayespsych.publishing.output import Output, nameless, score_files
 
 if TYPE_CHECKING:
@@ -63,11 +64,11 @@ class Work:
 
     def write(self, result: Any, output: Output) -> None:
         """Hand every table and plot to the publisher."""
-        for name, make in self.tables.items():
+        for name, make in counted(self.tables.items(), "Tables"):
             output.table(self.job.named(name), partial(make, result))
         for name, make in self.scores.items():
             output.scores(self.job.named(name), partial(make, result), result.provenance)
-        for name, draw in self.plots.items():
+        for name, draw in counted(self.plots.items(), "Plots"):
             output.plot(self.job.named(name), partial(draw, result))
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 from bayespsych.data import Responses
@@ -10,6 +9,7 @@ from bayespsych.data.table import several
 from bayespsych.errors import ModelError
 from bayespsych.fits.change import require_same_people
 from bayespsych.fits.subgroups import levels_by
+from bayespsych.methods import remembered
 from bayespsych.procedures.base import FitProcedure, Work
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import Names, given, option
@@ -37,14 +37,15 @@ class InUse(FitProcedure):
         if self.norms or self.norms_by:
             for name in several(self.norms_by):
                 levels_by(data, name)
-            tables["norms"] = methodcaller("norms", self.norms_by, prob=self.prob)
-            plots["norms"] = methodcaller("plot_norms", self.norms_by)
+            by = tuple(several(self.norms_by))
+            tables["norms"] = lambda fit: _norms(fit, by, self.prob)
+            plots["norms"] = lambda fit: _plots().norm_curves(_norms(fit, by, 0.95))
         if self.reliable_change:
             if not work.job.settings.save_people:
                 raise ModelError("reliable_change= is a table of people, and needs output with people.")
             require_same_people(data, after := _later(work.job, self.reliable_change, data))
             scores["change"] = cache(lambda fit: fit.reliable_change(data, after, prob=self.prob))
-            plots["change"] = lambda fit: _plot_change(scores["change"](fit))
+            plots["change"] = lambda fit: _plots().change_points(scores["change"](fit))
         return replace(work, tables=tables, plots=plots, scores=scores)
 
     def uses(self, fit: Any, shown: Any, work: Work) -> "Content":
@@ -52,7 +53,8 @@ class InUse(FitProcedure):
         from bayespsych.report import in_use
 
         change = work.scores["change"](fit) if self.reliable_change else None
-        return in_use.content(shown, several(self.norms_by) or self.norms, change)
+        norms = _norms(shown, tuple(several(self.norms_by)), 0.95) if self.norms or self.norms_by else None
+        return in_use.of_tables(norms, change)
 
     def reported(self, fit: Any, shown: Any, work: Work, output: Output) -> dict[str, Any]:
         from bayespsych.report import Content
@@ -78,7 +80,13 @@ def _later(job: Job, file: str, first: Responses) -> Responses:
     )
 
 
-def _plot_change(table: Any) -> None:
-    from bayespsych.plots.in_use import change_points
+@remembered
+def _norms(fit: Any, by: tuple[str, ...], prob: float) -> Any:
+    """The table, its plot and the report all want them."""
+    return fit.norms(list(by) or None, prob=prob)
 
-    change_points(table)
+
+def _plots() -> Any:
+    from bayespsych.plots import in_use
+
+    return in_use

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from bayespsych.data import Responses, Source
@@ -57,11 +58,7 @@ class Job:
         """The reader's keywords for one source, without the field-test items that only other forms have."""
         if not self.reading.unscored or len(self.sources) == 1:
             return self.reading
-        reading, tables = self.reading, {name: self.reading.open(file) for name, file in self.sources.items()}
-        items = {
-            name: table.text(reading.item or "item").dropna().unique() if reading.long else table.columns
-            for name, table in tables.items()
-        }
+        reading, items = self.reading, self._items
         # A name that no form has is kept, for the reader to refuse.
         kept = [
             name
@@ -69,6 +66,20 @@ class Job:
             if present(name, items[form]) or not any(present(name, own) for own in items.values())
         ]
         return replace(reading, unscored=kept or None)
+
+    @cached_property
+    def _items(self) -> dict[str, Any]:
+        """The items that each source may hold."""
+        reading, tables = (
+            self.reading,
+            ((name, self.reading.open(file)) for name, file in self.sources.items()),
+        )
+        return {
+            name: table.text(reading.item or "item").dropna().unique()
+            if reading.long
+            else list(table.columns)
+            for name, table in tables
+        }
 
     def shareable(self, data: Any) -> Any:
         """Responses or forms, without the small groups that output without people must not rest on."""

@@ -208,10 +208,17 @@ def _sampling(fit: Fit) -> str:
     seed = f" (seed {sampler.seed})" if sampler.seed is not None else ""
     diverged = count(found.divergences, "transition") if found.divergences else "no transition"
     verdict = "" if found.ok else " The fit did not pass its diagnostics, so its estimates are provisional."
+    stand_in = (
+        f" While sampling, {count(sampler.stand_in, 'person', 'people')}, reweighted and corrected, stood in for "
+        f"everyone. Against the exact log-likelihood the error's SD over the draws was "
+        f"{number(sampler.stand_in_error, 3)}, which bounds the shift of any posterior mean in its SDs."
+        if sampler.stand_in and sampler.stand_in_error is not None
+        else ""
+    )
     return (
         f"The posterior was sampled{how} in bayespsych {software['bayespsych']} and PyMC {software['pymc']} "
         f"(Abril-Pla et al., 2023), in {count(sampler.chains, 'chain')} of "
-        f"{count(sampler.draws, 'draw')}{tuning}{seed}. The largest R-hat was {number(found.rhat, 3)}, "
+        f"{count(sampler.draws, 'draw')}{tuning}{seed}.{stand_in} The largest R-hat was {number(found.rhat, 3)}, "
         f"the smallest bulk effective sample size was {number(found.ess_bulk, 0)} (Vehtari et al., 2021), "
         f"and {diverged} diverged.{verdict} Estimates are posterior medians "
         "with equal-tailed intervals. The table of priors lists every prior."

@@ -13,8 +13,14 @@ from bayespsych.report.content import Content, Element, Figure, Section, Table, 
 
 def content(fit: Any, norms: bool | str | list[str] = False, reliable_change: Any = None) -> Content:
     """`norms` is true or the ``by=`` of ``fit.norms``, and `reliable_change` a table from the method of that name."""
-    found = _norms(fit.norms(None if norms is True else norms)) if norms else Content()
-    return found if reliable_change is None else found + _change(reliable_change)
+    return of_tables(fit.norms(None if norms is True else norms) if norms else None, reliable_change)
+
+
+def of_tables(norms: pd.DataFrame | None, change: pd.DataFrame | None) -> Content:
+    """`content`, from whichever of the two tables there are."""
+    return (Content() if norms is None else _norms(norms)) + (
+        Content() if change is None else _change(change)
+    )
 
 
 def _norms(table: pd.DataFrame) -> Content:

@@ -9,11 +9,13 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.sparse import csr_array
 
 import bayespsych as bp
 from bayespsych.cli import main
 from bayespsych.fits import change
 from bayespsych.irt.assembly import Blueprint, score_reliability
+from bayespsych.irt.change import with_change
 from tests.kinds.cheap_draws import cheap_draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayespsych.MeasurementWarning")
@@ -86,9 +88,9 @@ def test_a_form_that_cannot_be_made_is_refused(fit, options, message):
 
 def test_change_has_the_closed_form_of_normal_errors():
     z, scores, errors = np.arange(-9, 9.01, 0.05), np.array([0.5, 2.0]), np.array([0.3, 0.6])
-    logs = [(stats.norm.logpdf(z, x, error)[None] for x, error in zip(scores, errors, strict=True))]
+    logs = stats.norm.logpdf(z, scores[:, None], errors[:, None])[None]
     table = change.paired(pd.Series([0.5]), pd.Series([2.0]))
-    found = change.with_change(table, lambda rows: logs, z, 10.0, 0.9).iloc[0]
+    found = with_change(table, logs, [csr_array([[1, 0]]), csr_array([[0, 1]])], z, 10.0, 0.9).iloc[0]
     design = np.array([[1, -0.5], [1, 0.5]]) / errors[:, None]
     covariance = np.linalg.inv(design.T @ design + np.diag([1 / 9, 1 / 2]))
     exact = stats.norm(10 * (covariance @ design.T @ (scores / errors))[1], 10 * covariance[1, 1] ** 0.5)

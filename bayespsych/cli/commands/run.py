@@ -4,7 +4,6 @@ It writes report.html, summary.csv, each analysis's fit and scores, and every ta
 """
 
 import argparse
-import sys
 
 from bayespsych.cli.console import say
 from bayespsych.cli.results import DIAGNOSTICS_FAILED, require_no_failures
@@ -15,7 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("recipe", metavar="RECIPE.toml")
     add("--out", metavar="DIR", help="the folder to write to (default: output/RECIPE)")
     add("--seed", type=int, help="in place of the recipe's")
-    add("--no-progress", action="store_true", help="show no progress bar")
     add = parser.add_argument_group("for a recipe with `by`").add_argument
     add("--workers", type=int, metavar="N", help="local processes (default: one for each core)")
     add("--client", metavar="ADDRESS", help="a Dask scheduler to use instead")
@@ -24,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from bayespsych.recipes import run_recipe
 
-    progress = not args.no_progress and sys.stdout.isatty()
+    progress = not args.no_progress
     cluster = {"client": args.client, "workers": args.workers}
     done = run_recipe(args.recipe, args.out, seed=args.seed, progress=progress, **cluster)
     say(repr(done))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from bayespsych.cores import each_in_threads
 from bayespsych.draws import summarize
 from bayespsych.irt.checks.statistics import LEAST_TOGETHER, Statistics
 from bayespsych.irt.layout import Layout
@@ -36,8 +37,7 @@ def predictive_checks(layout: Layout, codes: np.ndarray, replicates: Iterable[np
     pairs, (counts, item_rest, eigenvalue) = measure(codes)
     # A long test has too many pairs to keep, so they are summed as they come.
     total, squares, kept = np.zeros(pairs.shape), np.zeros(pairs.shape), []
-    for replicate in replicates:
-        replicated_pairs, others = measure(replicate)
+    for replicated_pairs, others in each_in_threads(measure, replicates):
         total += pairs - replicated_pairs
         squares += (pairs - replicated_pairs) ** 2
         kept.append(others)

@@ -12,6 +12,7 @@ from bayespsych.data.grouping import group_positions
 from bayespsych.irt import curves
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.population import Population
+from bayespsych.progress import counted
 
 # Replicated thetas are rounded to this many nodes, which adds under 0.1% to their variance.
 NODES = 201
@@ -45,7 +46,7 @@ class Respondents:
 def replicates(bank: ItemBank, sample: Respondents, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """One set of codes for each draw, missing where the sample's are."""
     flat, missing = bank.flat_arrays, sample.codes < 0
-    for draw in range(len(flat["a"])):
+    for draw in counted(range(len(flat["a"])), "Replicating the data"):
         theta = sample.population.isel(draw=draw).members(sample.group).draw(rng)
         nodes, spacing = np.linspace(theta.min(), theta.max() + 1e-9, NODES, retstep=True)
         node = np.rint((theta - nodes[0]) / spacing).astype(int)

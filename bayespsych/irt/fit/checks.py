@@ -108,5 +108,10 @@ def prior_sensitivity(fit: "IRTFit", names: str | Sequence[str] | None = None) -
 
     See `bayespsych.fits.sensitivity.prior_sensitivity`.
     """
+    return _sensitivity(fit).copy() if names is None else sensitivity.prior_sensitivity(fit, names)
+
+
+@remembered
+def _sensitivity(fit: "IRTFit") -> pd.DataFrame:
     parameters = [row for row in fit.summary().index if not row.startswith("trend[")]
-    return sensitivity.prior_sensitivity(fit, parameters if names is None else names)
+    return sensitivity.prior_sensitivity(fit, parameters)

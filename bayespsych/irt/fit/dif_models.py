@@ -110,7 +110,7 @@ def dif_fit(fit: "IRTFit") -> "IRTFit":
     # The data's own concerns were raised by this fit.
     with silenced():
         changes = {"drift": True, "marginal": True, "priors": SCALE_PRIORS}
-        freed = fit.refit(people_of(fit, "DIF"), progress=False, **changes)
+        freed = fit.refit(people_of(fit, "DIF"), **changes)
     return _kept(fit, freed, "")
 
 
@@ -132,7 +132,7 @@ def _regrouped(fit: "IRTFit", entry: str) -> DIFModel:
             drift=True,
             priors=SCALE_PRIORS | priors,
         )
-        freed = fitted(part("irt", "fit"), model, **fit.record.sampler.settings, progress=False)
+        freed = fitted(part("irt", "fit"), model, **fit.record.sampler.settings)
     return DIFModel(str(labels.name), _kept(fit, freed, f" by {labels.name}"), *left_out)
 
 

@@ -1,6 +1,6 @@
 """A calibration's norms, and people's change between two sittings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +12,7 @@ from bayespsych.fits import change
 from bayespsych.fits.base import generator, people_of
 from bayespsych.fits.norms import norm_table
 from bayespsych.irt import ItemBank, curves
+from bayespsych.irt.change import with_change
 from bayespsych.irt.encoding import padded_points
 from bayespsych.irt.fit.scores import calibrated, encoded
 from bayespsych.irt.likelihood import indicators
@@ -55,7 +56,8 @@ def reliable_change(
     """
     change.require_same_people(before, after)
     rule, pool, sittings = fit.scale_rule, fit.bank.pool, [calibrated(fit, data) for data in (before, after)]
-    table = change.paired(*(fit.bank.score(data, "eap")["theta"] for data in sittings))
+    scored = [fit.bank.score(data, "eap") for data in sittings]
+    table = change.paired(*(each["theta"] for each in scored))
     bank = scoring_bank(pool, rule) if rule else pool.scored
     given = [
         indicators(bank.layout, pool.scored_codes(data)[0])[data.people.get_indexer(table.index)]
@@ -65,14 +67,10 @@ def reliable_change(
     spacing = min(float(bank.point().sem().min()) / sd / 3, 1 / 10)
     z = np.arange(-REACH, REACH + spacing, spacing)
     tables = table_of(bank.representative(FEWEST_DRAWS))(mean + sd * z).clip(-1e6)
-
-    def likelihoods(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return ((given[0][rows] @ each, given[1][rows] @ each) for each in tables)
-
-    table = change.with_change(table, likelihoods, z, sd, prob)
+    table = with_change(table, tables, given, z, sd, prob)
     if rule:
-        for name, data in zip(("before", "after"), sittings, strict=True):
-            table[f"scale_{name}"] = fit.scale().scores(data)["scale_score"]
+        for name, data, eap in zip(("before", "after"), sittings, scored, strict=True):
+            table[f"scale_{name}"] = (eap if rule.method == "eap" else fit.bank.score(data))["scale_score"]
         for name in ("change", "lower", "upper"):
             table[f"scale_{name}"] = rule.slope * table[name]
     return table

@@ -20,6 +20,7 @@ from bayespsych.irt.fit.groups import as_seen, population_draws
 from bayespsych.irt.population import PersonPriors
 from bayespsych.irt.population_model import cell_populations
 from bayespsych.irt.reporting.conversion import scoring_bank, thetas
+from bayespsych.methods import remembered
 
 if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
@@ -79,13 +80,27 @@ def scores(
             bank, population = fit.bank.point(), point(population_draws(fit))
         chunks = priors_in_chunks(fit, people, population)
         table = pd.concat([scoring.score_codes(bank, codes[who], method, prob, own) for who, own in chunks])
-    elif rule := fit.scale_rule:
-        counted = codes.compress(fit.bank.is_scored, axis=1)
-        table = thetas(scoring_bank(fit.bank, rule), rule, counted, method, prob, draws)
+    elif data is None:
+        table = _own_scores(fit, method, prob, draws).copy()
     else:
-        table = fit.bank.score_codes(codes, method, prob=prob, draws=draws)
+        table = _unconditional(fit, codes, method, prob, draws)
     table.attrs["conditional"] = conditional
     return table.set_axis(people.people)
+
+
+def _unconditional(
+    fit: "IRTFit", codes: np.ndarray, method: str, prob: float, draws: int | None
+) -> pd.DataFrame:
+    if rule := fit.scale_rule:
+        counted = codes.compress(fit.bank.is_scored, axis=1)
+        return thetas(scoring_bank(fit.bank, rule), rule, counted, method, prob, draws)
+    return fit.bank.score_codes(codes, method, prob=prob, draws=draws)
+
+
+@remembered
+def _own_scores(fit: "IRTFit", method: str, prob: float, draws: int | None) -> pd.DataFrame:
+    """A run wants them for a table, and again for each plot."""
+    return _unconditional(fit, encoded(fit, None, "scoring them")[1], method, prob, draws)
 
 
 def plausible_values(

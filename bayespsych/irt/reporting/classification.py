@@ -8,6 +8,7 @@ method and pattern of missing answers, and keeps simulation noise out of the int
 import numpy as np
 import xarray as xr
 
+from bayespsych.cores import in_threads
 from bayespsych.data.patterns import distinct
 from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.encoding import MISSING
@@ -129,15 +130,21 @@ def _reported_levels(
         halves = np.column_stack([counts // 2, counts - counts // 2]).cumsum()[:-1]
         return list(zip(np.split(codes, halves), np.split(placed, halves), strict=True))
 
-    found, spread = [], np.zeros(len(draws["a"]))
-    for node, (codes, placed) in zip(np.repeat(nodes, 2), simulated(centre.arrays, counts), strict=True):
-        change = (curves.log_probs(bank.layout, draws, node[None]) - centre.log_probs(node))[..., 0]
-        weights = normalised(change @ indicators(bank.layout, codes).toarray().T)
-        found.append(weights @ placed)
+    at_centre = centre.log_probs(nodes)
+
+    def reweighted(k: int) -> tuple[list[np.ndarray], np.ndarray]:
+        change = curves.log_probs(bank.layout, draws, nodes[k, None])[..., 0] - at_centre[:, k]
+        found = [
+            normalised(change @ indicators(bank.layout, codes).toarray().T) @ placed
+            for codes, placed in halves[2 * k : 2 * k + 2]
+        ]
         # The log of the weights' mean square, exactly: the sample's own misleads when it is large.
-        squares = curves.by_item(bank.layout, np.exp(2 * change[..., None] + centre.log_probs(node)))[..., 0]
-        spread += np.log(squares) @ forms.mean(axis=0) * len(codes) / counts.sum()
-    chances = np.stack(found, axis=1)
+        squares = curves.by_item(bank.layout, np.exp(2 * change + at_centre[:, k])[..., None])[..., 0]
+        return found, np.log(squares) @ forms.mean(axis=0) * counts[k] / counts.sum()
+
+    halves = simulated(centre.arrays, counts)
+    found, spreads = zip(*in_threads(reweighted, range(len(nodes)), "Classification"), strict=True)
+    chances, spread = np.stack([half for pair in found for half in pair], axis=1), sum(spreads)
     far = np.flatnonzero(spread > -np.log(LEAST_OVERLAP))
     for draw in far:
         each = np.maximum(counts * max(1 / len(far), PEOPLE_PER_DRAW / counts.sum()), 10).astype(int)

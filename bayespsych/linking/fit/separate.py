@@ -33,7 +33,6 @@ def separate_fits(fit: "LinkFit") -> dict[str, IRTFit]:
         settings: dict[str, Any] = sampler.settings | {
             "population": fit.options.population,
             "seed": (sampler.seed or 0) + number,
-            "progress": False,
         }
         # The data's own concerns were raised by this fit.
         with silenced():
