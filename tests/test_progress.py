@@ -69,7 +69,7 @@ def test_short_work_logs_threads_and_a_switch_get_nothing(screen):
     assert not work()
     terminal = screen("Scoring", tty=False)
     assert not work() and terminal.getvalue() == ""
-    terminal = screen()
+    terminal = screen("Scoring")
     with bp.show_progress(False), bp.show_progress(True):
         assert not work()
     with ThreadPoolExecutor() as pool:
@@ -82,6 +82,6 @@ def test_any_public_call_is_named_unless_it_is_told_to_be_quiet(screen):
 
     values, terminal, patience = pd.DataFrame({"pv1": [0.0], "pv2": [1.0]}), screen("pool"), 60
     assert bp.pool(values, analysis)["estimate"].item() == 1
-    terminal, patience = screen(), 0.2
+    terminal, patience = screen("pool"), 0.2
     with progress.calling("fit_irt", progress=False):
         assert bp.pool(values, analysis)["estimate"].item() == 0
