@@ -1,7 +1,7 @@
 """Whether the data call for more parameters, judged by the model that lacks them."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -19,11 +19,15 @@ STRIDES, FALL = 4, 2.0
 
 
 class BayesFactor(NamedTuple):
-    """The log Bayes factor for the extra parameters, an `estimate` of them, and on a ridge the `others`' mode."""
+    """The log Bayes factor for the extra parameters, an `estimate` of them, and on a ridge the `others`' mode.
+
+    The `frame` is that of the model without them.
+    """
 
     log_factor: float
     estimate: np.ndarray
     others: Mapping[str, np.ndarray]
+    frame: Frame
 
 
 @one_blas_thread()
@@ -60,9 +64,13 @@ def evidence(target: Target, covariance: np.ndarray, ridge: np.ndarray | None = 
         move = np.linalg.solve(gain, spread @ slope)
         return _Weighed(level, (slope @ move - np.linalg.slogdet(gain)[1]) / 2, move, frame)
 
+    def weighed(log_factor: float, estimate: np.ndarray, others: Any, without: Frame) -> BayesFactor:
+        own = Frame(without.centre[: target.size], without.basis[:, : target.size])
+        return BayesFactor(float(log_factor), estimate, others, own)
+
     if ridge is None:
         found = at(np.zeros(len(covariance)), covariance, None)
-        return BayesFactor(float(found.gain), found.move.clip(-LONGEST, LONGEST), {}) if found else None
+        return weighed(found.gain, found.move.clip(-LONGEST, LONGEST), {}, found.frame) if found else None
     precision = ridge @ np.linalg.solve(covariance, ridge)
     across = covariance - np.outer(ridge, ridge) / precision
     if not (without := at(0 * ridge, across, None)):
@@ -77,7 +85,7 @@ def evidence(target: Target, covariance: np.ndarray, ridge: np.ndarray | None = 
                 break
     best = max(levels, key=levels.__getitem__)
     log_factor = logsumexp([levels[k] + steps[k].gain for k in steps]) + np.log(precision / (2 * np.pi)) / 2
-    return BayesFactor(float(log_factor), best * ridge, target.values_at(steps[best].frame.centre))
+    return weighed(log_factor, best * ridge, target.values_at(steps[best].frame.centre), without.frame)
 
 
 class _Weighed(NamedTuple):

@@ -99,7 +99,7 @@ def sample(
         )
         while True:
             attempts += 1
-            warm_up = tune or (hints.get("tune", 300) if course.density.centre.size else 500)
+            warm_up = tune or course.warm_up
             points, statistics = run_nuts(
                 course.density,
                 course.start,
@@ -143,7 +143,10 @@ class Course:
         self._target, self._whitened, self._stand_in = target, whitened, stand_in
         # On a ridge the start is a better centre than the mode, and warm-up must learn the ridge's direction.
         self._climb = not hints.get("ridge")
-        self._frame: Frame | None = None
+        # A factory's own frame is of no use once its model has gained or lost a parameter.
+        given = hints.get("frame")
+        self._frame: Frame | None = given if whitened and given and len(given.centre) == target.size else None
+        self._tune = hints.get("tune", 300)
         self.lay()
 
     def lay(self) -> None:
@@ -163,6 +166,11 @@ class Course:
         possible = self._frame and self._stand_in and target.sketch_sizes
         self._stand_ins = StandIns(target, exact, self._frame) if self._frame and possible else None
         self._choose()
+
+    @property
+    def warm_up(self) -> int:
+        """Where a stand-in serves, the posterior is so near a normal that only the step size is left to find."""
+        return (150 if self.record and self._climb else self._tune) if self._frame else 500
 
     def start(self, seed: int) -> np.ndarray:
         noise = np.random.default_rng(seed).uniform(-1, 1, self._target.size)

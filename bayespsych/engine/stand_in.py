@@ -20,7 +20,7 @@ from bayespsych.engine.warm_start import Frame
 TOLERANCE, WORST = 0.1, 0.5
 CHECKED_DRAWS = 200
 # A size is tried if, on a few draws made beforehand, its error stays within this share of the tolerance.
-FORESEEN_DRAWS, CAUTION = 32, 0.7
+FORESEEN_DRAWS, CAUTION = 48, 0.8
 # Steps in posterior SDs: for the curvature, and for the derivatives of the coordinates.
 STEP, SHORT_STEP = 0.2, 1e-4
 
@@ -42,11 +42,14 @@ class StandIns:
 
     def next(self) -> StandIn | None:
         """The smallest that is left and seems good enough."""
-        for size in self._sizes:
+        least = 0.0
+        for size in (size for size in self._sizes if size >= least):
             density = self._corrected(size)
-            if _is_small(density.at(self._points)[0] - self._values, CAUTION):
+            if (excess := _excess(density.at(self._points)[0] - self._values) / CAUTION) <= 1:
                 density.rebase(*self.frame())
                 return StandIn(size, density)
+            # The error falls about as the root of the size, but it is never worth skipping more than one.
+            least = size * min(excess**2, 4) if np.isfinite(excess) else 0
         return None
 
     def frame(self) -> Frame:
@@ -58,7 +61,7 @@ class StandIns:
         chosen = np.linspace(0, values.size - 1, min(CHECKED_DRAWS, values.size)).astype(int)
         self._try_on(points.reshape(values.size, -1)[chosen])
         errors = values.ravel()[chosen] - self._values
-        return float(np.std(errors, ddof=1)) if _is_small(errors, 1) else None
+        return float(np.std(errors, ddof=1)) if _excess(errors) <= 1 else None
 
     def _try_on(self, points: np.ndarray) -> None:
         self._exact.rebase(np.empty(0), np.empty((0, 0)))
@@ -82,14 +85,14 @@ class StandIns:
         matrix = inverse @ (curvature + curvature.T) @ inverse.T / 2
         with graph_work():
             offset = (coordinates[moved] - found[0, moved]) / lengths[moved]
-            return target.density(value + kernel_op(quadratic, [offset], [matrix]))
+            return target.density(value + kernel_op(quadratic, [offset], [matrix.astype(np.float32)]))
 
 
-def _is_small(errors: np.ndarray, share: float) -> bool:
+def _excess(errors: np.ndarray) -> float:
+    """The errors' spread, as a multiple of what is tolerated."""
     if not np.isfinite(errors).all():
-        return False
-    errors = errors - errors.mean()
-    return bool(np.std(errors, ddof=1) <= share * TOLERANCE and np.abs(errors).max() <= share * WORST)
+        return np.inf
+    return float(max(np.std(errors, ddof=1) / TOLERANCE, np.abs(errors - errors.mean()).max() / WORST))
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})

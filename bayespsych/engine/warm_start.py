@@ -35,6 +35,9 @@ class Frame(NamedTuple):
 
     def aligned(self) -> Self:
         """Turned to keep each coordinate close to one parameter, so that a skewed one can be rescaled alone."""
+        if len(self.basis) > FEW_PARAMETERS:
+            # A triangle costs half as much at each gradient.
+            return self._replace(basis=np.linalg.qr(self.basis, mode="r"))
         scale = np.linalg.norm(self.basis, axis=0)
         variances, directions = np.linalg.eigh((self.basis / scale).T @ (self.basis / scale))
         return self._replace(basis=(directions * np.sqrt(variances.clip(1e-20))) @ directions.T * scale)
@@ -61,8 +64,11 @@ def normal_frame(
                 frame = frame._replace(centre=density.unconstrained(_mode(density, iterations)))
             curved = near(frame.centre) or density
             curved.rebase(*frame)
-            below, above = (curved.at(sign * step * np.eye(size))[1] for sign in (-1, 1))
-            if not np.isfinite(precision := (below - above) / (2 * step)).all():
+            moves = step * np.eye(size)
+            # With many parameters, differences to one side must do.
+            lower = 0 * moves[:1] if size > FEW_PARAMETERS else -moves
+            precision = (curved.at(lower)[1] - curved.at(moves)[1]) / (step - lower[0, 0])
+            if not np.isfinite(precision).all():
                 break
             frame = frame.whitened(precision)
         else:

@@ -24,13 +24,13 @@ def cheap_draws():
 
 
 def no_evidence(*_):
-    return SimpleNamespace(log_factor=-1.0, estimate=0.0, others={})
+    return SimpleNamespace(log_factor=-1.0, estimate=0.0, others={}, frame=None)
 
 
 def _at_the_start(target, *_):
-    nothing = {"lay": lambda: None, "passes": lambda *_: True, "record": {}}
+    nothing = {"lay": lambda: None, "passes": lambda *_: True, "record": {}, "warm_up": 500}
     return SimpleNamespace(
-        density=SimpleNamespace(centre=np.empty(0)), start=lambda _: target.start, **nothing
+        density=None, start=lambda _: target.start, **nothing
     )
 
 

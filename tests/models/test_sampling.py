@@ -66,7 +66,7 @@ def test_a_change_of_coordinates_follows_the_chain_rule():
     density, centre, basis, z = (
         density_of(np.ones(2)),
         rng.normal(size=3),
-        rng.normal(size=(3, 3)),
+        rng.normal(size=(3, 3)).astype(np.float32),
         np.ones(3),
     )
     value, gradient = density(centre + z @ basis)

@@ -34,9 +34,11 @@ class LogDensity:
 
     def rebase(self, centre: np.ndarray, basis: np.ndarray) -> None:
         """Change the sampler's coordinates linearly, which leaves the posterior as it is."""
-        self.centre, self.basis = np.ascontiguousarray(centre), np.ascontiguousarray(basis)
+        # Any basis will do, so a rounded one is as good, and a large one is read twice as fast.
+        self.centre, self.basis = np.ascontiguousarray(centre), np.ascontiguousarray(basis, np.float32)
         self.size = len(basis) if centre.size else self._inputs
-        self.table[-2:] = (self.centre.ctypes.data, self.basis.ctypes.data) if centre.size else (0, 0)
+        addresses = self.centre.ctypes.data, self.basis.ctypes.data
+        self.table[-3:] = (*addresses, not np.tril(self.basis, -1).any()) if centre.size else 0
 
     def unconstrained(self, points: np.ndarray) -> np.ndarray:
         """The model's points for the sampler's."""

@@ -50,7 +50,8 @@ def _pointer(kind: Any) -> Any:
     return cast
 
 
-_floats, _integers, _indices, _bytes = map(_pointer, (types.float64, types.int64, types.int32, types.uint8))
+_floats, _singles, _integers = map(_pointer, (types.float64, types.float32, types.int64))
+_indices, _bytes = map(_pointer, (types.int32, types.uint8))
 
 
 @intrinsic
@@ -146,8 +147,8 @@ def _replay(size: int, point: int, out: int, value: int, plan: int) -> int:
     for j in range(n_inputs):
         cell[j] = _floats(p[10])[j] if p[10] else z[j]
     for i in range(size if p[10] else 0):
-        along, line = z[i], _floats(p[11] + 8 * i * n_inputs)
-        for j in range(n_inputs):
+        along, line = z[i], _singles(p[11] + 4 * i * n_inputs)
+        for j in range(i * p[12], n_inputs):
             cell[j] += along * line[j]
     _run(p[0], forward, origin, origin + 8 * span, scratch)
     code = 0
@@ -161,8 +162,8 @@ def _replay(size: int, point: int, out: int, value: int, plan: int) -> int:
         slope[result] = 1.0
         _run(p[2], backward, origin, origin + 8 * span, scratch)
         for i in range(size):
-            total, line = 0.0 if p[10] else slope[i], _floats(p[11] + 8 * i * n_inputs)
-            for j in range(n_inputs if p[10] else 0):
+            total, line = 0.0 if p[10] else slope[i], _singles(p[11] + 4 * i * n_inputs)
+            for j in range(i * p[12], n_inputs if p[10] else 0):
                 total += line[j] * slope[j]
             results[i] = total
             code = code if np.isfinite(total) else 3

@@ -181,7 +181,7 @@ class Tape:
         return outputs
 
     def plan(self, result: Array, *, gradient: bool) -> Plan:
-        """The steps so far. The last two entries of its table are for the addresses of a centre and a basis."""
+        """The steps so far. Its table ends with room for a centre, a float32 basis, and whether that is triangular."""
         run = self.gathered(self.numbers(result))
         forward, backward = (
             np.array([[*row, *[0] * (WIDTH - len(row))] for row in rows], np.int64)
@@ -189,7 +189,7 @@ class Tape:
         )
         constants = np.concatenate(self._constants[::-1])
         table = [forward.ctypes.data, len(forward), backward.ctypes.data * gradient, len(backward)]
-        table += [constants.ctypes.data, len(constants), self._n_cells, len(self.point), *run, 0, 0]
+        table += [constants.ctypes.data, len(constants), self._n_cells, len(self.point), *run, 0, 0, 0]
         return Plan(np.array(table, np.int64), [forward, backward, constants, *self._held])
 
     def values(self, result: Array, points: np.ndarray) -> np.ndarray:

@@ -130,6 +130,8 @@ def calibration(
             model.specification = replace(model.specification, start=start, sampler=ON_A_RIDGE)
     elif options.marginal and pm.Model.get_context(error_if_none=False) is None:
         model = trial
+        hints = {**model.specification.sampler, "frame": found.frame if found else None}
+        model.specification = replace(model.specification, sampler=hints)
     else:
         model = build(chosen, options, None)[0]
     if found and not wanted:
