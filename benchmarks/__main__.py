@@ -15,11 +15,12 @@ from benchmarks import peers
 from benchmarks.pages import ROOT, fill
 
 NAMES = (
-    "efficiency",
-    "guessing_and_graded",
     "whole_runs",
+    "large_samples",
+    "first_fits",
     "gstudy",
     "banks",
+    "efficiency",
     "reliability",
     "reading",
     "checks",
@@ -35,7 +36,7 @@ def table(rows: list[dict]) -> pd.DataFrame:
         for value in frame["measured"]
     ]
     frame["met"] = frame["met"].map({True: "yes", False: "**no**"}).fillna("")
-    return frame.rename(columns=str.capitalize)
+    return frame.rename(columns={"target": "topic"}).rename(columns=str.capitalize)
 
 
 def setting() -> str:
@@ -60,13 +61,16 @@ def main() -> None:
         (RESULTS / f"{name}.json").write_text(json.dumps(rows, default=lambda value: value.item()))
         print(table(rows).to_markdown(index=False), "\n", flush=True)
     if args.write:
-        files = [RESULTS / f"{name}.json" for name in NAMES]
-        rows = [row for file in files if file.exists() for row in json.loads(file.read_text())]
-        lacking = [f"`{file.stem}`" for file in files if not file.exists()]
-        targets = [row for row in rows if re.fullmatch(r"S\d", row["target"])]
-        fill("performance.md", "targets", table(sorted(targets, key=lambda row: row["target"])))
-        fill("performance.md", "others", table([row for row in rows if row not in targets]))
+        files = {name: RESULTS / f"{name}.json" for name in NAMES}
+        found = {name: json.loads(file.read_text()) for name, file in files.items() if file.exists()}
+        # How often the checks are right is no matter of speed.
+        if "checks" in found:
+            fill("validation.md", "checks", table(found.pop("checks")))
+        rows = [row for own in found.values() for row in own]
+        lacking = [f"`{name}`" for name in NAMES if name not in {*found, "checks"}]
+        fill("performance.md", "results", table(rows))
         fill("performance.md", "setting", setting() + (f" Not run: {', '.join(lacking)}." if lacking else ""))
+        import_module("benchmarks.whole_runs").plot(rows)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
-"""R's mirt and CmdStan. ``Rscript`` is looked for on the PATH, and CmdStan at the variable CMDSTAN."""
+"""Other software. ``Rscript`` is looked for on the PATH, PyPI's mirt in the Python that the variable MIRT_PYTHON
+names or else in this one, and CmdStan at the variable CMDSTAN.
+"""
 
 import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -14,28 +17,40 @@ import pandas as pd
 from benchmarks.processes import Usage, measure
 
 HERE = Path(__file__).parent
+PYTHON = os.environ.get("MIRT_PYTHON", sys.executable)
+CALIBRATORS = {
+    "PyPI's mirt": [PYTHON, str(HERE / "python_mirt.py")],
+    "TAM": ["Rscript", str(HERE / "tam.R")],
+    "R's mirt": ["Rscript", str(HERE / "mirt.R")],
+}
 
 
 @cache
 def versions() -> dict[str, str]:
     """The peers that are installed."""
-    found = {}
+    asked = {"PyPI's mirt": [PYTHON, "-c", "import mirt; print(mirt.__version__)"]}
     if shutil.which("Rscript"):
-        asked = ["Rscript", "-e", "cat(format(getRversion()), format(packageVersion('mirt')))"]
-        found |= zip(
-            ("R", "mirt"), subprocess.run(asked, capture_output=True, text=True).stdout.split(), strict=False
-        )
+        asked["R"] = ["Rscript", "-e", "cat(format(getRversion()))"]
+        for name in ("R's mirt", "TAM", "lme4", "survey"):
+            asked[name] = ["Rscript", "-e", f"cat(format(packageVersion('{name.split()[-1]}')))"]
+    said = {
+        name: subprocess.run(command, capture_output=True, text=True).stdout
+        for name, command in asked.items()
+    }
+    found = {name: version.strip() for name, version in said.items() if version}
     if "CMDSTAN" in os.environ:
         makefile = (Path(os.environ["CMDSTAN"]) / "makefile").read_text()
         found["CmdStan"] = re.findall(r"CMDSTAN_VERSION := (\S+)", makefile)[0]
     return found
 
 
-def mirt(csv: Path, model: str) -> Usage | None:
-    """A whole run of ``mirt(SE = TRUE)``, from the CSV file to a saved fit."""
-    if "mirt" not in versions():
+def calibrate(peer: str, csv: Path, model: str, slopes: np.ndarray) -> tuple[Usage, float] | None:
+    """A peer's whole run from a CSV file, and the share of the true `slopes` within 1.96 of its standard errors."""
+    if peer not in versions():
         return None
-    return measure(["Rscript", str(HERE / "mirt.R"), str(csv), model, str(csv.with_suffix(".rds"))])
+    usage = measure([*CALIBRATORS[peer], str(csv), model, str(saved := csv.with_suffix(".out"))])
+    found = pd.read_csv(saved)
+    return usage, float(np.mean(np.abs(found["a"] - slopes) < 1.96 * found["se"]))
 
 
 def stan(scores: np.ndarray, folder: Path, tune: int, draws: int) -> tuple[np.ndarray, float] | None:

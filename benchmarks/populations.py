@@ -12,10 +12,7 @@ from validation.populations import SHAPES
 # The model, people, items and population.
 CASES = [
     ("2pl", 1000, 20, "normal"),
-    ("2pl", 1000, 20, "skewness +1"),
-    ("2pl", 20_000, 40, "normal"),
     ("2pl", 20_000, 40, "skewness +1"),
-    ("graded", 1000, 10, "normal"),
     ("graded", 1000, 10, "skewness +1"),
     ("3pl", 2000, 20, "normal"),
     ("3pl", 2000, 20, "skewness +1"),
@@ -31,7 +28,7 @@ def run() -> list[dict[str, Any]]:
 def _row(model: str, people: int, items: int, population: str) -> dict[str, Any]:
     rng, seconds = np.random.default_rng(1), {}
     data = bp.simulate.irt(people, items, model, theta=SHAPES[population](rng, people), seed=rng)
-    # This compiles and loads both models.
+    # This warms the cache.
     bp.fit_irt(data, model, seed=1, draws=4, tune=1, chains=1, target_accept=0.8, progress=False)
     for choice in ("normal", "auto"):
         start = time.process_time()

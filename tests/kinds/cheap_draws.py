@@ -29,9 +29,7 @@ def no_evidence(*_):
 
 def _at_the_start(target, *_):
     nothing = {"lay": lambda: None, "passes": lambda *_: True, "record": {}, "warm_up": 500}
-    return SimpleNamespace(
-        density=None, start=lambda _: target.start, **nothing
-    )
+    return SimpleNamespace(density=None, start=lambda _: target.start, **nothing)
 
 
 def _scatter(density, start, *, seed, chains, draws, **_):
