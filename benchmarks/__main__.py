@@ -18,6 +18,7 @@ NAMES = (
     "whole_runs",
     "large_samples",
     "first_fits",
+    "stand_in",
     "gstudy",
     "banks",
     "efficiency",
