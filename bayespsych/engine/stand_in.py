@@ -21,8 +21,8 @@ TOLERANCE, WORST = 0.1, 0.5
 CHECKED_DRAWS = 200
 # A size is tried if, on a few draws made beforehand, its error stays within this share of the tolerance.
 FORESEEN_DRAWS, CAUTION = 48, 0.8
-# Steps in posterior SDs: for the curvature, and for the derivatives of the coordinates.
-STEP, SHORT_STEP = 0.2, 1e-4
+# Steps in posterior SDs: for the curvature, which ripples where a kernel interpolates; and for the derivatives of the coordinates.
+STEP, SHORT_STEP = 0.5, 1e-4
 
 
 class StandIn(NamedTuple):
@@ -77,11 +77,11 @@ class StandIns:
         moves = SHORT_STEP * np.vstack([0 * centre, basis, -basis])
         found = target.at(centre + moves, [coordinates])[0]
         slopes = np.subtract(*np.split(found[1:], 2)) / (2 * SHORT_STEP)
-        # Some coordinates are fixed or tied to others, and some parameters, such as a prior's, move none of them.
+        # Some coordinates are fixed or nearly tied, and some parameters, such as a prior's, move none of them.
         lengths = np.linalg.norm(slopes, axis=0)
         moved = np.flatnonzero(lengths > 1e-9)
         slopes = slopes[:, moved] / lengths[moved]
-        inverse = np.linalg.pinv(slopes.T @ slopes, rtol=1e-11, hermitian=True) @ slopes.T
+        inverse = np.linalg.pinv(slopes.T @ slopes, rtol=1e-5, hermitian=True) @ slopes.T
         matrix = inverse @ (curvature + curvature.T) @ inverse.T / 2
         with graph_work():
             offset = (coordinates[moved] - found[0, moved]) / lengths[moved]

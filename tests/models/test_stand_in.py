@@ -23,7 +23,8 @@ def pupils(family):
 
 
 MODELS = {
-    "groups, covariates and a shape": lambda: bp.models.irt(pupils("2pl"), population="learned"),
+    "groups and covariates": lambda: bp.models.irt(pupils("2pl"), population="normal"),
+    "shape": lambda: bp.models.irt(bp.simulate.irt(PEOPLE, 20, seed=1), population="learned"),
     "graded": lambda: bp.models.irt(pupils("graded"), "graded", population="normal"),
     "scattered": lambda: bp.models.irt(bp.simulate.irt(PEOPLE, 20, missing=0.3, seed=1), "1pl"),
     "link": lambda: bp.models.linking(bp.simulate.linked_forms(PEOPLE // 2, seed=1).forms),
@@ -54,7 +55,7 @@ def data():
 
 
 def test_a_fit_records_its_stand_in_and_can_do_without(data, tmp_path):
-    fit = bp.fit_irt(data, **SHORT | {"draws": 1000})
+    fit = bp.fit_irt(data, seed=1, progress=False)
     sampler = bp.load(fit.save(tmp_path / "fit.nc")).provenance["sampler"]
     assert sampler["stand_in"] == 500 and 0 < sampler["stand_in_error"] < TOLERANCE
     everyone = fit.refit(stand_in=False, seed=2, progress=False)
@@ -62,8 +63,8 @@ def test_a_fit_records_its_stand_in_and_can_do_without(data, tmp_path):
     assert not everyone.record.sampler.settings["stand_in"]
     few, every = (bp.summarize(each.posterior[["a", "b"]]) for each in (fit, everyone))
     # Four Monte Carlo errors of a difference.
-    assert ((few["mean"] - every["mean"]).abs() < 0.13 * every["sd"]).all()
-    assert few["sd"].to_numpy() == pytest.approx(every["sd"], rel=0.13)
+    assert ((few["mean"] - every["mean"]).abs() < 0.1 * every["sd"]).all()
+    assert few["sd"].to_numpy() == pytest.approx(every["sd"], rel=0.1)
 
 
 def test_a_stand_in_that_is_too_small_is_rejected_after_sampling(data, monkeypatch):

@@ -17,22 +17,22 @@ FEWEST_IN_A_FORM = 10
 
 
 def representatives(people: People, size: int) -> People:
-    """About `size` people, evenly spread over each group's forms and mean scores, who weigh what everyone does."""
-    group, share, form = people.group[people.cell], size / len(people.codes), people.forms[1]
-    keys = people.mean_scores, form if FEWEST_IN_A_FORM * form.max() < size else group
+    """About `size` people, spread over the mean scores in each group and form, who weigh what everyone does."""
+    form, group = people.forms[1], people.group[people.cell]
+    stratum = form if FEWEST_IN_A_FORM * form.max() < size else group
+    # Each group has its share, or enough to describe it.
+    shares = np.maximum(size / len(group), FEWEST_IN_A_GROUP / np.bincount(group))
     who, weights = [], []
-    for members in np.split(np.lexsort(keys), np.cumsum(np.bincount(group))[:-1]):
-        count, reached = (
-            max(round(share * len(members)), FEWEST_IN_A_GROUP),
-            np.cumsum(people.weights[members]),
-        )
-        whole = count >= len(members)
+    for members in np.split(np.lexsort((people.mean_scores, stratum)), np.cumsum(np.bincount(stratum))[:-1]):
+        count, reached = np.ceil(shares[group[members[0]]] * len(members)), np.cumsum(people.weights[members])
+        # The classes narrow towards the ends, where few people say most about the tails and about guessing.
+        edges = len(members) * (1 - np.cos(np.pi * np.arange(count + 1) / count)) / 2
+        edges = np.unique(edges.round().astype(int)) if count < len(members) else np.arange(len(members) + 1)
+        totals = np.append(0, reached)[edges]
         who.append(
-            members
-            if whole
-            else members[np.searchsorted(reached, (np.arange(count) + 0.5) * reached[-1] / count)]
+            members[np.searchsorted(reached, (totals[:-1] + totals[1:]) / 2).clip(edges[:-1], edges[1:] - 1)]
         )
-        weights.append(people.weights[members] if whole else np.full(count, reached[-1] / count))
+        weights.append(np.diff(totals))
     return people.among(np.concatenate(who), np.concatenate(weights))
 
 
