@@ -21,7 +21,7 @@ TOLERANCE, WORST = 0.1, 0.5
 CHECKED_DRAWS = 200
 # A size is tried if, on a few draws made beforehand, its error stays within this share of the tolerance.
 FORESEEN_DRAWS, CAUTION = 48, 0.8
-# Steps in posterior SDs: for the curvature, which ripples where a kernel interpolates; and for the derivatives of the coordinates.
+# Steps in posterior SDs: for the curvature, which ripples where a kernel interpolates, and for the coordinates.
 STEP, SHORT_STEP = 0.5, 1e-4
 
 
