@@ -22,12 +22,14 @@ _PUBLIC = {
     "report": "report",
     "scale": "scale",
     "simulate": "simulate",
+    "surveys": "surveys",
     # Errors
     "DataError": "errors:DataError",
     "MeasurementWarning": "errors:MeasurementWarning",
     "ModelError": "errors:ModelError",
     # Data
     "Responses": "data:Responses",
+    "Survey": "data:Survey",
     "read_long": "data:read_long",
     "read_responses": "data:read_responses",
     # Every fit
@@ -50,6 +52,9 @@ _PUBLIC = {
     "bend": "scale:bend",
     "gap": "scale:gap",
     "pliability": "scale:pliability",
+    # Surveys
+    "Scores": "surveys:Scores",
+    "read_scores": "surveys:read_scores",
     # Recipes and many fits
     "map_fits": "batch:map_fits",
     "run_recipe": "recipes:run_recipe",

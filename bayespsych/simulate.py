@@ -6,6 +6,7 @@ _PUBLIC = {
     "questionnaire": "ctt.simulate:questionnaire",
     "questionnaire_covariance": "ctt.simulate:questionnaire_covariance",
     "scale_pair": "ctt.simulate:scale_pair",
+    "survey": "surveys.simulate:survey",
     "gstudy": "gtheory.simulate:gstudy",
     "irt": "irt.simulate:irt",
     "item_bank": "irt.simulate:item_bank",

@@ -26,6 +26,7 @@ NAMES = (
     "reading",
     "checks",
     "populations",
+    "surveys",
 )
 RESULTS = ROOT / "output" / "benchmarks"
 

@@ -5,7 +5,9 @@ from bayespsych.data.copies import copied_items
 from bayespsych.data.readers import read_long, read_responses
 from bayespsych.data.responses import Responses, require_responses
 from bayespsych.data.sheet import Sheet
+from bayespsych.data.survey import Survey
 from bayespsych.data.table import Source, open_table, read_table
+from bayespsych.data.weights import SurveyWeights
 from bayespsych.keywords import check_exports
 
 __all__ = [
@@ -13,6 +15,8 @@ __all__ = [
     "Responses",
     "Sheet",
     "Source",
+    "Survey",
+    "SurveyWeights",
     "copied_items",
     "open_table",
     "read_long",

@@ -1,6 +1,6 @@
 """The columns that are not items: IDs, groups, clusters, covariates and background."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -96,6 +96,18 @@ def levels(table: Sheet, name: str, missing: Collection[str]) -> pd.Series:
     text = table.text(name, missing)
     names = {cells.written(value): label for value, label in table.value_labels.get(name, {}).items()}
     return text.replace(names) if len(set(names.values())) == len(names) else text
+
+
+def crossed(columns: Sequence[pd.Series]) -> pd.Series:
+    """Several columns of labels as one, such as "AUT / girl". It is missing where any of them is."""
+    if len(columns) == 1:
+        return columns[0]
+    labels = columns[0].str.cat(columns[1:], sep=" / ").rename(" / ".join(str(each.name) for each in columns))
+    if labels.nunique() < len(pd.concat(columns, axis=1).dropna().drop_duplicates()):
+        raise DataError(
+            f"Different groups of {labels.name!r} would share a label. Take ' / ' out of their values."
+        )
+    return labels
 
 
 def carried(table: Sheet, name: str, missing: Collection[str]) -> pd.Series:

@@ -7,6 +7,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +20,7 @@ import pyarrow.csv
 from bayespsych.data.cells import FEW, from_few, tidy, written
 from bayespsych.data.header import TOP_ROWS, find_header, headed
 from bayespsych.data.limits import LIMITS, require_within
-from bayespsych.data.sheet import Sheet
+from bayespsych.data.sheet import Measured, Sheet
 from bayespsych.errors import DataError
 from bayespsych.files import FORMULA
 
@@ -45,6 +46,8 @@ def read_delimited(path: Path, sep: str | None, encoding: str | None, header: in
             f"{where} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Name its encoding with "
             "encoding=, or give a CSV, TSV, .xlsx, .sav, .dta or .parquet file."
         )
+    guessed = best.encoding == "cp1252" and not encoding
+    del content, fitting, best  # A large file is then held twice at most.
     sep = {"tab": "\t", "\\t": "\t"}.get(sep, sep) if sep else _separator(text[:TOP_CHARACTERS])
     if len(sep) != 1 or not sep.isascii() or sep in '"\r\n\0':
         raise DataError(f"sep= is one character, such as ',', ';' or 'tab', not {sep!r}.")
@@ -61,9 +64,11 @@ def read_delimited(path: Path, sep: str | None, encoding: str | None, header: in
         width = len(names)
     require_within("columns", width, where)
     require_within("cells", width * max(text.count("\n"), text.count("\r")), where)
-    columns, rows = _body(text[ends[header] :].encode(), sep, width, header, where)
+    encoded = memoryview(text.encode())[len(text[: ends[header]].encode()) :]
+    del text
+    columns, rows = _body(encoded, sep, _measured(body, width, sep), header, where)
     sheet = headed([[_unescaped(written(cell)) for cell in row] for row in top], header, columns, rows, where)
-    if best.encoding == "cp1252" and not encoding:
+    if guessed:
         sheet = sheet.noting("The text was read as Windows-1252; if accents look wrong, give encoding=.")
     return replace(sheet, separator=sep)
 
@@ -114,12 +119,20 @@ def _separator(text: str) -> str:
     return " " if spaced and len(text.split("\n", 1)[0].split()) > 1 else ","
 
 
+def _measured(rows: list[list[str]], width: int, sep: str) -> list[bool]:
+    """Which columns begin with decimals. Between semicolons a dot may mark thousands."""
+    first = [row for row in rows[:20] if len(row) == width and sep != ";"]
+    return [
+        2 * sum(bool(re.fullmatch(r"-?\d+\.\d+", row[k])) for row in first) > len(first) for k in range(width)
+    ]
+
+
 def _body(
-    content: bytes, sep: str, width: int, header: int, where: str
-) -> tuple[list[pd.Categorical], pd.Index]:
-    if not content.strip():
+    content: memoryview, sep: str, measured: list[bool], header: int, where: str
+) -> tuple[list[pd.Categorical | Measured], pd.Index]:
+    if not re.search(rb"\S", content):
         raise DataError(f"{where} has column names but no rows.")
-    blank, ragged = [], []
+    blank, ragged, width = [], [], len(measured)
 
     def uneven(row: pyarrow.csv.InvalidRow) -> str:
         if row.text.replace(sep, "").strip():
@@ -128,17 +141,18 @@ def _body(
         blank.append(row.number - 1)
         return "skip"
 
-    names = [str(position) for position in range(width)]
+    kinds = {
+        str(k): pa.string() if many else pa.dictionary(pa.int32(), pa.string())
+        for k, many in enumerate(measured)
+    }
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+            pyarrow.csv.ReadOptions(column_names=list(kinds), use_threads=False, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=sep, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=uneven
             ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
-            ),
+            pyarrow.csv.ConvertOptions(column_types=kinds),
         )
     except pa.ArrowInvalid:
         if not ragged:
@@ -152,26 +166,39 @@ def _body(
     rows = pd.Index(np.delete(np.arange(table.num_rows + len(blank)), blank) + header + 1)
     chunked = table.columns[::-1]
     del table
-    columns = []
+    columns: list[pd.Categorical | Measured] = []
     while chunked:
-        cells = chunked.pop().combine_chunks()
-        few = cells.dictionary.to_pylist() if len(cells.dictionary) < FEW else None
-        if few is not None and not re.search("[\n\"']", "".join(few)):
-            columns.append(from_few(cells.indices.to_numpy(), [*map(written, few)], "str"))
-            continue
-        values = pd.Index(cells.dictionary.to_pandas(), dtype="str")
-        # An unclosed quote swallows the rows below it without making any row uneven.
-        swallowed = values.str.contains("\n", regex=False) & (values.str.len() > 2 * (width - 1))
-        for value in values[swallowed]:
-            if width > 1 and value.splitlines()[1:2] and value.splitlines()[1].count(sep) == width - 1:
-                raise DataError(f"{where} has a quote that is not closed, before {value[:40]!r}. Remove it.")
-        if values.str.startswith(" ").any():  # Arrow takes a quote after a space for part of the text
-            values = values.str.replace('^ +"([^"]*)" *$', r"\1", regex=True)
-        if values.str.startswith("'").any():
-            values = values.map(_unescaped)
-        columns.append(tidy(cells.indices.to_numpy(), values))
+        listed = partial(_listed, cells := chunked.pop(), sep, width, where)
+        numbers = _finite_numbers(cells) if cells.type == pa.string() else None
+        columns.append(listed() if numbers is None else Measured(numbers, listed))
     pa.default_memory_pool().release_unused()
     return columns, rows
+
+
+def _finite_numbers(cells: pa.ChunkedArray) -> np.ndarray | None:
+    try:
+        numbers = cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def _listed(chunks: pa.ChunkedArray, sep: str, width: int, where: str) -> pd.Categorical:
+    cells = chunks.dictionary_encode().combine_chunks()
+    few = cells.dictionary.to_pylist() if len(cells.dictionary) < FEW else None
+    if few is not None and not re.search("[\n\"']", "".join(few)):
+        return from_few(cells.indices.to_numpy(), [*map(written, few)], "str")
+    values = pd.Index(cells.dictionary.to_pandas(), dtype="str")
+    # An unclosed quote swallows the rows below it without making any row uneven.
+    swallowed = values.str.contains("\n", regex=False) & (values.str.len() > 2 * (width - 1))
+    for value in values[swallowed]:
+        if width > 1 and value.splitlines()[1:2] and value.splitlines()[1].count(sep) == width - 1:
+            raise DataError(f"{where} has a quote that is not closed, before {value[:40]!r}. Remove it.")
+    if values.str.startswith(" ").any():  # Arrow takes a quote after a space for part of the text
+        values = values.str.replace('^ +"([^"]*)" *$', r"\1", regex=True)
+    if values.str.startswith("'").any():
+        values = values.map(_unescaped)
+    return tidy(cells.indices.to_numpy(), values)
 
 
 def _unescaped(cell: str) -> str:

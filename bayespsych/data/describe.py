@@ -126,6 +126,7 @@ def in_words(data: "Responses", most: int | None) -> str:
         lines.append(f"Groups by {data.group.name!r}: {', '.join(sizes[:12])}{', ...' * (len(sizes) > 12)}")
     if size and data.cluster is not None:
         lines.append(f"Clusters by {data.cluster.name!r}: {data.cluster.nunique():,}")
+    lines += [repr(data.survey)] if data.survey else []
     if data.covariates.size:
         gaps = data.covariates.isna().sum()
         lines.append("Covariates: " + ", ".join(f"{name} ({n:,} missing)" for name, n in gaps.items()))

@@ -1,15 +1,17 @@
 """DataFrames, Arrow tables, and the files of Parquet, SPSS, Stata and SAS."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from bayespsych.data.cells import column_of, number, token, written
 from bayespsych.data.limits import require_within
-from bayespsych.data.sheet import Sheet
+from bayespsych.data.sheet import LazyColumns, Measured, Sheet
 from bayespsych.errors import DataError
 
 LABELLED = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta", ".sas7bdat": "sas7bdat"}
@@ -24,10 +26,16 @@ def read_frame(frame: pd.DataFrame, where: str = "the table") -> Sheet:
     cells = [frame.index.get_level_values(name) for name in levels] + [column for _, column in frame.items()]
     names = [written(name) for name in [*levels, *frame.columns]]
     try:
-        columns = [column_of(column) for column in cells]
+        columns = [_column(column) for column in cells]
     except (TypeError, NotImplementedError) as error:
         raise DataError(f"Each cell must hold one number or one piece of text ({error}).") from error
     return Sheet.of(where, names, columns, frame.index.to_flat_index())
+
+
+def _column(cells: pd.Series | pd.Index) -> pd.Categorical | Measured:
+    if cells.dtype == np.float64 and not np.isinf(numbers := cells.to_numpy()).any():
+        return Measured(numbers, partial(column_of, cells))
+    return column_of(cells)
 
 
 def read_arrow(source: Any, where: str = "the table") -> Sheet:
@@ -60,20 +68,22 @@ def read_labelled(path: Path, encoding: str | None) -> Sheet:
     require_within("cells", (about.number_rows or 0) * about.number_columns, repr(path.name))
     frame, about = read(str(path), **options)
     sheet = read_frame(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), repr(path.name))
-    columns, missing, meanings, value_labels = dict(sheet.columns), {}, {}, {}
-    for name, column in sheet.columns.items():
+    columns = sheet.columns
+    assert isinstance(columns, LazyColumns)
+    missing, meanings, value_labels = {}, {}, {}
+    for name in columns:
         # Stata's .a to .z and SAS's .A to .Z arrive as bare letters.
         dotted = {letter: f".{letter}" for letter in about.missing_user_values.get(name, [])}
         if dotted:
-            values = pd.Index([dotted.get(value, value) for value in column.categories], dtype="str")
-            columns[name] = column.rename_categories(values)
+            values = pd.Index([dotted.get(value, value) for value in columns[name].categories], dtype="str")
+            columns.held[name] = columns[name].rename_categories(values)
         labels = about.variable_value_labels.get(name, {})
         codes = list(dotted.values())
         for span in about.missing_ranges.get(name, []):
             if span["lo"] == span["hi"]:
                 codes.append(span["lo"])
             else:
-                known = [*column.categories, *labels]
+                known = [*columns[name].categories, *labels]
                 codes += [value for value in known if span["lo"] <= number(token(value)) <= span["hi"]]
         if codes:
             missing[name] = tuple(dict.fromkeys(map(token, codes)))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data.cells import NO_VALUE, number, pruned, token
-from bayespsych.data.sheet import Sheet
+from bayespsych.data.sheet import Measured, Sheet, listed
 from bayespsych.errors import DataError, listing
 
 TOP_ROWS = 200
@@ -61,7 +61,9 @@ def _is_data(row: Sequence[str], below: TextRows) -> bool:
     return len(set(values)) < len(values) or not (large or set(np.diff(sorted(values))) == {1})
 
 
-def headed(top: TextRows, header: int, columns: list[pd.Categorical], rows: pd.Index, where: str) -> Sheet:
+def headed(
+    top: TextRows, header: int, columns: Sequence[pd.Categorical | Measured], rows: pd.Index, where: str
+) -> Sheet:
     """Name the columns below a header, and take a survey export's extra header rows as labels."""
     names = [*(top[header - 1] if header else ()), *[""] * len(columns)][: len(columns)]
     notes, stems = [], []
@@ -72,7 +74,7 @@ def headed(top: TextRows, header: int, columns: list[pd.Categorical], rows: pd.I
         stems = next((list(cells) for _, cells in below[:extra] if not _import_ids(cells)), [])
         notes.append(f"{extra} more header row(s) below the names gave the labels.")
         kept = np.asarray(rows > below[extra - 1][0])
-        columns, rows = [pruned(column[kept]) for column in columns], rows[kept]
+        columns, rows = [pruned(listed(column)[kept]) for column in columns], rows[kept]
     labels = {name: stem for name, stem in zip(names, stems, strict=False) if stem and stem != name}
     return replace(Sheet.of(where, names, columns, rows), labels=labels, notes=tuple(notes))
 

@@ -1,6 +1,6 @@
 """Reading responses from wide and long tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,8 @@ from bayespsych.data.limits import require_shape
 from bayespsych.data.long import widened
 from bayespsych.data.responses import Responses, unscored_among
 from bayespsych.data.sheet import Sheet
+from bayespsych.data.survey import Survey, declared
+from bayespsych.data.survey_columns import read_weights
 from bayespsych.data.table import Source, matching, open_table, several, trusted_among
 from bayespsych.errors import DataError, listing
 
@@ -25,7 +27,7 @@ def read_responses(
     source: Source,
     id: str | None = None,
     items: Any = None,
-    group: str | None = None,
+    group: str | Sequence[str] | None = None,
     cluster: str | None = None,
     covariates: Any = (),
     missing: Any = (),
@@ -37,6 +39,7 @@ def read_responses(
     *,
     background: Any = (),
     unscored: Any = (),
+    survey: Survey | str | bool | None = None,
     coding: Coding | None = None,
     trust: Any = (),
     drop_ungrouped: bool = False,
@@ -53,8 +56,10 @@ def read_responses(
         row names, else the rows are numbered.
     items : names, patterns such as "q*", or runs such as "q1:q20", optional
         By default, every column that has no other role.
-    group, cluster : str, optional
-        Columns of the populations to compare, and of sampling units such as schools.
+    group : str or list of str, optional
+        The populations to compare. Several columns give groups such as "AUT / girl", and are also `background`.
+    cluster : str, optional
+        Units, such as schools, that have an effect of their own.
     covariates : names or patterns
     missing, wrong : codes, or a mapping of column to codes
         Codes that are missing, and codes that score zero. "" is a blank cell. A value label stands for its code.
@@ -69,6 +74,8 @@ def read_responses(
         Columns to carry along for DIF, norms and tables by subgroup. They are in no model, and may have gaps.
     unscored : names or patterns
         Field-test items. They are calibrated, and count in no score, table or equating.
+    survey : Survey, the name of a ready one, or False
+        How the sample was drawn. A file that plainly holds survey weights needs it; False ignores them.
     coding : Coding, optional
         A bank's coding, to read new people's answers as the calibration's were read.
     trust : names, patterns or True
@@ -87,23 +94,31 @@ def read_responses(
            [0., 0.]])
     """
     table = open_table(source, **layout)
-    id, group, cluster = (None if name is None else table.spelling(name) for name in (id, group, cluster))
+    id, cluster = (None if name is None else table.spelling(name) for name in (id, cluster))
+    groups, design = list(dict.fromkeys(map(table.spelling, several(group)))), declared(survey, table)
+    if design and cluster:
+        raise DataError(
+            "A survey's design already allows for its schools, and cannot be joined with the cluster effects of "
+            "cluster=. Leave that out; if the survey has no replicates or zones, name the column in psu=."
+        )
     usual = [name for name in table.columns if name.lower() == "person"]
-    if id is None and usual and usual[0] not in [*several(items), group, cluster]:
+    if id is None and usual and usual[0] not in [*several(items), *groups, cluster]:
         id = usual[0]
     elif id is None and isinstance(source, pd.DataFrame) and source.index.name in table.columns:
         id = source.index.name
-    elif id is None and table.row_names not in [None, *several(items), group, cluster]:
+    elif id is None and table.row_names not in [None, *several(items), *groups, cluster]:
         id = table.row_names
         table = table.noting("The unnamed first column gave the IDs.")
-    if table.row_names not in (None, id, group, cluster, *several(items)):
+    if table.row_names not in (None, id, *groups, cluster, *several(items)):
         table = table.noting("The unnamed first column was set aside as row names.")
     covariates = matching(covariates, table.columns, "column in covariates=")
-    background = matching(background, table.columns, "column in background=")
-    roles = [name for name in (id, group, cluster, *covariates, *background) if name is not None]
+    background = matching(
+        [*several(background), *groups * (len(groups) > 1)], table.columns, "column in background="
+    )
+    roles = [name for name in (id, *groups, cluster, *covariates, *background) if name is not None]
     # A DataFrame's empty rows are people with no responses, unless the ID is blank too.
     table = table.without_blank_rows() if id and len(table.column(id).categories) else table
-    chosen, unused = _choose_items(table, items, roles)
+    chosen, unused = _choose_items(table, items, [*roles, *(design.columns_in(table) if design else ())])
     why = "empty" if items is None else "unused"
     notes = [f"{len(unused):,} {why} column(s) were set aside: {listing(unused)}."] * bool(unused)
     empty = tuple(unused) if items is None else ()
@@ -112,8 +127,10 @@ def read_responses(
     trusted = trusted_among(trust, table.columns)
     people = others.people(table, id, trusted, labelled=isinstance(source, pd.DataFrame))
     answers = {item: table.answers(item) for item in chosen}
-    for what, declared in (("missing", missing), ("wrong", wrong)):
-        notes += declarations.unmatched(declared, table, [*chosen, *roles[id is not None :]], what)
+    weights, said = read_weights(design, table, trusted) if design else (None, [])
+    notes += [*said, *["No survey weights were used, as asked."] * (survey is False)]
+    for what, listed in (("missing", missing), ("wrong", wrong)):
+        notes += declarations.unmatched(listed, table, [*chosen, *roles[id is not None :]], what)
 
     absent = declarations.codes(missing, chosen, table, "missing")
     own = _codes(table, chosen, absent, declarations.codes(wrong, chosen, table, "wrong"))
@@ -154,7 +171,7 @@ def read_responses(
     shared = [*map(cells.token, several(missing.get("*") if isinstance(missing, Mapping) else missing))]
     coded_in = {}
     for name in dict.fromkeys(roles[id is not None :]):
-        measured = name in covariates or (name in background and name not in (group, cluster))
+        measured = name in covariates or (name in background and name not in (*groups, cluster))
         coded_in[name], said = others.missing_codes(
             table, name, absent.get(name, ()), shared, trusted=name in trusted, covariate=measured
         )
@@ -165,13 +182,14 @@ def read_responses(
         rules.select(chosen),
         declarations.item_labels(labels, chosen, table),
         texts,
-        None if group is None else others.levels(table, group, coded_in[group]),
+        others.crossed([others.levels(table, name, coded_in[name]) for name in groups]) if groups else None,
         None if cluster is None else others.levels(table, cluster, coded_in[cluster]),
         pd.DataFrame({name: table.values(name, coded_in[name]) for name in covariates}),
         table.name.strip("'\""),
         (*table.notes, *notes),
         pd.DataFrame({name: others.carried(table, name, coded_in[name]) for name in background}),
         empty,
+        weights,
     )
     return others.grouped(data, drop_ungrouped, place)
 
@@ -201,8 +219,11 @@ def read_long(
         raise DataError("A long file's column of IDs is named by person=, not id=.")
     table = open_table(source, **{name: options.pop(name) for name in LAYOUT if name in options})
     person, item, score = map(table.spelling, (person, item, score))
-    options |= {role: table.spelling(options[role]) for role in ("group", "cluster") if options.get(role)}
-    roles = [options[role] for role in ("group", "cluster") if options.get(role)]
+    roles = [
+        table.spelling(name) for role in ("group", "cluster") for name in several(options.get(role) or None)
+    ]
+    if design := declared(options.get("survey"), table):
+        roles += [name for name in design.columns_in(table) if name != person]
     for role in ("covariates", "background"):
         options[role] = matching(options.get(role), table.columns, f"column in {role}=")
         roles += options[role]
@@ -229,7 +250,9 @@ def _require_people(data: Responses, id: str | None, trusted: set[str], place: p
 
 def _choose_items(table: Sheet, items: Any, roles: list[str]) -> tuple[list[str], list[str]]:
     if both := [name for name in several(items) if name in roles]:
-        raise DataError(f"{listing(both)} cannot be an item and also the ID, group, cluster or a covariate.")
+        raise DataError(
+            f"{listing(both)} cannot be an item and also the ID, group, cluster, a covariate or a weight."
+        )
     free = [name for name in table.columns if name not in roles and name != table.row_names]
     if items is not None:
         chosen = [name for name in matching(items, table.columns, "column in items=") if name not in roles]

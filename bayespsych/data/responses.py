@@ -16,6 +16,7 @@ from bayespsych.data import code_guards as guards
 from bayespsych.data.coding import Coding
 from bayespsych.data.grouping import with_items
 from bayespsych.data.table import matching, several
+from bayespsych.data.weights import SurveyWeights
 from bayespsych.errors import DataError, listing
 
 
@@ -43,6 +44,8 @@ class Responses:
         Variables that are carried along, and are in no model.
     empty : tuple of str
         The columns that were set aside because nobody answered them. They are blanks on a form that has them.
+    survey : SurveyWeights or None
+        People's weights and replicates, if the data were read with ``survey=``.
     """
 
     answers: Mapping[str, pd.Categorical]
@@ -57,6 +60,7 @@ class Responses:
     notes: tuple[str, ...] = ()
     background: pd.DataFrame = field(default_factory=pd.DataFrame)
     empty: tuple[str, ...] = ()
+    survey: SurveyWeights | None = None
 
     def __post_init__(self) -> None:
         people = pd.Index(self.people, dtype="str", name="person")
@@ -68,6 +72,8 @@ class Responses:
         for role in ("covariates", "background"):
             table = getattr(self, role)
             vars(self)[role] = table.set_axis(people) if table.shape[1] else pd.DataFrame(index=people)
+        if self.survey is not None and not self.survey.weight.index.equals(people):
+            vars(self)["survey"] = replace(self.survey, weight=self.survey.weight.set_axis(people))
 
     @classmethod
     def from_array(
@@ -248,6 +254,7 @@ class Responses:
             cluster=None if self.cluster is None else self.cluster.iloc[rows],
             covariates=self.covariates.iloc[rows],
             background=self.background.iloc[rows],
+            survey=self.survey and self.survey.select(rows),
         )
 
     def _positions(self, people: Any) -> Any:
@@ -286,6 +293,8 @@ class Responses:
                 digest.update(values.to_numpy(float).tobytes())
             elif values is not None:
                 digest.update("\0".join(values.astype("str").fillna("").tolist()).encode())
+        for array in self.survey.arrays() if self.survey else ():
+            digest.update(array)
         return digest.hexdigest()
 
     def provenance(self) -> dict[str, Any]:
@@ -302,7 +311,7 @@ class Responses:
             "items": len(self.items),
             "responses": int(sum(counts.sum() for counts in self.score_counts.values())),
             "recodes": [*self.notes, *describe.recodes(self), *roles],
-        }
+        } | ({"survey": self.survey.about} if self.survey else {})
 
     def without_people(self) -> Self:
         """The same items, coding and labels with no rows."""
@@ -321,6 +330,15 @@ def unscored_among(wanted: Any, items: Sequence[str]) -> dict[str, bool]:
     if len(unscored) == len(items) > 0:
         raise DataError("unscored= names every item, which leaves nothing to score.")
     return dict.fromkeys(unscored, True)
+
+
+def require_no_survey(data: Responses, what: str, advice: str = "") -> None:
+    """Refuse by name what cannot follow a survey's design."""
+    if data.survey is not None:
+        raise DataError(
+            f"{what} cannot follow a survey's design, and these data have one. {advice}".strip()
+            + " To describe only the sample, read the data with survey=False."
+        )
 
 
 def require_responses(data: object) -> None:

@@ -1,10 +1,9 @@
 """A table as it was written, before anything says what its columns are for."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,40 @@ from bayespsych.errors import DataError, listing, require_known
 
 COMMA_DECIMAL = r"[+-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]{1,2})?"
 THOUSANDS = r"[+-]?[1-9][0-9]{{0,2}}(?:[{0}][0-9]{{3}})+(?:[{1}][0-9]+)?"
+
+
+class Measured(NamedTuple):
+    """A column of finite `numbers` or NaN, whose distinct values are only listed if its `cells` are asked for.
+
+    Listing those of a survey's 80 replicate weights would take longer than the analysis.
+    """
+
+    numbers: np.ndarray
+    cells: Callable[[], pd.Categorical]
+
+
+def listed(column: pd.Categorical | Measured) -> pd.Categorical:
+    return column.cells() if isinstance(column, Measured) else column
+
+
+class LazyColumns(Mapping[str, pd.Categorical]):
+    """Columns, of which the `Measured` are listed on first use."""
+
+    def __init__(self, held: dict[str, pd.Categorical | Measured]) -> None:
+        self.held = held
+
+    def __getitem__(self, name: str) -> pd.Categorical:
+        column = self.held[name] = listed(self.held[name])
+        return column
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.held
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.held)
+
+    def __len__(self) -> int:
+        return len(self.held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +83,9 @@ class Sheet:
     row_names: str | None = None
 
     @classmethod
-    def of(cls, where: str, names: Sequence[str], columns: Sequence[pd.Categorical], rows: pd.Index) -> Self:
+    def of(
+        cls, where: str, names: Sequence[str], columns: Sequence[pd.Categorical | Measured], rows: pd.Index
+    ) -> Self:
         """Name the columns. Those with neither a name nor a value are left out."""
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
             raise DataError(
@@ -59,7 +94,7 @@ class Sheet:
             )
         named = {}
         for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
-            if not name and len(column.categories):
+            if not name and len(listed(column).categories):
                 name = f"column{position}"
                 while name in names:
                     name += "_"
@@ -67,8 +102,10 @@ class Sheet:
                 named[name] = column
         # R and pandas leave the first column alone unnamed, and it differs in every row.
         unnamed = len(names) > 1 and not names[0] and bool(names[1])
-        distinct = unnamed and len(columns[0].categories) == (~_blank(columns, rows)).sum()
-        return cls(where, named, rows, row_names=next(iter(named)) if distinct else None)
+        distinct = (
+            unnamed and len(listed(columns[0]).categories) == (~_blank(map(listed, columns), rows)).sum()
+        )
+        return cls(where, LazyColumns(named), rows, row_names=next(iter(named)) if distinct else None)
 
     def spelling(self, name: Any) -> str:
         """A column's name as the table has it, which may be in another case."""
@@ -136,6 +173,14 @@ class Sheet:
 
     def numbers(self, name: str, missing: Iterable[Any] = ()) -> np.ndarray:
         """A column as floats, NaN for blanks and `missing` codes. Other text is refused."""
+        held = getattr(self.columns, "held", {}).get(spelled := self.spelling(name))
+        if isinstance(held, Measured) and self.decimal != ",":
+            codes = [
+                cells.number(code) for code in (*self.codes(name, missing), *self.missing.get(spelled, ()))
+            ]
+            return (
+                np.where(np.isin(held.numbers, codes), np.nan, held.numbers) if codes else held.numbers + 0.0
+            )
         column = self._present(name, missing)
         numbers = cells.numbers_in(column.categories)
         if np.isnan(numbers).any():
@@ -186,7 +231,11 @@ class Sheet:
 
 
 def _blank(columns: Iterable[pd.Categorical], rows: pd.Index) -> np.ndarray:
-    return reduce(np.logical_and, (column.codes < 0 for column in columns), np.ones(len(rows), bool))
+    blank = np.ones(len(rows), bool)
+    for column in columns:
+        if not (blank := blank & (column.codes < 0)).any():
+            break
+    return blank
 
 
 def spelled_as(name: str, names: Collection[str]) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data.coding import Coding
+from bayespsych.data.weights import SurveyWeights
 
 if TYPE_CHECKING:
     from bayespsych.data.responses import Responses
@@ -44,7 +45,8 @@ def to_dataset(data: "Responses") -> xr.Dataset:
         "notes": data.notes,
         "empty": data.empty,
     }
-    return xr.Dataset(variables, attrs={"responses": json.dumps(about)})
+    survey = data.survey.to_dataset() if data.survey else xr.Dataset()
+    return survey.assign(variables).assign_attrs(responses=json.dumps(about))
 
 
 def from_dataset(cls: type["Responses"], dataset: xr.Dataset) -> "Responses":
@@ -78,4 +80,5 @@ def from_dataset(cls: type["Responses"], dataset: xr.Dataset) -> "Responses":
         notes=tuple(about["notes"]),
         background=carried,
         empty=tuple(about.get("empty", ())),
+        survey=SurveyWeights.from_dataset(dataset) if "survey" in dataset.attrs else None,
     )

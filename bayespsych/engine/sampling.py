@@ -82,6 +82,10 @@ def sample(
     seed = secrets.randbits(31) if seed is None else seed
     _check_request(model, seed, draws, chains, tune, cores, target_accept)
     specification = getattr(model, "specification", None)
+    if getattr(getattr(specification, "data", None), "survey", None):
+        raise ModelError(
+            "This model cannot follow a survey's design. To describe the sample, give survey=False."
+        )
     hints = getattr(specification, "sampler", {})
     rate = target_accept or hints.get("target_accept", 0.8)
     rates = [rate, *(higher for higher in CAUTIOUS_RATES if target_accept is None and higher > rate)]

@@ -84,6 +84,8 @@ class Fit(ABC):
         """
         specification = specification_of(model, cls.construct)
         posterior = idata["posterior"].to_dataset() if "posterior" in idata.children else xr.Dataset()
+        if getattr(specification.data, "survey", None) and "design_effect" not in posterior.attrs:
+            raise ModelError("These draws ignore the survey's design. Sample the model with bp.sample.")
         for variable in model.free_RVs:
             if variable.name not in posterior:
                 raise ModelError(f"The draws lack {variable.name!r}, so they are not this model's posterior.")

@@ -77,6 +77,10 @@ TABLE = {
     "gap": Construct(
         "scale.analysis:GapProcedure", "The gap between two groups, and whether it survives another scale."
     ),
+    "survey": Construct(
+        "surveys.analysis:SurveyProcedure",
+        "Means, percentiles, gaps and league tables from a survey's weights and plausible values.",
+    ),
 }
 # An analysis that samples no model has a row, and is no construct.
 CONSTRUCTS = {name: row for name, row in TABLE.items() if row.fit}

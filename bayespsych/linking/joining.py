@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import Coding, Responses, cells
+from bayespsych.data import Coding, Responses, SurveyWeights, cells
 from bayespsych.data.grouping import Columns, apart, ordered_labels, response_counts
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.linking.codings import pooled_item, require_alike
@@ -111,7 +111,19 @@ def _stack(named: Mapping[str, Responses], columns: Columns, reference: str) -> 
         source=", ".join(f"{form.source} ({name})" for name, form in named.items()),
         notes=(*(f"{name}: {note}" for name, form in named.items() for note in form.notes), *notes),
         background=_carried([form.background for form in named.values()]),
+        survey=_surveys(named),
     )
+
+
+def _surveys(forms: Mapping[str, Responses]) -> SurveyWeights | None:
+    """The forms' designs as one, in which each form is a sample of its own."""
+    surveys = {name: form.survey for name, form in forms.items() if form.survey}
+    if 0 < len(surveys) < len(forms):
+        raise DataError(
+            f"Only form {listing(surveys)} has a survey's design. Read every form with survey=, or none. "
+            "bp.Survey() is a simple random sample."
+        )
+    return SurveyWeights.stacked(list(surveys.values())) if surveys else None
 
 
 def _require_one_status(item: str, forms: Mapping[str, Responses]) -> None:

@@ -13,6 +13,7 @@ _MODULES = {
     "linking": "linking.plots",
     "sampler": "plots.sampler",
     "scale": "irt.plots.scale",
+    "surveys": "surveys.plots",
 }
 
 __getattr__, __dir__ = exported(__name__, _MODULES)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from bayespsych.data import Responses, Sheet, Source, open_table, read_long, read_responses
+from bayespsych.data import Responses, Sheet, Source, Survey, open_table, read_long, read_responses
 from bayespsych.errors import DataError
 from bayespsych.procedures import words
 from bayespsych.procedures.options import Code, Codes, Names, given, option
@@ -29,14 +29,57 @@ class FileLayout:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading(FileLayout):
+class SurveyColumns:
+    """Survey design."""
+
+    survey: str | bool | None = option(
+        None, "a ready design: pisa, timss, pirls, timss-half or pirls-half", "NAME", nargs=1, parse=" ".join
+    )
+    no_survey: bool = option(False, "ignore the file's survey weights, and describe the sample")
+    weight: str | None = option(None, "the full-sample weight", "COLUMN")
+    strata: str | None = option(None, "the strata", "COLUMN")
+    psu: str | None = option(None, "the primary sampling units, such as schools", "COLUMN")
+    lonely: str | None = option(None, "a stratum with one unit: refuse (default), merge or certain", "CHOICE")
+    jk_zone: str | None = option(None, "the jackknife zones", "COLUMN")
+    jk_rep: str | None = option(None, "each person's half of the zone, 0 or 1", "COLUMN")
+    full_jackknife: bool = option(False, "two replicates for each zone")
+    replicates: Names | None = option(None, "the replicate weights ('rep*')", "COLUMN")
+    fay: float | None = option(None, "Fay's coefficient of the replicates", "K")
+    factor: float | None = option(None, "the factor on the replicates' summed squares", "F")
+    within: Names | None = option(
+        None, "separately sampled countries or years (default: CNT or IDCNTRY)", "COLUMN"
+    )
+
+    @property
+    def design(self) -> Any:
+        """What a reader takes as ``survey=``."""
+        columns = given(self, SurveyColumns)
+        ready = columns.pop("survey", None)
+        if columns.pop("no_survey", False) or ready is False:
+            if columns or ready:
+                raise DataError(
+                    "survey=False ignores the design, so leave out the keywords that describe one."
+                )
+            return False
+        if isinstance(ready, str):
+            return Survey.named(ready, **columns)
+        return Survey(**columns) if columns else ready
+
+
+DESIGN = tuple(each.name for each in fields(SurveyColumns))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(SurveyColumns, FileLayout):
     """Columns and answers."""
 
     id: str | None = option(None, "the column of IDs (default: 'person', if there is one)", "COLUMN")
     items: Names | None = option(
         None, "names, patterns ('q*') or runs (q1:q20); default: all the rest", "NAME", own=True
     )
-    group: str | None = option(None, "the populations to compare", "COLUMN", own=True, role=True)
+    group: Names | None = option(
+        None, "the populations to compare; several are crossed", "COLUMN", own=True, role=True
+    )
     cluster: str | None = option(None, "sampling units, such as schools", "COLUMN", own=True, role=True)
     covariates: Names | None = option(None, "predictors of theta", "COLUMN", own=True, role=True)
     background: Names | None = option(
@@ -72,7 +115,8 @@ class Reading(FileLayout):
 
     def read(self, source: Source, **more: Any) -> Responses:
         """The responses in a file. `more` are further keywords of the reader."""
-        options = given(self) | more
+        options = {name: value for name, value in given(self).items() if name not in DESIGN}
+        options |= {"survey": self.design} | more
         long, cut = options.pop("long", False), options.pop("cut", None)
         if long:
             data = read_long(source, options.pop("id", "person"), **options)

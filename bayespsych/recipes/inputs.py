@@ -9,6 +9,8 @@ import pandas as pd
 
 from bayespsych.data import Responses, Sheet, open_table
 from bayespsych.data import code_guards as guards
+from bayespsych.data.survey import declared
+from bayespsych.data.table import several
 from bayespsych.errors import DataError, listing
 from bayespsych.procedures.job import Job, present
 from bayespsych.procedures.options import marked
@@ -39,6 +41,12 @@ class SharedJob(Job):
         # An empty name takes a role away, and a form is its own group.
         own: dict[str, Any] = ({"group": ""} if forms else {}) | step.reading
         own |= {role: own[role] or None for role in marked(Reading, "role") if role in own}
+        # A `by` column is gone from its reports' tables.
+        if recipe.reading.within:
+            split_by = {name.casefold() for name in recipe.by}
+            own["within"] = [
+                name for name in several(recipe.reading.within) if name.casefold() not in split_by
+            ]
         return cls(recipe, replace(recipe.reading, **own), forms or {"": tables[""]}, progress, step.stem)
 
     def responses(self, form: str = "", needed: list[str] | None = None) -> Responses:
@@ -49,6 +57,7 @@ class SharedJob(Job):
         background = _roles(table, recipe.reading, *others, *(step.procedure for step in recipe.steps))
         if items is None and not reading.long and background - _roles(table, reading):
             taken = background | present(reading.id or "person", table.columns) | {table.row_names}
+            taken |= set(design.columns_in(table) if (design := declared(reading.design, table)) else ())
             items = [
                 name for name, cells in table.columns.items() if len(cells.categories) and name not in taken
             ]

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayespsych.errors import DataError
 from bayespsych.files import without_folders
 from bayespsych.fits.provenance import plain
 from bayespsych.fits.record import software
@@ -23,6 +24,10 @@ def prepare(recipe: Recipe, tables: Tables, progress: bool) -> list[Work]:
     work = []
     for step in recipe.steps:
         with naming(step.kind, step.name):
+            if recipe.reading.design and "psu" not in recipe.reading.heeded(step.procedure.reads):
+                raise DataError(
+                    "This analysis cannot follow the survey's design in [data]. Give it its own recipe."
+                )
             checked = step.procedure.check(SharedJob.of(recipe, step, tables, progress))
         work.append(checked if recipe.export else replace(checked, tables={}, plots={}))
     return work

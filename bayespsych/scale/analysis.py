@@ -13,7 +13,7 @@ from bayespsych.procedures import words
 from bayespsych.procedures.base import Done, Makers, Procedure, Work
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import Code, Names, given, keywords_of, option
-from bayespsych.procedures.reading import is_saved_fit
+from bayespsych.procedures.reading import DESIGN, is_saved_fit
 from bayespsych.publishing.output import Output
 from bayespsych.scale.study import GapStudy, study_gap
 
@@ -26,7 +26,7 @@ class GapProcedure(Procedure):
     """
 
     title = "Gap"
-    reads = ("group", "cluster")
+    reads = ("group", "cluster", *DESIGN)
 
     score: Names | None = option(None, "the scores, or plausible values ('pv*')", "COLUMN", role=True)
     groups: list[Code] | None = option(
@@ -83,12 +83,18 @@ class GapProcedure(Procedure):
                 "its own missing, or missing = [] if every value is a score."
             )
         rest: dict[str, Any] = {"group": reading.group, "cluster": reading.cluster, "seed": job.settings.seed}
-        return study_gap(reading.open(job.sources[""]), **given(self), **rest)
+        return study_gap(reading.open(job.sources[""]), **given(self), **rest, survey=reading.design)
 
     def _saved_fit(self, job: Job) -> Any:
         # A recipe always has a seed.
         idle = given(self).keys() - {"groups", *self._shared} or (job.settings.seed and not job.stem)
-        if idle or job.reading.group or job.reading.cluster or len(self.groups or ()) != 2:
+        if (
+            idle
+            or job.reading.group
+            or job.reading.cluster
+            or job.reading.design
+            or len(self.groups or ()) != 2
+        ):
             raise DataError(
                 "A saved fit has its own scores and groups: give two groups=, and no columns or seed."
             )

@@ -39,7 +39,9 @@ def bend(x: Any, c: Any) -> Any:
     return (x - c / 2) * exprel(c * (x - c / 2)) / np.sqrt(exprel(c**2))
 
 
-def standardized(columns: Sequence[np.ndarray], how: str, paired: bool) -> list[np.ndarray]:
+def standardized(
+    columns: Sequence[np.ndarray], how: str, paired: bool, weights: Sequence[np.ndarray] | None = None
+) -> list[np.ndarray]:
     """Put columns of scores on the unit scale that `bend` expects.
 
     "together" is one linear transformation for all, by the mean of their means and the root of their mean
@@ -49,11 +51,13 @@ def standardized(columns: Sequence[np.ndarray], how: str, paired: bool) -> list[
     require_known(how, STANDARDIZATIONS, "standardization")
     if how == "none":
         return list(columns)
+    each: list[Any] = list(weights) if weights else [None for _ in columns]
     if how == "normal":
         if paired:
-            return [_normal_scores(x) for x in columns]
-        return np.split(_normal_scores(np.concatenate(columns)), np.cumsum([len(x) for x in columns[:-1]]))
-    means, variances = np.array([(x.mean(), x.var(ddof=1) if np.ptp(x) else 0.0) for x in columns]).T
+            return [_normal_scores(x, w) for x, w in zip(columns, each, strict=True)]
+        together = _normal_scores(np.concatenate(columns), np.concatenate(weights) if weights else None)
+        return np.split(together, np.cumsum([len(x) for x in columns[:-1]]))
+    means, variances = np.array([mean_and_variance(x, w) for x, w in zip(columns, each, strict=True)]).T
     if how == "together":
         means[:], variances[:] = means.mean(), variances.mean()
     if not variances.all():
@@ -61,11 +65,20 @@ def standardized(columns: Sequence[np.ndarray], how: str, paired: bool) -> list[
     return [(x - mean) / np.sqrt(v) for x, mean, v in zip(columns, means, variances, strict=True)]
 
 
-def percentile_ranks(x: np.ndarray) -> np.ndarray:
+def mean_and_variance(x: np.ndarray, weight: np.ndarray | None) -> tuple[float, float]:
+    """The variance divides by n - 1, or under a survey's weights by their sum."""
+    mean = np.average(x, weights=weight)
+    if not np.ptp(x):
+        return mean, 0.0
+    return mean, x.var(ddof=1) if weight is None else np.average((x - mean) ** 2, weights=weight)
+
+
+def percentile_ranks(x: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
     """The percent of values below each one, with half of those that tie with it."""
-    _, position, counts = np.unique(x, return_inverse=True, return_counts=True)
-    return 100 * (np.cumsum(counts) - counts / 2)[position] / len(x)
+    counts = np.bincount(position := np.unique(x, return_inverse=True)[1], weight)
+    return 100 * (np.cumsum(counts) - counts / 2)[position] / counts.sum()
 
 
-def _normal_scores(x: np.ndarray) -> np.ndarray:
-    return ndtri(percentile_ranks(x) / 100)
+def _normal_scores(x: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    # Someone who has no weight may lie beyond everyone who has.
+    return ndtri((percentile_ranks(x, weight) / 100).clip(1e-12, 1 - 1e-12))

@@ -17,7 +17,7 @@ def gap(scores_a: Any, scores_b: Any, **reading: Any) -> pd.Series:
     scores_a, scores_b : array, Series or DataFrame
         Scores, or tables of plausible values, over which the estimates are averaged.
     **reading
-        ``missing`` and ``plausible``, as in `bayespsych.gap`.
+        ``missing``, ``plausible`` and ``survey``, as in `bayespsych.gap`.
 
     Returns
     -------
@@ -30,17 +30,22 @@ def gap(scores_a: Any, scores_b: Any, **reading: Any) -> pd.Series:
     >>> float(gap([2, 3, 4], [1, 2, 3])["d"])
     1.0
     """
-    from scipy.stats import norm, rankdata
+    from scipy.special import ndtri
 
-    rows = []
-    for a, b in imputations(group_samples({"scores_a": scores_a, "scores_b": scores_b}, **reading)):
+    rows, samples = [], group_samples({"scores_a": scores_a, "scores_b": scores_b}, **reading)
+    u, w = (np.ones(each.size) if each.weight is None else each.weight for each in samples)
+    ddof = int(samples[0].survey is None)
+    for a, b in imputations(samples):
         if not np.ptp(a) and not np.ptp(b):
             raise DataError("The scores do not vary within either group, so a gap has no unit.")
-        n_a, n_b, variances = len(a), len(b), [a.var(ddof=1), b.var(ddof=1)]
-        p = (rankdata(np.concatenate([a, b]))[:n_a].sum() - n_a * (n_a + 1) / 2) / (n_a * n_b)
-        d = (a.mean() - b.mean()) / np.sqrt(np.mean(variances))
-        d_pooled = (a.mean() - b.mean()) / np.sqrt(np.average(variances, weights=[n_a - 1, n_b - 1]))
-        rows.append({"d": d, "d_pooled": d_pooled, "p_superior": p, "v": np.sqrt(2) * norm.ppf(p)})
+        variances, order = [np.cov(a, aweights=u, ddof=ddof), np.cov(b, aweights=w, ddof=ddof)], np.argsort(b)
+        below = np.r_[0, np.cumsum(w[order])]
+        beaten = sum(below[np.searchsorted(b[order], a, side)] for side in ("left", "right")) / 2
+        p = np.average(beaten / below[-1], weights=u)
+        difference = np.average(a, weights=u) - np.average(b, weights=w)
+        d = difference / np.sqrt(np.mean(variances))
+        d_pooled = difference / np.sqrt(np.average(variances, weights=[u.sum() - ddof, w.sum() - ddof]))
+        rows.append({"d": d, "d_pooled": d_pooled, "p_superior": p, "v": np.sqrt(2) * ndtri(p)})
     return pd.DataFrame(rows).mean()
 
 
@@ -69,6 +74,10 @@ def mean_residuals(outcome: Any, *priors: Any, by: Any, **reading: Any) -> pd.Da
     units = pd.Series(np.asarray(lined_up(by, outcome, "by=")), name="unit")
     columns = {"outcome": outcome} | {f"prior {k + 1}": prior for k, prior in enumerate(priors)}
     sample = paired_sample(columns, beside=units.to_frame(), **reading)
+    if sample.survey is not None:
+        raise DataError(
+            "Mean residuals cannot follow a survey's design. Give survey=False to describe the sample."
+        )
     residuals = []
     for y, *xs in imputations([sample]):
         design = np.column_stack([np.ones(len(y)), *(x - x.mean() for x in xs)])

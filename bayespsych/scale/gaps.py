@@ -1,6 +1,7 @@
 """Gaps between two groups: in SDs, as a probability, and in percent above a cut."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from scipy.special import ndtri
 from bayespsych.bootstrap import indicators
 from bayespsych.errors import DataError, ModelError, warn
 from bayespsych.scale.bending import standardized
-from bayespsych.scale.reweighting import DRAWS, bootstrap, check_units, pooled, record, seeded
+from bayespsych.scale.reweighting import DRAWS, check_units, drawn, record, seeded
 from bayespsych.scale.samples import Sample, group_samples
 
 MOST_CUTS = 99
-FINE_CUTS = 1000
+# Each bin costs a survey a total for every replicate, so it has fewer.
+FINE_CUTS, SURVEY_CUTS = 1000, 250
 
 
 def gap(
@@ -24,6 +26,7 @@ def gap(
     scores_b: Any,
     *,
     cluster: Any = None,
+    survey: Any = None,
     missing: Sequence[float] | None = None,
     plausible: bool = False,
     draws: int = DRAWS,
@@ -39,6 +42,8 @@ def gap(
     cluster : pair of arrays, or Series
         Each person's school or other sampling unit: an array for each group, or one Series that shares the
         index of the scores. Whole clusters are then reweighted.
+    survey : ``data.survey``, or False
+        The design of the data whose IDs index the scores. The draws are then design-based.
     missing : sequence of float
         Codes for a missing score. Unless this is ``[]``, a -99 or 999 far from the rest is refused.
     plausible : bool
@@ -60,8 +65,9 @@ def gap(
     >>> list(bp.summarize(draws).index)
     ['d', 'p_superior', 'v']
     """
-    samples, seed = two_groups(scores_a, scores_b, cluster, missing, plausible), seeded(seed)
-    both = pooled(bootstrap(samples, _features, _values, draws=draws, seed=seed), what=["d", "p_superior"])
+    samples, seed = two_groups(scores_a, scores_b, cluster, missing, plausible, survey), seeded(seed)
+    features = partial(gap_features, fine=FINE_CUTS if samples[0].survey is None else SURVEY_CUTS)
+    both = drawn(samples, features, gap_values, draws=draws, seed=seed, what=["d", "p_superior"])
     d, p = both.to_dataset("what").data_vars.values()
     a, b = (sample.columns[0] for sample in samples)
     if a.min() > b.max() or b.min() > a.max():
@@ -77,6 +83,7 @@ def percent_above(
     cuts: ArrayLike | None = None,
     *,
     cluster: Any = None,
+    survey: Any = None,
     missing: Sequence[float] | None = None,
     plausible: bool = False,
     draws: int = DRAWS,
@@ -88,7 +95,7 @@ def percent_above(
     ----------
     cuts : array, optional
         By default every score but the lowest, or the percentiles if there are more than 100.
-    scores_a, scores_b, cluster, missing, plausible, draws, seed
+    scores_a, scores_b, cluster, survey, missing, plausible, draws, seed
         As in `gap`.
 
     Returns
@@ -101,29 +108,32 @@ def percent_above(
     >>> percent_above(range(5, 45), range(40), cuts=[10, 20], seed=1)["gap"].sizes["cut"]
     2
     """
-    samples, seed = two_groups(scores_a, scores_b, cluster, missing, plausible), seeded(seed)
+    samples, seed = two_groups(scores_a, scores_b, cluster, missing, plausible, survey), seeded(seed)
     if cuts is None:
         scores = np.concatenate([sample.columns[0].ravel() for sample in samples])
         cuts = np.unique(scores)[1:]
         if len(cuts) > MOST_CUTS:
             cuts = np.quantile(scores, np.arange(1, MOST_CUTS + 1) / (MOST_CUTS + 1), method="higher")
     at = as_cuts(cuts)
-    results = bootstrap(
+    results = drawn(
         samples,
         lambda *groups: [bins(x, at) for x in groups],
         lambda shares, _: 100 * at_or_above(np.stack(shares, axis=1)),
         draws=draws,
         seed=seed,
+        what=["percent_a", "percent_b"],
+        cut=at,
     )
-    percent = pooled(results, what=["percent_a", "percent_b"], cut=at).clip(0, 100).to_dataset("what")
+    percent = results.clip(0, 100).to_dataset("what")
     return percent.assign(gap=percent["percent_a"] - percent["percent_b"]).assign_attrs(record(samples, seed))
 
 
 def two_groups(
-    a: Any, b: Any, cluster: Any, missing: Sequence[float] | None, plausible: bool
+    a: Any, b: Any, cluster: Any, missing: Sequence[float] | None, plausible: bool, survey: Any = None
 ) -> list[Sample]:
     """Two groups' scores, checked for all that a gap needs."""
-    samples = group_samples({"scores_a": a, "scores_b": b}, cluster, missing=missing, plausible=plausible)
+    reading = {"missing": missing, "plausible": plausible, "survey": survey}
+    samples = group_samples({"scores_a": a, "scores_b": b}, cluster, **reading)
     if not any(np.ptp(sample.columns[0]) for sample in samples):
         raise DataError("The scores do not vary within either group, so a gap has no unit. Check the column.")
     check_units(samples)
@@ -167,12 +177,13 @@ def standardized_difference(means: Sequence[np.ndarray], squares: Sequence[Any])
     return (means[0][..., 0] - means[1][..., 0]) / np.sqrt(variance / 2)
 
 
-def _features(a: np.ndarray, b: np.ndarray) -> list[Any]:
+def gap_features(a: np.ndarray, b: np.ndarray, fine: int = SURVEY_CUTS) -> list[Any]:
+    """Each group's `moments`, and its `bins` at about `fine` places."""
     cuts = np.union1d(a, b)[1:]
-    if len(cuts) > 2 * FINE_CUTS:
+    if len(cuts) > 2 * fine:
         # Ties within so narrow a bin do not move P, as long as a score that many share has a bin to itself.
         ordered = np.sort(np.concatenate([a, b]))
-        kept = np.searchsorted(cuts, ordered[:: len(ordered) // FINE_CUTS])
+        kept = np.searchsorted(cuts, ordered[:: len(ordered) // fine])
         cuts = cuts[np.union1d(kept, kept + 1).clip(max=len(cuts) - 1)]
     return [
         sparse.hstack([sparse.csr_array(moments(z)), bins(x, cuts)], format="csr")
@@ -180,7 +191,8 @@ def _features(a: np.ndarray, b: np.ndarray) -> list[Any]:
     ]
 
 
-def _values(means: list[np.ndarray], squares: list[np.ndarray]) -> np.ndarray:
+def gap_values(means: list[np.ndarray], squares: list[np.ndarray]) -> np.ndarray:
+    """d and P from the means of `gap_features`."""
     share_a, share_b = (m[:, 3:] for m in means)
     superior = (share_a * (np.cumsum(share_b, axis=1) - share_b / 2)).sum(axis=1)
     return np.column_stack([standardized_difference(means, squares), superior])

@@ -25,6 +25,7 @@ from bayespsych.report.content import (
     number,
 )
 from bayespsych.scale import GapStudy, classical, plots
+from bayespsych.scale.bending import mean_and_variance
 from bayespsych.scale.reweighting import FEW_UNITS
 
 HO = (
@@ -70,7 +71,7 @@ def content(study: GapStudy) -> Content:
             Section(f"The gap between {a} and {b} on other scales", scale, "relations", folded=True),
         ],
         [_methods(study)],
-        [HO] if study.scores is None else [HO, RUBIN],
+        [HO] if study.scores is None or study.survey else [HO, RUBIN],
     )
 
 
@@ -78,7 +79,7 @@ def analysis(study: GapStudy, failed: Sequence[str] = ()) -> Analysis:
     """`content` with its cross-check and provenance, which `write_report` takes for a gap alone."""
     checks = []
     if study.scores is not None:
-        textbook = classical.gap(*study.scores, missing=[], plausible=True).drop("d_pooled")
+        textbook = _textbook(study).drop("d_pooled")
         table = crosscheck_table(textbook, summarize(study.gap))
         checks.append(Table("Classical and posterior estimates", table, digits=3))
     provenance = {"software": software(), **study.provenance}
@@ -90,10 +91,14 @@ def tables(study: GapStudy, most: int | None = None) -> dict[str, Table]:
     found = {}
     gap = summarize(study.gap).rename_axis("statistic")
     if study.scores is not None:
-        rows = [(len(x), x.mean().mean(), np.sqrt(x.var().mean())) for x in study.scores]
+        rows = []
+        for x in study.scores:
+            weight = study.survey.weight.loc[x.index].to_numpy() if study.survey else None
+            mean, variance = np.mean([mean_and_variance(column, weight) for column in x.to_numpy().T], axis=0)
+            rows.append((len(x), mean, np.sqrt(variance)))
         groups = pd.DataFrame(rows, pd.Index(study.names, name="group"), ["n", "mean", "sd"])
         found["groups"] = Table("The groups' scores", groups)
-        gap = gap.assign(estimate=classical.gap(*study.scores, missing=[], plausible=True))
+        gap = gap.assign(estimate=_textbook(study))
     note = (
         "d is the difference of means over the root of the mean variance. P superior counts ties as half. "
         "V is that probability on the scale of d. No monotone transformation changes P or V."
@@ -130,6 +135,11 @@ def figures(study: GapStudy) -> dict[str, Figure]:
     return found
 
 
+def _textbook(study: GapStudy) -> pd.Series:
+    assert study.scores is not None
+    return classical.gap(*study.scores, missing=[], plausible=True, survey=study.survey)
+
+
 def _spread(table: pd.DataFrame, most: int | None) -> pd.DataFrame:
     rows = np.linspace(0, len(table) - 1, min(most or len(table), len(table))).round().astype(int)
     return table.iloc[rows].set_axis(pd.Index(table.index[rows].to_numpy().round(6), name=table.index.name))
@@ -159,17 +169,18 @@ def _methods(study: GapStudy) -> str:
             f"Intervals come from {count(study.gap.sizes['draw'], 'draw')} of the Bayesian bootstrap "
             f"(Rubin, 1981) over {units}, with the Dirichlet parameter lowered to allow for their number "
             f"(seed {made['seed']}). "
-            + (
-                f"Draws were pooled over {values} plausible values."
-                if values
-                else "Measurement error, which makes a standardised gap smaller, was not corrected for."
-            )
         )
+        source = f"Estimates and intervals are {made['method']}. " if study.survey else source
+        source += (
+            f"Draws were pooled over {values} plausible values."
+            if values
+            else "Measurement error, which makes a standardised gap smaller, was not corrected for."
+        )
+    weighted = study.survey or "survey" in study.provenance["data"]
     return (
         "The gap is given as d, the difference of means over the root of the mean variance; as the "
         f"probability P that a person of {study.names[0]} outscores one of {study.names[1]}; and as V = √2 "
         f"probit(P) (Ho, 2009). {source} To check its dependence on the scale, both groups were "
         "standardised by one linear transformation and bent by sign(c) (exp(cx − c²/2) − 1) / √(exp(c²) − "
-        f"1) for |c| ≤ {study.pliability.limit:g}. No sampling weights were used, so the figures describe "
-        "the sample."
-    )
+        f"1) for |c| ≤ {study.pliability.limit:g}."
+    ) + " No sampling weights were used, so the figures describe the sample." * (not weighted)

@@ -1,4 +1,7 @@
-"""Draws of statistics that are functions of means, by the Bayesian bootstrap, over plausible values."""
+"""Draws of statistics that are functions of means, by the Bayesian bootstrap, over plausible values.
+
+Under a survey's design, its replicates take the place of the bootstrap.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +10,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayespsych.bootstrap import Units, student_concentration
+from bayespsych.bootstrap import Units, indicators, student_concentration
+from bayespsych.data.estimates import Replicated
 from bayespsych.errors import DataError, ModelError, warn
 from bayespsych.scale.samples import Sample, imputations
 
@@ -16,6 +20,32 @@ FEW_UNITS = 10
 # Batching independent people into this many units moves a posterior SD by about 1%.
 MOST_BATCHES = 4000
 CHUNK_CELLS = 2_000_000
+NO_VARIANCE = "which lies in one sampling unit, or is emptied by a replicate"
+
+
+def drawn(samples: Sequence[Sample], *statistic: Any, draws: int, seed: int, **coords: Any) -> xr.DataArray:
+    """Draws of the statistic that `bootstrap` takes, with the dims of `coords`."""
+    if samples[0].survey is None:
+        return pooled(bootstrap(samples, *statistic, draws=draws, seed=seed), **coords)
+    return pooled(replicated(samples, *statistic).draws(draws, seed)[None], **coords)
+
+
+def replicated(
+    samples: Sequence[Sample], features: Callable[..., Any], value: Callable[..., Any]
+) -> Replicated:
+    """The same statistic under the samples' survey. Variances divide by the sum of the weights."""
+    assert samples[0].survey is not None
+    survey = samples[0].survey.select(rows := np.concatenate([sample.rows for sample in samples]))
+    places = np.split(np.arange(len(rows)), np.cumsum([sample.size for sample in samples[:-1]]))
+    members = [indicators(own, len(rows)).T.tocsr() for own in places]
+    sizes = [survey.totals(own.sum(axis=1)[:, None]) for own in members]
+    results = []
+    for columns in imputations(samples):
+        means = [
+            survey.totals(own @ x) / n for own, x, n in zip(members, features(*columns), sizes, strict=True)
+        ]
+        results.append(value(means, [np.zeros(len(n)) for n in sizes]))
+    return survey.replicated(results, min(sample.freedom for sample in samples))
 
 
 def bootstrap(
@@ -73,6 +103,10 @@ def bootstrap(
 def check_units(samples: Sequence[Sample]) -> None:
     """Refuse samples that say nothing of their own sampling error, and warn of those that say little."""
     for sample in samples:
+        if sample.survey is not None and not sample.freedom:
+            raise DataError(
+                f"There is no standard error for {sample.name}, {NO_VARIANCE}. Merge it with another."
+            )
         if sample.cluster is not None and len(set(sample.cluster)) < 2:
             raise DataError(
                 f"All of {sample.name} lies in one cluster, so its sampling error cannot be estimated. "
@@ -81,6 +115,7 @@ def check_units(samples: Sequence[Sample]) -> None:
     fewest = min(samples, key=lambda sample: sample.effective_units)
     if fewest.effective_units < FEW_UNITS:
         kind = "people" if fewest.cluster is None else "clusters' worth of data, allowing for unequal sizes"
+        kind = kind if fewest.survey is None else "sampling units"
         warn(f"There are only {fewest.effective_units:.3g} {kind} in {fewest.name}, so trust no interval.")
 
 
@@ -101,8 +136,9 @@ def pooled(results: np.ndarray, **coords: Any) -> xr.DataArray:
 def record(samples: Sequence[Sample], seed: int) -> dict[str, Any]:
     """What made a set of draws, in a form that netCDF stores."""
     clusters = [len(set(sample.cluster)) for sample in samples if sample.cluster is not None]
+    method = "Bayesian bootstrap" + (" by cluster" if clusters else "")
     return {
-        "method": "Bayesian bootstrap" + (" by cluster" if clusters else ""),
+        "method": method if samples[0].survey is None else f"design-based, from {samples[0].survey.about}",
         "n": [sample.size for sample in samples],
         "missing": [int((~sample.kept).sum()) for sample in samples],
         "plausible_values": len(sets) if len(sets := imputations(samples)) > 1 else 0,

@@ -13,7 +13,7 @@ from bayespsych.errors import DataError, ModelError, require_known
 from bayespsych.scale.bending import bend, standardized
 from bayespsych.scale.findings import PLAUSIBLE, Pliability, UnitPliability, bends, smallest_reversal
 from bayespsych.scale.gaps import gap
-from bayespsych.scale.reweighting import DRAWS, bootstrap, check_units, pooled, record, seeded
+from bayespsych.scale.reweighting import DRAWS, check_units, drawn, record, seeded
 from bayespsych.scale.samples import Sample, group_samples, imputations, lined_up, paired_sample
 from bayespsych.scale.statistics import READY, OfMeans, Ready, build
 
@@ -29,6 +29,7 @@ def pliability(
     term: str | None = None,
     paired: bool | None = None,
     cluster: Any = None,
+    survey: Any = None,
     missing: Sequence[float] | None = None,
     plausible: bool = False,
     draws: int = DRAWS,
@@ -61,8 +62,8 @@ def pliability(
         it is ``column_label``, the contrast of that label with the first in sorted order.
     paired : bool
         Whether a function's scores are of the same people. It is needed when some are missing.
-    cluster, missing, plausible, draws, seed
-        As in `gap`.
+    cluster, survey, missing, plausible, draws, seed
+        As in `gap`. A survey goes with "gap", "gap_change" and "correlation".
 
     Returns
     -------
@@ -78,11 +79,11 @@ def pliability(
     """
     statistic = "gap" if callable(statistic) and unwrap(statistic) is unwrap(gap) else statistic
     ready = _describe(statistic, scores, paired)
-    options = {"by": by, "covariates": covariates, "term": term, "cluster": cluster}
+    options = {"by": by, "covariates": covariates, "term": term, "cluster": cluster, "survey": survey or None}
     _check_options(statistic, ready, scores, **options)
     names = [*ready.scores, *(f"{ready.scores[-1]} {k}" for k in range(2, len(scores)))]
     named = dict(zip(names, scores, strict=False))
-    reading: dict[str, Any] = {"missing": missing, "plausible": plausible}
+    reading: dict[str, Any] = {"missing": missing, "plausible": plausible, "survey": survey}
     beside = pd.DataFrame(() if covariates is None else lined_up(covariates, scores[0], "covariates="))
     units = None if by is None else np.asarray(lined_up(by, scores[0], "by="))
     if ready.paired:
@@ -101,8 +102,11 @@ def pliability(
             "A predictor with two values has no scale to bend. Give it in covariates=, with term=."
         )
 
+    weights = [weight for sample in samples for _ in sample.columns if (weight := sample.weight) is not None]
+    weighted = {"weights": weights} if weights else {}
+
     def bender(*columns: np.ndarray) -> Callable[[float], list[np.ndarray]]:
-        standard = standardized(columns, how, ready.paired)
+        standard = standardized(columns, how, ready.paired, weights)
         restore = ready.regression and how == "each"
         units = [x.std(ddof=1) if restore else 1.0 for x in columns]
         return lambda c: [unit * bend(z, c) for unit, z in zip(units, standard, strict=True)]
@@ -110,7 +114,7 @@ def pliability(
     benders = [bender(*columns) for columns in imputations(samples)]
 
     def along(c: float) -> Any:
-        return sum(_result(function(*bent(c))) for bent in benders) / len(benders)
+        return sum(_result(function(*bent(c), **weighted)) for bent in benders) / len(benders)
 
     grid, null, seed = bends(limit), ready.null if null is None else null, seeded(seed)
     results = [along(c) for c in grid]
@@ -147,7 +151,7 @@ def _draws(
         by_bend = [m.reshape(len(m), len(grid), -1) for m in means]
         return statistic.value(by_bend, [s[:, None] for s in squares])
 
-    return pooled(bootstrap(samples, features, value, draws=draws, seed=seed), c=grid)
+    return drawn(samples, features, value, draws=draws, seed=seed, c=grid)
 
 
 def _describe(statistic: Any, scores: Sequence[Any], paired: bool | None) -> Ready:
@@ -176,6 +180,7 @@ def _check_options(statistic: Any, ready: Ready, scores: Sequence[Any], **option
         "covariates": ready.regression,
         "term": statistic == "regression",
         "cluster": not by_unit and not callable(statistic),
+        "survey": not ready.regression and not callable(statistic),
     }
     for name, value in options.items():
         if value is not None and not used[name]:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayespsych.data import SurveyWeights
 from bayespsych.data.strays import ENOUGH, stray_codes
 from bayespsych.errors import DataError, listing, warn
 
@@ -28,6 +30,19 @@ class Sample:
     cluster: np.ndarray | None
     # Which of the rows that were given are complete, and so are here.
     kept: np.ndarray
+    # A design that all the samples share, and these people's positions in it.
+    survey: SurveyWeights | None = None
+    rows: Any = None
+
+    @property
+    def weight(self) -> np.ndarray | None:
+        return None if self.survey is None else self.survey.weight.to_numpy()[self.rows]
+
+    @cached_property
+    def freedom(self) -> int:
+        """The degrees of freedom that the survey's design gives these people."""
+        assert self.survey is not None
+        return self.survey.select(self.rows[self.survey.weight.to_numpy()[self.rows] > 0]).freedom
 
     @property
     def size(self) -> int:
@@ -37,7 +52,7 @@ class Sample:
     def effective_units(self) -> float:
         """The number of people, or of equal clusters that would say as much as these (Kish's number)."""
         if self.cluster is None:
-            return self.size
+            return self.size if self.survey is None else self.freedom + 1
         return self.size**2 / float((pd.Series(self.cluster).value_counts() ** 2).sum())
 
 
@@ -82,6 +97,7 @@ def paired_sample(
     beside: pd.DataFrame | None = None,
     missing: Sequence[float] | None = None,
     plausible: bool = False,
+    survey: Any = None,
 ) -> Sample:
     """One sample from columns about the same people, without the rows that lack a score or a `beside`."""
     name, first = next(iter(scores.items()))
@@ -99,7 +115,28 @@ def paired_sample(
         cluster = np.asarray(lined_up(cluster, first, "cluster="), dtype=object)[kept]
         if lost := int(pd.isna(cluster).sum()):
             raise DataError(f"cluster= is missing for {lost:,} in {name}. Fill it in, or leave them out.")
-    return Sample(name, [column[:, kept] for column in columns], cluster, kept)
+    rows = _rows_in(survey, first, name)
+    if rows is not None and cluster is not None:
+        raise DataError("A survey's design already allows for its clusters. Leave out cluster=.")
+    columns = [column[:, kept] for column in columns]
+    return Sample(name, columns, cluster, kept, *(() if rows is None else (survey, rows[kept])))
+
+
+def _rows_in(survey: Any, scores: Any, name: str) -> np.ndarray | None:
+    """The positions of the scores' people in a survey, if there is one."""
+    if survey is None and getattr(scores, "attrs", {}).get("survey"):
+        raise DataError(
+            f"The scores in {name} come from a survey. Give survey=fit.data.survey, or survey=False to describe "
+            "only the sample."
+        )
+    if survey is None or survey is False:
+        return None
+    if not isinstance(survey, SurveyWeights) or not isinstance(scores, pd.Series | pd.DataFrame):
+        raise DataError(
+            "Here survey= takes data.survey, with scores that are indexed by those data's IDs. For a table that "
+            "holds both the scores and the design, use bp.read_scores."
+        )
+    return survey.positions(scores.index)
 
 
 def lined_up(values: Any, scores: Any, name: str) -> Any:
@@ -145,7 +182,9 @@ def _numbers(scores: Any, name: str, missing: Sequence[float] | None, plausible:
         )
     numbers = np.where(np.isin(numbers, [] if missing is None else missing), np.nan, numbers)
     if missing is None or np.size(missing):
-        _refuse_codes(numbers[~np.isnan(numbers)], name)
+        # One plausible value shows the range as well as all do, given the others' extremes.
+        seen = np.r_[numbers[:, 0], np.fmin.reduce(numbers[:, 1:]), np.fmax.reduce(numbers[:, 1:])]
+        _refuse_codes(seen[~np.isnan(seen)], name)
     return numbers.T
 
 

@@ -46,8 +46,11 @@ class OfMeans:
     features: Callable[..., Sequence[np.ndarray]]
     value: Callable[..., np.ndarray]
 
-    def __call__(self, *scores: np.ndarray) -> float:
+    def __call__(self, *scores: np.ndarray, weights: Sequence[np.ndarray] | None = None) -> float:
         matrices = self.features(*scores)
+        if weights:
+            means = [w @ m / w.sum() for m, w in zip(matrices, weights, strict=False)]
+            return float(self.value(means, [0.0] * len(means)))
         return float(self.value([m.mean(axis=0) for m in matrices], [1 / len(m) for m in matrices]))
 
 

@@ -1,6 +1,8 @@
 """Everything about one gap, from a file of scores."""
 
 import hashlib
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +11,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data import Sheet, Source, cells, open_table
+from bayespsych.data import Sheet, Source, SurveyWeights, cells, open_table
+from bayespsych.data.background import crossed
 from bayespsych.data.code_guards import require_labels
-from bayespsych.data.table import matching
+from bayespsych.data.survey import declared
+from bayespsych.data.survey_columns import read_weights
+from bayespsych.data.table import matching, several
 from bayespsych.draws import summarize
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.scale.findings import PLAUSIBLE, Pliability
@@ -36,6 +41,8 @@ class GapStudy:
     dominance : Dominance or None
     scores : pair of DataFrame, or None
         The scores used. A gap from a population model has neither these nor `dominance`.
+    survey : SurveyWeights or None
+        The design of those scores. Under one there is no `dominance`.
     """
 
     names: tuple[str, str]
@@ -45,6 +52,28 @@ class GapStudy:
     provenance: Mapping[str, Any]
     dominance: Dominance | None = None
     scores: tuple[pd.DataFrame, pd.DataFrame] | None = None
+    survey: SurveyWeights | None = None
+
+    @classmethod
+    def of_scores(
+        cls,
+        named: Mapping[str, pd.DataFrame],
+        made: Mapping[str, Any],
+        cuts: Any,
+        limit: float,
+        **options: Any,
+    ) -> "GapStudy":
+        """The gap between two groups' checked scores. `made` is their provenance, and `options` are `gap`'s."""
+        (first, a), (second, b) = named.items()
+        options |= {"missing": [], "plausible": True}
+        bent, drawn = pliability("gap", a, b, limit=limit, **options), gap(a, b, **options)
+        assert isinstance(bent, Pliability)
+        percent, survey = percent_above(a, b, cuts, **options), options.pop("survey")
+        ordering = None if survey else dominance(a, b, names=(first, second), **options)
+        sampler = {"method": drawn.attrs["method"], "draws": drawn.sizes["draw"], "seed": options["seed"]}
+        return cls(
+            (first, second), drawn, percent, bent, {**made, "sampler": sampler}, ordering, (a, b), survey
+        )
 
     @classmethod
     def of(cls, fit: Any, a: str, b: str, *, cuts: Any = None, limit: float = PLAUSIBLE) -> "GapStudy":
@@ -62,10 +91,11 @@ class GapStudy:
 def study_gap(
     source: Source,
     score: str | Sequence[str],
-    group: str,
+    group: str | Sequence[str],
     *,
     groups: Sequence[str] | None = None,
     cluster: str | None = None,
+    survey: Any = None,
     missing: Sequence[Any] | None = None,
     plausible: bool = False,
     cuts: Any = None,
@@ -82,7 +112,9 @@ def study_gap(
     score : str or list of str
         The column of scores, or those of plausible values.
     group, cluster : str
-        Columns.
+        Columns. Several for `group` are crossed.
+    survey : Survey, the name of a ready one, or False
+        As in `bayespsych.read_responses`.
     groups : pair of str
         The gap is the first less the second. By default the only two groups, in sorted order.
     missing, plausible, cuts, limit, draws, seed
@@ -97,16 +129,13 @@ def study_gap(
     ('f', 'm')
     """
     table, seed = open_table(source, **layout), seeded(seed)
-    columns = matching(score, table.columns, "column")
-    scores = pd.DataFrame({name: table.numbers(name, missing or ()) for name in columns})
-    scores.attrs = dict(source.attrs) if isinstance(source, pd.DataFrame) else _method(table)
-    if group not in scores.attrs.get("conditioned_on", [group]):
-        raise DataError(
-            f"The fit behind these plausible values did not hold {group!r}, so this gap is shrunk."
-        )
-    for name in (group, cluster) if cluster else (group,):
+    scores, design = score_columns(source, table, score, missing), declared(survey, table)
+    weights, notes = read_weights(design, table) if design else (None, [])
+    for name in several(group):
+        require_conditioned(scores.attrs, name)
+    for name in [*several(group), *several(cluster)]:
         require_labels(name, table.text(name), table.rows, trustable=False)
-    labels = table.text(group)
+    labels = crossed([table.text(name) for name in several(group)])
     names = _two_names(labels, groups)
     if cluster is None and "person" in table.columns:
         _refuse_repeats(table.text("person")[labels.isin(names)])
@@ -114,33 +143,55 @@ def study_gap(
     units = None if cluster is None else table.text(cluster, missing or ())
     # Codes are gone already, but `missing` also says whether to look for undeclared ones.
     checked: list[float] | None = None if missing is None or len(missing) else []
-    samples = group_samples(named, units, missing=checked, plausible=plausible)
-
-    a, b = (pd.DataFrame(sample.columns[0].T) for sample in samples)
-    options: dict[str, Any] = {"missing": [], "plausible": True, "draws": draws, "seed": seed}
-    options["cluster"] = None if cluster is None else [sample.cluster for sample in samples]
-    bent, drawn = pliability("gap", a, b, limit=limit, **options), gap(a, b, **options)
-    assert isinstance(bent, Pliability)
+    samples = group_samples(named, units, missing=checked, plausible=plausible, survey=weights or survey)
     left_out = {
-        f"have no {group!r}": labels.isna().sum(),
+        f"have no {labels.name!r}": labels.isna().sum(),
         "are in other groups": (labels.notna() & ~labels.isin(names)).sum(),
         "have no score": sum((~sample.kept).sum() for sample in samples),
     }
-    used = pd.concat([scores, labels, units], axis=1, ignore_index=True)
+    used = pd.concat([scores, labels, units, weights.weight if weights else None], axis=1, ignore_index=True)
     data = {
         "source": table.name,
         "checksum": hashlib.sha256(pd.util.hash_pandas_object(used).to_numpy().tobytes()).hexdigest(),
         "rows": len(scores),
-        "recodes": [*table.notes, *(f"Left out {n:,} who {why}." for why, n in left_out.items() if n)],
+        "recodes": [
+            *table.notes,
+            *notes,
+            *(f"Left out {n:,} who {why}." for why, n in left_out.items() if n),
+        ],
     }
-    model = {"score": columns, "group": group, "groups": names, "cluster": cluster, "limit": limit}
-    made = {
-        "data": data,
-        "model": model | {"missing_codes": list(missing or ())},
-        "sampler": {"method": drawn.attrs["method"], "draws": drawn.sizes["draw"], "seed": seed},
+    model = {"score": list(scores), "group": labels.name, "groups": names, "cluster": cluster, "limit": limit}
+    made = {"data": data, "model": model | {"missing_codes": list(missing or ())}}
+    kept = {
+        name: pd.DataFrame(each.columns[0].T, each.rows) for name, each in zip(names, samples, strict=True)
     }
-    ordering = dominance(a, b, names=names, **options)
-    return GapStudy(names, drawn, percent_above(a, b, cuts, **options), bent, made, ordering, (a, b))
+    clusters = None if cluster is None else [sample.cluster for sample in samples]
+    return GapStudy.of_scores(
+        kept, made, cuts, limit, cluster=clusters, survey=weights, draws=draws, seed=seed
+    )
+
+
+def score_columns(source: Source, table: Sheet, score: Any, missing: Any) -> pd.DataFrame:
+    """A table's scores or plausible values, with what is known of how they were made in ``attrs``."""
+    columns = matching(score, table.columns, "column of scores")
+    stems = Counter(re.sub(r"\d", "", name) for name in columns)
+    if sum(count > 1 for count in stems.values()) > 1:
+        raise DataError(
+            f"{listing(columns, 4)} look like the plausible values of several scales ({listing(stems, 4)}). "
+            "Name those of one."
+        )
+    scores = pd.DataFrame({name: table.numbers(name, missing or ()) for name in columns})
+    scores.attrs = dict(source.attrs) if isinstance(source, pd.DataFrame) else _method(table)
+    return scores
+
+
+def require_conditioned(made: Mapping[Any, Any], name: str) -> None:
+    """Refuse to relate a fit's plausible values to a variable that its population model lacked."""
+    held = made.get("conditioned_on", [name])
+    if name not in [*held, *(part for each in held for part in each.split(" / "))]:
+        raise DataError(
+            f"The fit behind these plausible values did not hold {name!r}, so this gap is shrunk."
+        )
 
 
 def _method(table: Sheet) -> dict[str, str]:
