@@ -75,7 +75,7 @@ class Answers:
     @cached_property
     def sufficient(self) -> SufficientRows:
         """What the likelihood needs of the answers."""
-        return SufficientRows.compressed(self.z)
+        return SufficientRows.of(self.z, np.ones(len(self.z)))
 
     @cached_property
     def together(self) -> np.ndarray:

@@ -1,67 +1,141 @@
-"""What follows from a one-factor model's ``item_mean``, ``loading`` and ``error_sd``."""
+"""A linear model of any structure as one of independent standard normal factors, and what follows for people."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 
+from bayespsych.data.patterns import distinct
+from bayespsych.data.traits import Traits
 from bayespsych.draws import SAMPLE_DIMS
 
 # People times draws in one block of work.
 BLOCK = 2_000_000
 
 
-def log_unreliability(parameters: xr.Dataset) -> xr.DataArray:
-    """log(1 - omega), where omega is the true score's share of the variance of the total."""
-    error = (parameters["error_sd"] ** 2).sum("item")
-    return -xr.ufuncs.log1p(parameters["loading"].sum("item") ** 2 / error)
+class FactorPattern(NamedTuple):
+    """The `members` (trait, item) of each trait, and whether all items also measure a `general` one."""
+
+    members: np.ndarray
+    general: bool = False
+
+    @classmethod
+    def of(cls, traits: Traits | None, items: Sequence[str]) -> Self:
+        if traits is None:
+            return cls(np.ones((1, len(items)), bool))
+        return cls(traits.position(items) == np.arange(len(traits.names))[:, None], traits.general)
+
+    def by_trait(self, xp: Any, parameters: Mapping[str, Any]) -> Any:
+        """The loadings (..., trait, item), with any general trait first. `xp` is NumPy or PyTensor."""
+        loading = parameters["loading"][..., None, :]
+        if not self.general:
+            return loading * self.members
+        return xp.concatenate([loading, parameters["loading_specific"][..., None, :] * self.members], axis=-2)
+
+    def independent(self, xp: Any, parameters: Mapping[str, Any]) -> Any:
+        """The loadings (..., factor, item) on independent factors."""
+        loading = self.by_trait(xp, parameters)
+        return (
+            self.mixing(xp, parameters["correlation"]) @ loading if "correlation" in parameters else loading
+        )
+
+    def mixing(self, xp: Any, correlation: Any) -> Any:
+        """Correlated traits as sums of the factors (..., factor, trait): Cholesky's, in steps that the tape takes."""
+        rows = []
+        for k in range(len(self.members)):
+            row = correlation[..., k, :] / xp.sqrt(correlation[..., k, k, None] + 1e-14)
+            correlation = correlation - row[..., :, None] * row[..., None, :]
+            rows.append(row[..., None, :])
+        return xp.concatenate(rows, axis=-2)
 
 
-def log_likelihoods(parameters: xr.Dataset, scores: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Blocks of people, and their marginal log-likelihoods (sample, person)."""
-    _, _, error = _arrays(parameters)
-    for block, seen, projection, gain, distance in _blocks(parameters, scores):
-        determinant = np.log(2 * np.pi * error) @ seen + np.log1p(gain)
-        yield block, -0.5 * (determinant + distance - projection**2 / (1 + gain))
+class Factors(NamedTuple):
+    """By sample: the items' `mean`, their `loading` (sample, factor, item), and their `error` variance."""
+
+    mean: np.ndarray
+    loading: np.ndarray
+    error: np.ndarray
+
+    @classmethod
+    def of(cls, draws: xr.Dataset) -> Self:
+        """From draws of ``item_mean``, ``loading`` along ``factor``, and ``error_sd``."""
+        draws = draws.transpose(*SAMPLE_DIMS, ..., "item")
+        mean, loading, sd = (
+            np.concatenate(draws[n].to_numpy()) for n in ("item_mean", "loading", "error_sd")
+        )
+        return cls(mean, loading, sd**2)
+
+    def points(self, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """In standard units, as (sample, row, item): the means, each factor's loadings, and log error variances."""
+        mean, error = (self.mean - centre) / spread, np.log(self.error / spread**2)
+        return np.concatenate([mean[:, None], self.loading / spread, error[:, None]], axis=1)
+
+    def log_likelihoods(self, scores: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Blocks of people, and their marginal log-likelihoods (sample, person)."""
+        origin = self.mean.mean(axis=0)
+        mean, precision = self.mean - origin, 1 / self.error
+        for block, given in self._blocks(scores):
+            x = np.nan_to_num(scores[block] - origin).T
+            fixed = (np.log(2 * np.pi * self.error) + mean**2 * precision) @ given.patterns.T
+            value = (fixed + given.log_determinant)[:, given.pattern] + precision @ x**2
+            yield block, (np.sum(given.mean * given.projection, axis=1) - value) / 2 + (mean * precision) @ x
+
+    def estimates(self, scores: np.ndarray, weights: np.ndarray, offset: Any = 0.0) -> tuple[np.ndarray, ...]:
+        """Each person's posterior mean and SD, across the samples, of ``offset + weights @ factors``."""
+        estimate, variance = np.empty((2, len(scores)))
+        for block, given in self._blocks(scores):
+            expected = np.reshape(offset, (-1, 1)) + np.einsum("sa,sap->sp", weights, given.mean)
+            within = np.einsum("sab,spab->p", weights[:, :, None] * weights[:, None], given.covariance)
+            estimate[block] = expected.mean(axis=0)
+            variance[block] = expected.var(axis=0) + within[given.pattern] / len(weights)
+        return estimate, np.sqrt(variance)
+
+    def _blocks(self, scores: np.ndarray) -> Iterator[tuple[slice, "GivenAnswers"]]:
+        size = max(BLOCK // (len(self.mean) * self.loading.shape[1] ** 2), 1)
+        for block in (slice(start, start + size) for start in range(0, len(scores), size)):
+            yield block, GivenAnswers(self, scores[block])
 
 
-def true_totals(parameters: xr.Dataset, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The posterior mean and SD of each person's true total over all items, across the draws."""
-    mean, loading, _ = _arrays(parameters)
-    centre, slope = mean.sum(axis=1, keepdims=True), loading.sum(axis=1, keepdims=True)
-    estimate, variance = np.empty((2, len(scores)))
-    for block, _, projection, gain, _ in _blocks(parameters, scores):
-        expected = centre + slope * projection / (1 + gain)
-        estimate[block] = expected.mean(axis=0)
-        variance[block] = expected.var(axis=0) + np.mean(slope**2 / (1 + gain), axis=0)
-    return estimate, np.sqrt(variance)
+class GivenAnswers:
+    """The factors' normal posteriors: their `mean` (sample, factor, person) and each pattern's `covariance`."""
+
+    def __init__(self, model: Factors, scores: np.ndarray) -> None:
+        seen, (samples, m, k) = ~np.isnan(scores), model.loading.shape
+        self.patterns, self.pattern, _ = distinct(seen)
+        # Centring first keeps the expanded products exact for scores in the millions.
+        origin, weight = model.mean.mean(axis=0), model.loading / model.error[:, None]
+        shift = (weight * (model.mean - origin)[:, None]).reshape(-1, k) @ seen.T
+        projection = weight.reshape(-1, k) @ np.nan_to_num(scores - origin).T - shift
+        self.projection = projection.reshape(samples, m, -1)
+        gain = (weight[:, :, None] * model.loading[:, None]).reshape(-1, k) @ self.patterns.T
+        self._precision = np.moveaxis(gain.reshape(samples, m, m, -1), -1, 1) + np.eye(m)
+        # LAPACK takes far longer over a number than a division does.
+        self.covariance = 1 / self._precision if m == 1 else np.linalg.inv(self._precision)
+        self.mean = np.einsum("spab,sbp->sap", self.covariance[:, self.pattern], self.projection)
+
+    @property
+    def log_determinant(self) -> np.ndarray:
+        one = self._precision.shape[-1] == 1
+        return np.log(self._precision[..., 0, 0]) if one else np.linalg.slogdet(self._precision)[1]
 
 
-def _arrays(parameters: xr.Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Means, loadings and error variances, as (sample, item)."""
-    mean, loading, error_sd = (
-        parameters[name].transpose(*SAMPLE_DIMS, "item").to_numpy().reshape(-1, parameters.sizes["item"])
-        for name in ("item_mean", "loading", "error_sd")
-    )
-    return mean, loading, error_sd**2
+def unit_gradients(
+    totals: Callable[[np.ndarray], np.ndarray], z: np.ndarray, point: np.ndarray
+) -> np.ndarray:
+    """The `totals` of people's gradients, about their mean, at one of `Factors.points`: (unit, parameter)."""
+    mean, loading, error = point[0], point[1:-1], np.exp(point[-1])
+    given = GivenAnswers(Factors(mean[None], loading[None], error[None]), z)
+    factor, precision = given.mean[0], given.patterns / error
+    solved = np.nan_to_num(z - mean - factor.T @ loading) / error
+    leverage = given.covariance[0] @ loading * precision[:, None]
+    unshared = (given.patterns - np.sum(leverage * loading, axis=1))[given.pattern]
+    by_loading = (totals(solved * f[:, None] - leverage[given.pattern, a]) for a, f in enumerate(factor))
+    found = np.hstack([totals(solved), *by_loading, totals(solved**2 * error - unshared) / 2])
+    return found - found.mean(axis=0)
 
 
-def _blocks(
-    parameters: xr.Dataset, scores: np.ndarray
-) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-    """Sums over each person's answered items, as (sample, person), weighted by the items' precision.
-
-    They are of loading times residual, of squared loadings, and of squared residuals.
-    """
-    mean, loading, error = _arrays(parameters)
-    # Centring first keeps the expanded squares exact for scores in the millions.
-    origin = mean.mean(axis=0)
-    mean = mean - origin
-    size = max(BLOCK // len(mean), 1)
-    for start in range(0, len(scores), size):
-        block = slice(start, start + size)
-        seen = (~np.isnan(scores[block])).T.astype(float)
-        x = np.nan_to_num(scores[block] - origin).T
-        projection = (loading / error) @ x - (loading * mean / error) @ seen
-        distance = (1 / error) @ x**2 - 2 * (mean / error) @ x + (mean**2 / error) @ seen
-        yield block, seen, projection, (loading**2 / error) @ seen, distance
+def log_unreliability(draws: xr.Dataset) -> xr.DataArray:
+    """log(1 - omega), where omega is the factors' share of the variance of the items' total."""
+    true = (draws["loading"].sum("item") ** 2).sum("factor")
+    return -xr.ufuncs.log1p(true / (draws["error_sd"] ** 2).sum("item"))

@@ -1,6 +1,5 @@
-"""The Gaussian likelihood of one scale, or of two correlated scales, with true scores integrated out."""
+"""The Gaussian likelihood of independent factors, which are integrated out."""
 
-from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,110 +12,128 @@ ERROR_FLOOR = 1e-4
 
 
 class SufficientRows(NamedTuple):
-    """Rows that have the same counts, sums and cross-products as the people, in each missingness pattern.
+    """Rows that have the same weighted counts, sums and cross-products as the people of each missingness pattern.
 
-    A row's residual is ``values - ones * mean`` where `seen` is 1. It stands for `counts` people in the
-    determinant. A person is a row with ``ones = counts = 1``.
+    A row's residual is ``values - ones * mean`` on the items that its pattern has `seen`. The rows of a pattern
+    stop at its entry of `ends`, and stand for its `counts` of people.
     """
 
     values: np.ndarray
-    seen: np.ndarray
     ones: np.ndarray
+    seen: np.ndarray
     counts: np.ndarray
+    ends: np.ndarray
 
     @classmethod
-    def of_people(cls, scores: np.ndarray) -> Self:
-        """One row for each person."""
-        seen, ones = ~np.isnan(scores), np.ones(len(scores))
-        return cls(np.where(seen, scores, 0.0), seen.astype(float), ones, ones)
-
-    @classmethod
-    def compressed(cls, scores: np.ndarray) -> Self:
-        """At most one row more than there are items, for each pattern of missingness."""
-        patterns, which, counts = distinct(~np.isnan(scores))
-        common = counts > scores.shape[1] + 1
-        blocks = [cls.of_people(scores[~common[which]])]
-        for index in np.flatnonzero(common):
-            seen = patterns[index]
-            answers = scores[which == index][:, seen]
-            mean = answers.mean(axis=0)
-            answers -= mean
-            squares, axes = np.linalg.eigh(answers.T @ answers)
-            first = np.eye(1, len(mean) + 1)[0]
-            values = np.zeros((len(first), len(seen)))
-            values[0, seen] = np.sqrt(len(answers)) * mean
-            values[1:, seen] = (axes * np.sqrt(squares.clip(0))).T
-            everywhere = np.tile(seen.astype(float), (len(first), 1))
-            blocks.append(cls(values, everywhere, np.sqrt(len(answers)) * first, len(answers) * first))
-        return cls(*map(np.concatenate, zip(*blocks, strict=True)))
+    def of(cls, scores: np.ndarray, weights: np.ndarray) -> Self:
+        """A pattern has at most one row more than there are items. The shapes do not depend on the weights."""
+        patterns, which, sizes = distinct(~np.isnan(scores))
+        order, most = np.argsort(which, kind="stable"), scores.shape[1] + 1
+        ones, starts = np.sqrt(weights[order]), sizes.cumsum() - sizes
+        rows = np.column_stack([ones, np.nan_to_num(scores[order]) * ones[:, None]])
+        for start, size in zip(starts[sizes > most], sizes[sizes > most], strict=True):
+            people = rows[start : start + size]
+            squares, axes = np.linalg.eigh(people.T @ people)
+            people[:most] = (axes * np.sqrt(squares.clip(0))).T
+        rows = rows[np.arange(len(rows)) - starts.repeat(sizes) < most]
+        counts, ends = np.bincount(which, weights), sizes.clip(max=most).cumsum()
+        return cls(rows[:, 1:].copy(), rows[:, 0].copy(), patterns.astype(float), counts, ends)
 
 
-def gradient(point: np.ndarray, rows: Iterable[np.ndarray], second: np.ndarray) -> np.ndarray:
-    """That of `factor_likelihood`, in one vector of means, loadings, log error variances and the correlation."""
-    mean, loading, log_error = point[:-1].reshape(3, -1)
-    error = np.exp(log_error)
-    _, d_mean, d_loading, d_error, d_rho = factor_likelihood(mean, loading, error, point[-1:], *rows, second)
-    return np.concatenate([d_mean, d_loading, d_error * error, d_rho])
+def gradient(point: np.ndarray, rows: SufficientRows) -> np.ndarray:
+    """That of `factor_likelihood`, in rows of means, of each factor's loadings, and of log error variances."""
+    error = np.exp(point[-1])
+    _, d_mean, d_loading, d_error = factor_likelihood(point[0], point[1:-1], error, *rows)
+    return np.vstack([d_mean, d_loading, d_error * error])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def factor_likelihood(
     mean: np.ndarray,
     loading: np.ndarray,
     error: np.ndarray,
-    correlation: np.ndarray,
     values: np.ndarray,
-    seen: np.ndarray,
     ones: np.ndarray,
+    seen: np.ndarray,
     counts: np.ndarray,
-    second: np.ndarray,
-) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The log-likelihood of `SufficientRows`, less its constant, and the gradient in the first four arguments.
+    ends: np.ndarray,
+) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+    """The log-likelihood of `SufficientRows`, less its constant, and the gradient in the first three arguments.
 
-    `error` holds variances. `second` is 1 for the items of a second scale, whose true score has
-    ``correlation[0]`` with the first's. Woodbury's identity makes each row's cost linear in the items.
+    `loading` is (factor, item), and `error` holds variances. By Woodbury's identity, the cost is linear in the items.
     """
-    k = len(mean)
-    rho = correlation[0]
-    apart = 1 - rho * rho
-    weight2 = second * loading / error
-    weight1 = loading / error - weight2
-    gain1, gain2 = weight1 * loading, weight2 * loading
-    # Per item, over rows: people, residuals, squares, and the expected products with the true score.
-    people, total, squares = np.zeros(k), np.zeros(k), np.zeros(k)
-    true, cross, true_squares = np.zeros(k), np.zeros(k), np.zeros(k)
-    residual = np.empty(k)
-    value = d_rho = 0.0
-    for row in range(len(values)):
-        one, count = ones[row], counts[row]
-        h1 = h2 = t1 = t2 = 0.0
+    m, k = loading.shape
+    weight = np.empty((m, k))
+    for a in range(m):
         for j in range(k):
-            residual[j] = values[row, j] - one * mean[j] * seen[row, j]
-            h1 += seen[row, j] * gain1[j]
-            h2 += seen[row, j] * gain2[j]
-            t1 += residual[j] * weight1[j]
-            t2 += residual[j] * weight2[j]
-        determinant = 1 + h1 + h2 + apart * h1 * h2
-        var1, var2, cov = (1 + apart * h2) / determinant, (1 + apart * h1) / determinant, rho / determinant
-        f1, f2 = var1 * t1 + cov * t2, var2 * t2 + cov * t1
-        value += 0.5 * (t1 * f1 + t2 * f2 - count * np.log(determinant))
-        d_rho += count * cov * h1 * h2 + (t1 - h1 * f1) * (t2 - h2 * f2)
-        square1, square2 = f1 * f1 + count * var1, f2 * f2 + count * var2
+            weight[a, j] = loading[a, j] / error[j]
+    # Per item, over rows: people, residuals, squares, and the expected products with the factors.
+    people, total, squares, residual = np.zeros(k), np.zeros(k), np.zeros(k), np.zeros(k)
+    true, cross, moments = np.zeros((m, k)), np.zeros((m, k)), np.zeros((m * m, k))
+    # The factors' covariance given a pattern's answers, and their expected products in that pattern.
+    given, products, projection, score = np.zeros((m, m)), np.zeros((m, m)), np.zeros(m), np.zeros(m)
+    value, start = 0.0, 0
+    for p in range(len(seen)):
+        for a in range(m):
+            for b in range(a + 1):
+                gain = 1.0 if a == b else 0.0
+                for j in range(k):
+                    gain += seen[p, j] * weight[a, j] * loading[b, j]
+                given[a, b] = given[b, a] = gain
+                products[a, b] = 0.0
+        determinant = 1.0
+        # Gauss and Jordan's inversion in place, since LAPACK's call costs more than so small a matrix.
+        for a in range(m):
+            pivot, given[a, a] = given[a, a], 1.0
+            determinant *= pivot
+            for c in range(m):
+                given[a, c] /= pivot
+            for b in range(m):
+                if b != a:
+                    times, given[b, a] = given[b, a], 0.0
+                    for c in range(m):
+                        given[b, c] -= times * given[a, c]
+        value -= 0.5 * counts[p] * np.log(determinant)
+        for row in range(start, ends[p]):
+            one = ones[row]
+            for j in range(k):
+                residual[j] = (values[row, j] - one * mean[j]) * seen[p, j]
+            for j in range(k):
+                total[j] += one * residual[j]
+                squares[j] += residual[j] * residual[j]
+            for a in range(m):
+                along = 0.0
+                for j in range(k):
+                    along += residual[j] * weight[a, j]
+                projection[a] = along
+            for a in range(m):
+                f = 0.0
+                for b in range(m):
+                    f += given[a, b] * projection[b]
+                score[a] = f
+                value += 0.5 * f * projection[a]
+                for b in range(a + 1):
+                    products[a, b] += f * score[b]
+                for j in range(k):
+                    true[a, j] += one * f * seen[p, j]
+                    cross[a, j] += f * residual[j]
+        start = ends[p]
         for j in range(k):
-            people[j] += count * seen[row, j]
-            total[j] += one * residual[j]
-            squares[j] += residual[j] * residual[j]
-        for j in range(k):
-            f = f1 + second[j] * (f2 - f1)
-            true[j] += one * f * seen[row, j]
-            cross[j] += f * residual[j]
-            true_squares[j] += (square1 + second[j] * (square2 - square1)) * seen[row, j]
-    value -= 0.5 * np.sum(people * np.log(error) + squares / error)
-    unexplained = squares - 2 * loading * cross + loading * loading * true_squares
-    return (
-        value,
-        (total - loading * true) / error,
-        (cross - loading * true_squares) / error,
-        0.5 * (unexplained / error - people) / error,
-        np.array([d_rho]),
-    )
+            people[j] += counts[p] * seen[p, j]
+        for a in range(m):
+            for b in range(a + 1):
+                product = products[a, b] + counts[p] * given[a, b]
+                for j in range(k):
+                    moments[a * m + b, j] += product * seen[p, j]
+    for j in range(k):
+        value -= 0.5 * (people[j] * np.log(error[j]) + squares[j] / error[j])
+        for a in range(m):
+            fitted = 0.0
+            for b in range(m):
+                fitted += moments[max(a, b) * m + min(a, b), j] * loading[b, j]
+            total[j] -= loading[a, j] * true[a, j]
+            squares[j] -= loading[a, j] * (2 * cross[a, j] - fitted)
+            cross[a, j] = (cross[a, j] - fitted) / error[j]
+        total[j] /= error[j]
+        squares[j] = 0.5 * (squares[j] / error[j] - people[j]) / error[j]
+    return value, total, cross, squares

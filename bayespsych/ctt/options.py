@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from bayespsych.ctt.answers import Answers
+from bayespsych.data.traits import Traits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,12 +14,20 @@ class CTTOptions:
 
     model: str = "congeneric"
 
+    @property
+    def layout(self) -> Traits | None:
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class TwoScalesOptions(CTTOptions):
     """The keywords of `bayespsych.models.two_scales`, with patterns spelt out as items."""
 
     scales: Mapping[str, tuple[str, ...]]
+
+    @property
+    def layout(self) -> Traits:
+        return Traits(self.scales)
 
 
 @dataclass(frozen=True)

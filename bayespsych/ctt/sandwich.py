@@ -4,16 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayespsych.bootstrap import Bootstrap, Units, degrees_of_freedom
-from bayespsych.ctt.likelihood import SufficientRows, gradient
-
-
-def unit_gradients(units: Units, z: np.ndarray, point: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Each unit's `gradient`, about their mean."""
-    rows = SufficientRows.of_people(z[np.argsort(units.unit, kind="stable")])
-    parts = zip(*(np.split(column, units.sizes.cumsum()[:-1]) for column in rows), strict=True)
-    gradients = np.array([gradient(point, part, second) for part in parts])
-    return gradients - gradients.mean(axis=0)
+from bayespsych.bootstrap import Bootstrap, degrees_of_freedom
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +16,7 @@ class Sandwich:
     skewed, binary or clustered answers they can add up to more, and then the draws are stretched to match.
     """
 
-    # (sample, parameter): draws of the point that `gradient` takes.
+    # (sample, parameter): draws of `Factors.points`.
     parameters: np.ndarray
     # (unit, parameter)
     gradients: np.ndarray

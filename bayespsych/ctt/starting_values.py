@@ -25,8 +25,8 @@ def find_mode(answers: Answers) -> Mode:
     def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
         mean, loading, log_sd = x.reshape(3, k)
         sd = np.exp(log_sd)
-        value, d_mean, d_loading, d_error, _ = factor_likelihood(
-            mean, loading, sd**2 + ERROR_FLOOR, np.zeros(1), *answers.sufficient, np.zeros(k)
+        value, d_mean, (d_loading,), d_error = factor_likelihood(
+            mean, loading[None], sd**2 + ERROR_FLOOR, *answers.sufficient
         )
         value += np.sum(2 * (log_sd - sd) - loading**2 / (2 * k))
         gradient = [d_mean, d_loading - loading / k, 2 * (sd**2 * d_error + 1 - sd)]

@@ -3,14 +3,12 @@
 Alpha, item-rest correlations and split halves are all functions of such variances.
 """
 
-from functools import partial
-
 import numpy as np
 
 from bayespsych.bootstrap import Bootstrap, Units
 from bayespsych.ctt.answers import Answers
+from bayespsych.ctt.factor import unit_gradients
 from bayespsych.ctt.likelihood import gradient
-from bayespsych.ctt.sandwich import unit_gradients
 from bayespsych.ctt.starting_values import Mode, find_mode
 from bayespsych.data.patterns import distinct
 
@@ -112,11 +110,11 @@ class IncompleteCovariance:
 def _mode_influence(answers: Answers, mode: Mode, units: Units) -> np.ndarray:
     """How far each unit moves the means, loadings and log error variances, with a weak prior on each."""
     k, step = len(mode.mean), 1e-5
-    point, second = np.concatenate([mode.mean, mode.loading, np.log(mode.error), [0]]), np.zeros(k)
-    slopes = partial(gradient, rows=answers.sufficient, second=second)
-    hessian = np.array([slopes(point + h) - slopes(point - h) for h in step * np.eye(3 * k + 1)])[:-1, :-1]
+    point, rows = np.vstack([mode.mean, mode.loading, np.log(mode.error)]), answers.sufficient
+    steps = step * np.eye(3 * k).reshape(-1, 3, k)
+    hessian = np.array([np.ravel(gradient(point + h, rows) - gradient(point - h, rows)) for h in steps])
     sizes, axes = np.linalg.eigh(-(hessian + hessian.T) / (4 * step))
-    return unit_gradients(units, answers.z, point, second)[:, :-1] @ (axes / (sizes.clip(0) + 1 / k)) @ axes.T
+    return unit_gradients(units.totals, answers.z, point) @ (axes / (sizes.clip(0) + 1 / k)) @ axes.T
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

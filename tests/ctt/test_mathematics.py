@@ -9,7 +9,8 @@ import bayespsych as bp
 from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.coefficients import internal_consistency
-from bayespsych.ctt.likelihood import SufficientRows, factor_likelihood
+from bayespsych.ctt.factor import Factors, unit_gradients
+from bayespsych.ctt.likelihood import SufficientRows, factor_likelihood, gradient
 from bayespsych.ctt.variances import sum_variances
 
 NAN = np.nan
@@ -29,28 +30,30 @@ def alpha_draws(scores, cluster=None):
     return internal_consistency(*prepared(scores, cluster))["alpha"]
 
 
-def test_kernel_is_the_normal_density_with_its_gradient():
+@pytest.mark.parametrize("factors", [1, 3])
+def test_kernel_is_the_weighted_normal_density_with_its_gradient(factors):
     rng = np.random.default_rng(1)
-    x = rng.normal(size=(80, 5))
+    x, weights = rng.normal(size=(80, 5)), rng.exponential(size=80)
     x[:20, 1] = x[15:22, 3] = x[0, :4] = NAN
-    second = np.array([0.0, 0, 0, 1, 1])
-    point = np.concatenate([rng.normal(size=10), rng.uniform(0.3, 1, 5), [-0.4]])
+    point = rng.normal(0, 0.7, (factors + 2, 5))
 
-    def density(point):
-        mean, loading, error, (rho,) = np.split(point, [5, 10, 15])
-        covariance = np.outer(loading, loading) * np.where(second[:, None] == second, 1, rho) + np.diag(error)
-        return sum(
+    def densities(flat):
+        mean, *loading, error = flat.reshape(point.shape)
+        covariance = np.transpose(loading) @ loading + np.diag(np.exp(error))
+        return [
             multivariate_normal.logpdf(row[seen], mean[seen], covariance[np.ix_(seen, seen)])
             for row, seen in zip(x, ~np.isnan(x), strict=True)
-        )
+        ]
 
-    rows = SufficientRows.compressed(x)
+    rows, parts = SufficientRows.of(x, weights), (point[0], point[1:-1], np.exp(point[-1]))
     assert len(rows.values) < 30
-    value, *gradients = factor_likelihood(*np.split(point, [5, 10, 15]), *rows, second)
-    assert value - (~np.isnan(x)).sum() * np.log(2 * np.pi) / 2 == pytest.approx(density(point))
-    np.testing.assert_allclose(
-        np.concatenate(gradients), approx_fprime(point, density, 1e-7), rtol=1e-3, atol=1e-3
-    )
+    constant = weights @ (~np.isnan(x)).sum(axis=1) * np.log(2 * np.pi) / 2
+    assert factor_likelihood(*parts, *rows)[0] - constant == pytest.approx(weights @ densities(point))
+    ((_, (each,)),) = Factors(*(part[None] for part in parts)).log_likelihoods(x)
+    assert each == pytest.approx(densities(point))
+    slopes = approx_fprime(point.ravel(), densities, 1e-7)
+    assert gradient(point, rows).ravel() == pytest.approx(weights @ slopes, abs=1e-3)
+    assert unit_gradients(np.asarray, x, point) == pytest.approx(slopes - slopes.mean(axis=0), abs=1e-4)
 
 
 @pytest.mark.parametrize("thresholds", [None, [0.3, 0.9, 1.4, 1.9], [[-1], [0], [1]]])

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.ctt import factor
 from bayespsych.ctt.answers import MODELS
 from bayespsych.ctt.classical import reliability as classical
 from bayespsych.ctt.classical.factor_analysis import factor_analysis
+from bayespsych.ctt.factor import Factors
 from bayespsych.ctt.fit import posterior
 from bayespsych.ctt.fit.base import TrueScoreFit, coefficients_of
 from bayespsych.data import Responses
@@ -53,9 +53,9 @@ def log_likelihoods(fit: TrueScoreFit) -> Iterator[tuple[xr.DataArray, np.ndarra
     """See `Comparer`."""
     scores = modelled(fit, "comparing models").scores.to_numpy()[posterior.answers(fit).rows]
     patterns, _, counts = distinct(scores)
-    parameters = thin(posterior.parameters(fit), 1000)
+    parameters = thin(posterior.factors(fit), 1000)
     shape = [parameters.sizes[dim] for dim in SAMPLE_DIMS]
-    for block, values in factor.log_likelihoods(parameters, patterns):
+    for block, values in Factors.of(parameters).log_likelihoods(patterns):
         yield xr.DataArray(values.reshape(*shape, -1), dims=(*SAMPLE_DIMS, "pattern")), counts[block]
 
 

@@ -180,7 +180,7 @@ class CTTFit(TrueScoreFit):
 
     def _derive(self) -> xr.Dataset:
         answers, parameters = posterior.answers(self), posterior.parameters(self)
-        unreliability = factor.log_unreliability(parameters).to_numpy()
+        unreliability = factor.log_unreliability(posterior.factors(self)).to_numpy()
         sandwich = posterior.sandwich(self)
         # On Fisher's scale a loading near 1 has so long a tail that stretching it could pass zero.
         angle = np.arctan((parameters["loading"] / parameters["error_sd"]).to_numpy())

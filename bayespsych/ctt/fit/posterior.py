@@ -5,7 +5,8 @@ import xarray as xr
 
 from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import Answers
-from bayespsych.ctt.sandwich import Sandwich, unit_gradients
+from bayespsych.ctt.factor import FactorPattern, Factors, unit_gradients
+from bayespsych.ctt.sandwich import Sandwich
 from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.fits.base import Fit, generator, people_of
 from bayespsych.methods import remembered
@@ -22,18 +23,24 @@ def parameters(fit: Fit) -> xr.Dataset:
     return fit.posterior[["item_mean", "loading", "error_sd"]].transpose(*SAMPLE_DIMS, "item")
 
 
-def second_scale(fit: Fit) -> xr.DataArray:
-    """Which items belong to a second scale."""
-    return fit.posterior["item"].isin(fit.posterior.indexes.get("y_item", []))
+def pattern(fit: Fit) -> FactorPattern:
+    """Which of the modelled items measure which trait."""
+    return FactorPattern.of(fit.options.layout, list(fit.posterior.get_index("item")))
+
+
+def arrays(fit: Fit) -> dict[str, np.ndarray]:
+    """Draws of what a `FactorPattern` takes."""
+    names = [name for name in ("loading", "loading_specific", "correlation") if name in fit.posterior]
+    found = {name: fit.posterior[name].transpose(*SAMPLE_DIMS, ...).to_numpy() for name in names}
+    if fit.construct == "two-scales":
+        found["correlation"] = np.where(np.eye(2), 1.0, found["correlation"][..., None, None])
+    return found
 
 
 def factors(fit: Fit) -> xr.Dataset:
-    """Draws of ``error_sd``, and of each item's ``loading`` on each independent ``factor``."""
-    draws = parameters(fit)
-    if fit.construct == "ctt":
-        return draws.assign(loading=draws["loading"].expand_dims("factor"))
-    shared = xr.where(second_scale(fit), fit.posterior["correlation"], 1.0)
-    return draws.assign(loading=draws["loading"] * xr.concat([shared, np.sqrt(1 - shared**2)], "factor"))
+    """The `parameters`, with each item's ``loading`` on each independent ``factor``."""
+    loading = pattern(fit).independent(np, arrays(fit))
+    return parameters(fit).assign(loading=((*SAMPLE_DIMS, "factor", "item"), loading))
 
 
 def labelled[T: (xr.Dataset, xr.DataArray)](fit: Fit, draws: T) -> T:
@@ -50,13 +57,9 @@ def bootstrap(fit: Fit, people: Answers | None = None, rng: np.random.Generator 
 def sandwich(fit: Fit) -> Sandwich:
     """What widens the fit's draws where the answers are not normal."""
     people, weights = answers(fit), bootstrap(fit)
-    mean, loading, error_sd = (draws.to_numpy() for draws in parameters(fit).data_vars.values())
-    correlation = np.zeros(mean.shape[:2]) if fit.construct == "ctt" else fit.posterior["correlation"].values
-    standardised = [(mean - people.centre) / people.spread, loading / people.spread]
-    points = np.concatenate(np.dstack([*standardised, 2 * np.log(error_sd / people.spread), correlation]))
-    second = second_scale(fit).to_numpy().astype(float)
-    gradients = unit_gradients(weights.units, people.z, np.median(points, axis=0), second)
-    return Sandwich(points, gradients, weights)
+    points = Factors.of(factors(fit)).points(people.centre, people.spread)
+    gradients = unit_gradients(weights.units.totals, people.z, np.median(points, axis=0))
+    return Sandwich(points.reshape(len(points), -1), gradients, weights)
 
 
 def turned(posterior: xr.Dataset) -> xr.Dataset:
@@ -68,6 +71,4 @@ def turned(posterior: xr.Dataset) -> xr.Dataset:
             sign = xr.ufuncs.sign((posterior[name] * loading.to_numpy()).sum(f"{prefix}item"))
             for mirrored in {name, f"{prefix}loading_mean"} & set(posterior):
                 changed[mirrored] = sign * posterior[mirrored]
-    if "correlation_z" in posterior:
-        changed["correlation_z"] = abs(posterior["correlation_z"]) * np.sign(posterior["correlation"])
     return posterior.assign(changed)

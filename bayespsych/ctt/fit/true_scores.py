@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtri
 
-from bayespsych.ctt import factor
+from bayespsych.ctt.factor import Factors
 from bayespsych.ctt.fit import likelihoods, posterior
 from bayespsych.data.ranges import shared_range
 from bayespsych.draws import point, tails, thin
@@ -80,7 +80,8 @@ def conditional_sem(fit: "CTTFit", scores: Any = None) -> xr.DataArray:
 def estimates(fit: "CTTFit") -> TrueScores:
     """The factor model's true totals of the people who answered anything."""
     scores = likelihoods.modelled(fit, "a true score").scores.to_numpy()[posterior.answers(fit).rows]
-    mean, sd = factor.true_totals(thin(posterior.parameters(fit), DRAWS), scores)
+    factors = Factors.of(thin(posterior.factors(fit), DRAWS))
+    mean, sd = factors.estimates(scores, factors.loading.sum(axis=2), factors.mean.sum(axis=1))
     items = [Bounds.of(column) for column in scores.T]
     # A rating whose end nobody chose has the ends of the items like it.
     seen = Counter((item.low, item.high) for item in items if item.floor and item.ceiling)

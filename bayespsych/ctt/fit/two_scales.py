@@ -122,11 +122,12 @@ class TwoScalesFit(TrueScoreFit):
         return crosscheck_table(pd.Series(values), self.summary(prob))
 
     def _derive(self) -> xr.Dataset:
-        answers, second = posterior.answers(self), posterior.second_scale(self).to_numpy()
+        answers, second = posterior.answers(self), posterior.pattern(self).members[1]
         x, y = (posterior.parameters(self).isel(item=own) for own in (~second, second))
         correlation = self.posterior["correlation"].transpose(*SAMPLE_DIMS).to_numpy()
         slope = correlation * (y["loading"].sum("item") / x["loading"].sum("item")).to_numpy()
-        unreliability = np.stack([log_unreliability(part) for part in (x, y)], axis=-1)
+        parts = (posterior.factors(self).isel(item=own) for own in (~second, second))
+        unreliability = np.stack([*map(log_unreliability, parts)], axis=-1)
 
         sandwich, fisher = posterior.sandwich(self), np.arctanh(correlation)
         observed = totals_association(answers, second, sandwich.paired(fisher))

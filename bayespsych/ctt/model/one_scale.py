@@ -9,11 +9,12 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayespsych.ctt.answers import Answers
-from bayespsych.ctt.likelihood import ERROR_FLOOR, factor_likelihood
+from bayespsych.ctt.factor import FactorPattern
+from bayespsych.ctt.likelihood import ERROR_FLOOR
+from bayespsych.ctt.model.marginal import add_responses
 from bayespsych.ctt.options import CTTOptions, CTTSetup
 from bayespsych.ctt.starting_values import Mode, find_mode
 from bayespsych.data import Responses, require_responses
-from bayespsych.engine.backend.op import kernel_op
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors, constant
 from bayespsych.engine.specification import Specification
@@ -57,7 +58,7 @@ def true_score(data: Responses, model: str = "congeneric", *, priors: PriorChoic
     chosen = Priors(priors)
     with pm.Model(coords={"item": list(answers.items)}) as built:
         scale = ScaleModel(chosen, model, answers)
-        add_likelihood(answers, [scale], constant([0.0]))
+        add_responses(data, answers, FactorPattern.of(None, answers.items), named(answers, [scale]))
         true = built["loading"].sum() ** 2
         pm.Deterministic("omega_gaussian", true / (true + (built["error_sd"] ** 2).sum()))
     options, setup = CTTOptions(model=model), CTTSetup.of(answers)
@@ -134,20 +135,10 @@ class ScaleModel:
         return self._priors.variable(name, default, meaning, variable=name + suffix, **options)
 
 
-def add_likelihood(answers: Answers, scales: list[ScaleModel], correlation: TensorVariable) -> None:
-    """Add the log-likelihood of the raw scores, and the item parameters in the scores' own units."""
+def named(answers: Answers, scales: list[ScaleModel]) -> dict[str, TensorVariable]:
+    """Add the item parameters in the scores' own units, which are what the likelihood takes."""
     mean = pt.concatenate([scale.mean for scale in scales])
-    loading = pt.concatenate([scale.loading for scale in scales])
-    error = pt.concatenate([scale.error for scale in scales])
-    data = [*answers.sufficient, ~np.isin(answers.items, scales[0].items)]
-    value = kernel_op(
-        factor_likelihood, [mean, loading, error, correlation], [np.asarray(x, float) for x in data]
-    )
-    units = answers.seen.sum(axis=0) @ np.log(np.sqrt(2 * np.pi) * answers.spread)
-    pm.Potential("responses", value - constant(units))
-
-    spread = constant(answers.spread)
-    pm.Deterministic("item_mean", constant(answers.centre) + spread * mean, dims="item")
-    turned = pt.concatenate([scale.sign * scale.loading for scale in scales])
-    pm.Deterministic("loading", spread * turned, dims="item")
-    pm.Deterministic("error_sd", spread * pt.sqrt(error), dims="item")
+    loading = pt.concatenate([scale.sign * scale.loading for scale in scales])
+    error_sd = pt.sqrt(pt.concatenate([scale.error for scale in scales]))
+    found = {"item_mean": answers.centre / answers.spread + mean, "loading": loading, "error_sd": error_sd}
+    return {name: pm.Deterministic(name, answers.spread * x, dims="item") for name, x in found.items()}

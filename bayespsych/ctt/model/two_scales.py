@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 
 from bayespsych.ctt.answers import FEWEST_PEOPLE, Answers
-from bayespsych.ctt.model.one_scale import ScaleModel, add_likelihood
+from bayespsych.ctt.factor import FactorPattern
+from bayespsych.ctt.model.marginal import add_responses
+from bayespsych.ctt.model.one_scale import ScaleModel, named
 from bayespsych.ctt.options import CTTSetup, TwoScalesOptions
 from bayespsych.data import Responses, require_responses
+from bayespsych.data.traits import Traits
+from bayespsych.engine.correlations import correlation_matrix, correlation_start
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
 from bayespsych.engine.specification import Specification
@@ -46,8 +49,8 @@ def two_scales(
     if not isinstance(scales, Mapping) or len(scales) != 2:
         raise ModelError("scales must name two sets of items, as in {'A': ['A1', 'A2', 'A3'], 'C': 'C*'}.")
     parts = [data.select(items=items).scored() for items in scales.values()]
-    named = [item for part in parts for item in part.items]
-    if twice := sorted({item for item in named if named.count(item) > 1}):
+    listed = [item for part in parts for item in part.items]
+    if twice := sorted({item for item in listed if listed.count(item) > 1}):
         raise ModelError(f"scales lists {listing(twice)} twice. An item's error cannot belong to both.")
     x, y = map(Answers.of, parts)
     x.require_identified(model)
@@ -58,25 +61,23 @@ def two_scales(
             f"Only {both} people answered items of both {listing(scales)}, too few to relate them."
         )
 
-    joint = data.select(items=named)
+    joint = data.select(items=listed)
     answers = Answers.of(joint)
     chosen = Priors(priors)
     coords = {"item": list(answers.items), "x_item": list(x.items), "y_item": list(y.items)}
+    traits = Traits({str(name): tuple(part.items) for name, part in zip(scales, parts, strict=True)})
     with pm.Model(coords=coords) as built:
-        first = ScaleModel(chosen, model, x, "x_")
-        other = ScaleModel(chosen, model, y, "y_")
-        meaning = "the true scores' correlation on Fisher's scale; the default is flat from -1 to 1"
-        correlation = pt.tanh(chosen.variable("correlation_z", "Logistic(0, 0.5)", meaning))
-        add_likelihood(answers, [first, other], correlation[None])
-        pm.Deterministic("correlation", first.sign * other.sign * correlation)
-    spelt_out = {str(name): tuple(part.items) for name, part in zip(scales, parts, strict=True)}
-    options, setup = TwoScalesOptions(scales=spelt_out, model=model), CTTSetup.of(answers, both)
-    start = first.start | other.start
-    if "correlation_z" not in chosen:
-        implied = np.outer(first.mode.loading, other.mode.loading)
-        between = answers.products[: len(x.items), len(x.items) :]
-        estimate = np.sum(implied * between) / np.sum(implied**2 + 1e-4)
-        start["correlation_z"] = np.arctanh(estimate.clip(-0.9, 0.9))
+        first, other = ScaleModel(chosen, model, x, "x_"), ScaleModel(chosen, model, y, "y_")
+        correlation = pm.Deterministic("correlation", correlation_matrix(chosen, traits.names)[0, 1])
+        parameters = named(answers, [first, other]) | {
+            "correlation": np.eye(2) + correlation * np.eye(2)[::-1]
+        }
+        add_responses(joint, answers, FactorPattern.of(traits, answers.items), parameters)
+    options, setup = TwoScalesOptions(scales=traits.items, model=model), CTTSetup.of(answers, both)
+    implied = np.outer(first.mode.loading, other.mode.loading)
+    between = answers.products[: len(x.items), len(x.items) :]
+    estimate = np.sum(implied * between) / np.sum(implied**2 + 1e-4)
+    start = first.start | other.start | correlation_start(chosen, np.array([[1, estimate], [estimate, 1]]))
     concerns = [line for part in parts for line in part.concerns()]
     return Specification(
         "two-scales", joint, options, setup, chosen.table(), start, concerns=concerns
