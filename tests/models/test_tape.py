@@ -121,6 +121,7 @@ def factories():
         ),
         "link": lambda: bp.models.linking(forms),
         "true score": lambda: bp.models.true_score(lsat),
+        "two scales": lambda: bp.models.two_scales(lsat, {"x": "*[12]", "y": "*[345]"}, "parallel"),
         "G study": lambda: bp.models.gstudy(ratings, "person x rater"),
     }
 
