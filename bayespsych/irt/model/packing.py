@@ -120,10 +120,8 @@ class ByBlocks(Packed):
         # Larger blocks mean fewer look-ups a person, but longer tables to build and to keep in cache.
         # In a sparse bank a person seldom has two answers in one block, so larger blocks save nothing.
         answered = np.count_nonzero(codes >= 0)
-        most_leaves = min(answered / codes.shape[1] / 78, 400 * answered / codes.size)
-        self.patterns = found = pack(
-            codes, first_answer, self.people.cell, int(np.clip(most_leaves, 16, 100))
-        )
+        most_leaves = min(np.clip(answered / codes.shape[1] / 78, 16, 100), 2500 * (answered / codes.size) ** 2)
+        self.patterns = found = pack(codes, first_answer, self.people.cell, int(most_leaves))
         self._uses, self._count = np.empty(len(found.leaves)), np.empty(len(found.key))
         self._data = [found.parent, found.answer, found.leaves, self._uses, found.offsets, found.rows]
         self._data += [self._count, found.key, self.people.group.astype(np.int32)]
