@@ -48,8 +48,8 @@ class StandIns:
             if (excess := _excess(density.at(self._points)[0] - self._values) / CAUTION) <= 1:
                 density.rebase(*self.frame())
                 return StandIn(size, density)
-            # The error falls about as the root of the size, but it is never worth skipping more than one.
-            least = size * min(excess**2, 4) if np.isfinite(excess) else 0
+            # The error falls about as the root of the size. Judged from so few draws, it may fall faster.
+            least = size * excess**1.5 if np.isfinite(excess) else 0
         return None
 
     def frame(self) -> Frame:

@@ -120,7 +120,9 @@ class ByBlocks(Packed):
         # Larger blocks mean fewer look-ups a person, but longer tables to build and to keep in cache.
         # In a sparse bank a person seldom has two answers in one block, so larger blocks save nothing.
         answered = np.count_nonzero(codes >= 0)
-        most_leaves = min(np.clip(answered / codes.shape[1] / 78, 16, 100), 2500 * (answered / codes.size) ** 2)
+        most_leaves = min(
+            np.clip(answered / codes.shape[1] / 78, 16, 100), 2500 * (answered / codes.size) ** 2
+        )
         self.patterns = found = pack(codes, first_answer, self.people.cell, int(most_leaves))
         self._uses, self._count = np.empty(len(found.leaves)), np.empty(len(found.key))
         self._data = [found.parent, found.answer, found.leaves, self._uses, found.offsets, found.rows]
