@@ -14,9 +14,10 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
+from bayespsych.engine.backend.marks import replaced, watch
 from bayespsych.engine.backend.op import InPython
 from bayespsych.engine.backend.variables import register_logp
-from bayespsych.errors import ModelError
+from bayespsych.errors import ModelError, listing
 
 type Tensors = Mapping[str, TensorVariable]
 type Arrays = Mapping[str, np.ndarray]
@@ -46,7 +47,7 @@ class Likelihood(ABC):
 
     @abstractmethod
     def pointwise(self, parameters: Arrays) -> np.ndarray:
-        """The log-likelihood of each row of the values."""
+        """The log-likelihood of each row of the values, given the others. It need not sum to the `total`."""
 
     @abstractmethod
     def simulate(self, parameters: Arrays, rng: np.random.Generator) -> np.ndarray:
@@ -55,6 +56,10 @@ class Likelihood(ABC):
     @abstractmethod
     def of(self, values: np.ndarray) -> Self:
         """The same model of other values."""
+
+    def general(self) -> Self:
+        """The same for parameters that a user has set, which need not be tied as the factory ties them."""
+        return self
 
     def weigh(self, weights: np.ndarray) -> None:
         """Multiply each row's log-likelihood by its weight in the `total`, also in densities made of that."""
@@ -79,9 +84,11 @@ class Likelihood(ABC):
 def observed(name: str, likelihood: Likelihood, parameters: Tensors, dims: Sequence[str]) -> TensorVariable:
     """Add the likelihood to the current model, as the observed variable `name`."""
     rng, tensors = pt.random.shared_rng(seed=None), [pt.as_tensor(value) for value in parameters.values()]
+    # The last input will tell which names a user has set; see `carry`.
+    tensors.append(pt.constant(np.zeros(1, int)))
     inner = [rng.type(), *(value.type() for value in tensors)]
     advanced, seed = pt.random.integers(0, 2**62, rng=inner[0], return_next_rng=True)
-    drawn = Simulated(likelihood, tuple(parameters))(seed, *inner[1:])
+    drawn = Simulated(likelihood, tuple(parameters))(seed, *inner[1:-1])
     op = IntegratedRV(inputs=inner, outputs=[advanced, drawn], ndim_supp=likelihood.values.ndim - 1)
     op.likelihood, op.names = likelihood, tuple(parameters)
     # As a tensor, since PyMC would take NaN in an array for something to impute.
@@ -89,38 +96,81 @@ def observed(name: str, likelihood: Likelihood, parameters: Tensors, dims: Seque
     return pm.modelcontext(None).register_rv(op(rng, *tensors), name, observed=values, dims=tuple(dims))
 
 
+def carry(model: pm.Model, specification: Any) -> None:
+    """Put into a finished factory's graph what its copies need: the specification, and a watch on its names."""
+    if (variable := _observed_in(model)) is not None:
+        op = variable.owner.op
+        if op.specification is None and model.deterministics:
+            watch(variable.owner, model.deterministics)
+        op.specification = specification
+
+
+def specification_in(model: pm.Model) -> Any:
+    """The specification of a factory's model or of a copy of it, changed or not; None for any other model."""
+    variable = _observed_in(model)
+    return getattr(model, "specification", None if variable is None else variable.owner.op.specification)
+
+
+def interventions(model: pm.Model) -> list[str]:
+    """The factory's variables that ``pm.do`` or ``pm.observe`` has set in a copy of its model."""
+    names = sorted(specification_in(model).free - {rv.name for rv in model.free_RVs})
+    if (variable := _observed_in(model)) is None:
+        return names
+    op = variable.owner.op
+    names += replaced(variable.owner.inputs[-1], model.observed_RVs)
+    return names + [variable.name] * (op.given(model.rvs_to_values[variable], False) is not op.likelihood)
+
+
 def likelihood_of(model: pm.Model) -> tuple[TensorVariable, Likelihood, dict[str, TensorVariable]] | None:
     """A factory's observed variable, its likelihood and its parameters, also in a changed copy of the model."""
-    for variable in model.observed_RVs:
-        if isinstance(op := variable.owner.op, IntegratedRV):
-            parameters = dict(zip(op.names, variable.owner.inputs[1:], strict=True))
-            return variable, op.given(model.rvs_to_values[variable]), parameters
-    return None
+    if (variable := _observed_in(model)) is None:
+        return None
+    op, parameters = variable.owner.op, variable.owner.inputs[1:-1]
+    if others := {rv: model.rvs_to_values[rv] for rv in model.observed_RVs if rv is not variable}:
+        parameters = graph_replace(parameters, others | {rv: rv for rv in model.free_RVs}, strict=False)
+    changed = bool(replaced(variable.owner.inputs[-1], model.observed_RVs))
+    likelihood = op.given(model.rvs_to_values[variable], changed)
+    return variable, likelihood, dict(zip(op.names, parameters, strict=True))
+
+
+def _observed_in(model: pm.Model) -> TensorVariable | None:
+    return next((rv for rv in model.observed_RVs if isinstance(rv.owner.op, IntegratedRV)), None)
 
 
 class IntegratedRV(SymbolicRandomVariable):
     name = "integrated"
     default_output = 1
-    _print_name = ("Integrated", "\\operatorname{Integrated}")
     likelihood: Likelihood
     names: tuple[str, ...]
+    specification: Any = None
 
-    def given(self, value: TensorVariable) -> Likelihood:
+    @property
+    def _print_name(self) -> tuple[str, str]:  # type: ignore[override]
+        return (name := type(self.likelihood).__name__), f"\\operatorname{{{name}}}"
+
+    def update(self, node: Apply) -> dict[Any, Any]:
+        # PyMC asks this before it simulates, which must not pass over a derived name that was set.
+        replaced(node.inputs[-1], found=False)
+        return {node.inputs[0]: node.outputs[0]}
+
+    def given(self, value: TensorVariable, changed: bool) -> Likelihood:
         """The likelihood of whatever is observed, which ``pm.observe`` may have replaced."""
         own = self.likelihood.values
         values = value.data if isinstance(value, Constant) else pm.pytensorf.constant_fold([value], False)[0]
         if not isinstance(values, np.ndarray) or values.shape != own.shape:
             raise ModelError(
-                f"People are integrated out, so these responses must be a fixed array of shape {own.shape}. "
+                f"The likelihood is packed for its data, so these must be a fixed array of shape {own.shape}. "
                 "For other people, build the model again from their data."
             )
         same = values is own or np.array_equal(values, own, equal_nan=True)
-        return self.likelihood if same else self.likelihood.of(values)
+        likelihood = self.likelihood if same else self.likelihood.of(values)
+        return likelihood.general() if changed else likelihood
 
 
 @register_logp(IntegratedRV)
-def _logp(op: IntegratedRV, values: Sequence[TensorVariable], _rng: Any, *parameters: Any, **_: Any) -> Any:
-    return Pointwise(op.given(values[0]), op.names)(*parameters)
+def _logp(op: IntegratedRV, values: Sequence[TensorVariable], _rng: Any, *inputs: Any, **_: Any) -> Any:
+    *parameters, watcher = inputs
+    return Pointwise(op.given(values[0], bool(replaced(watcher))), op.names)(*parameters)
 
 
 class _OfLikelihood(InPython):
@@ -140,7 +190,10 @@ class Simulated(_OfLikelihood):
         return Apply(self, inputs, [pt.tensor(dtype=values.dtype.name, shape=values.shape)])
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: Sequence[list[Any]]) -> None:
-        drawn = self.likelihood.simulate(self.named(inputs[1:]), np.random.default_rng(int(inputs[0])))
+        parameters = self.named(inputs[1:])
+        if unfit := [name for name, value in parameters.items() if not np.isfinite(value).all()]:
+            raise ModelError(f"Nothing can be simulated, since {listing(unfit)} is not finite.")
+        drawn = self.likelihood.simulate(parameters, np.random.default_rng(int(inputs[0])))
         outputs[0][0] = drawn.astype(self.likelihood.values.dtype)
 
 
@@ -162,7 +215,7 @@ class Pointwise(_OfLikelihood):
         )
 
 
-@register_canonicalize
+@register_canonicalize("fast_compile")
 @node_rewriter([Sum])
 def _sum_by_kernel(_graph: Any, node: Apply) -> list[TensorVariable] | None:
     """So that PyMC's own samplers take the quick way too."""

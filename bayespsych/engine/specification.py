@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bayespsych.errors import ModelError
+from bayespsych.errors import ModelError, listing
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,23 @@ class Specification:
     sampler: Mapping[str, Any] = field(default_factory=dict)
     # What looks wrong in the data, of which the fit warns.
     concerns: Sequence[str] = ()
-    # The names that the factory made, and those of the priors' hyperparameters.
+    # The names that the factory made, and those of the priors' hyperparameters; and which of them it samples.
     variables: frozenset[str] = frozenset()
+    free: frozenset[str] = frozenset()
 
     def attach(self, model: Any) -> Any:
         """Store this on a finished model, and return it: or, if it was built inside a user's model, that one."""
         hyperparameters = {row.parameter for row in self.priors if row.source == "user"}
-        model.root.specification = replace(self, variables=frozenset({*model.named_vars, *hyperparameters}))
+        variables = frozenset({*model.named_vars, *hyperparameters})
+        free = variables & {rv.name for rv in model.root.free_RVs}
+        return replace(self, variables=variables, free=free).store(model)
+
+    def store(self, model: Any) -> Any:
+        """Take the place of the specification that was attached to a model, also in copies that are made of it."""
+        from bayespsych.engine.observed import carry
+
+        carry(model, self)
+        model.root.specification = self
         return model.root
 
     def additions(self, model: Any) -> list[str]:
@@ -56,13 +66,22 @@ class Specification:
 
 
 def specification_of(model: Any, construct: str) -> Specification:
-    """The specification that the factory of `construct` attached to `model`."""
-    found = getattr(model, "specification", None)
+    """The specification of a model from the factory of `construct`, which may be copied or extended."""
+    from pymc import Model
+
+    from bayespsych.engine.observed import interventions, specification_in
+
+    found = specification_in(model) if isinstance(model, Model) else None
     if not isinstance(found, Specification):
         raise ModelError(
-            "This model was not made by a factory of bayespsych.models. Extend the factory's model in place "
-            "(`with model:`), or give a copy of it the original's `.specification`."
+            "This model was not made by a factory of bayespsych.models, or has lost its responses."
         )
     if found.construct != construct:
         raise ModelError(f"This is a {found.construct!r} model, and cannot make a {construct!r} fit.")
+    if changed := interventions(model):
+        raise ModelError(
+            f"In this model {listing(changed)} is set by pm.do or pm.observe, which a fit's cross-check, refits "
+            "and report would not know. Use its draws with PyMC and ArviZ. For a fit, give a narrow prior in "
+            "priors=, hold items with bank=, or build the model from the other data."
+        )
     return found

@@ -91,6 +91,10 @@ class Fit(ABC):
                 raise ModelError(f"The draws lack {variable.name!r}, so they are not this model's posterior.")
             if np.isnan(posterior[variable.name]).any():
                 raise ModelError("Some draws are NaN, as after an interrupted run. Sample again.")
+        if lacking := [
+            v.name for v in model.deterministics if v.name in specification.variables - set(posterior)
+        ]:
+            raise ModelError(f"The draws lack {listing(lacking)}, so they are not this model's posterior.")
         for dim, labels in model.coords.items():
             if labels is not None and dim in posterior.dims and list(posterior[dim].values) != list(labels):
                 raise ModelError(f"The draws have other {dim!r} labels than this model.")

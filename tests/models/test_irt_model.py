@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pymc as pm
-import pytensor
+import pytensor.tensor as pt
 import pytest
 from arviz_stats.base import array_stats
 from scipy import stats
@@ -105,15 +105,15 @@ def test_a_model_that_cannot_be_built_is_refused(mixed, arguments, message):
 def test_the_textbook_likelihood_of_a_mixed_test_follows_the_banks_curves():
     data = bp.simulate.irt(40, 6, MIXED, categories=3, missing=0.2, seed=1)
     model = bp.models.irt(data, dict(zip(data.items, MIXED, strict=True)), marginal=False)
-    truth = {model[name]: data.bank.parameters[name].to_numpy() for name in ("a", "intercept", "c")}
-    # A Deterministic is a named copy, and the likelihood is built on what it copies.
-    given = {named.owner.inputs[0]: value for named, value in truth.items()}
-    given[model["theta"]] = data.theta.to_numpy()
-    total = sum(pm.logp(rv, model.rvs_to_values[rv], warn_rvs=False).sum() for rv in model.observed_RVs)
+    truth = {name: data.bank.parameters[name].to_numpy() for name in ("a", "intercept", "c")}
+    parameters = truth | {"theta": data.theta.to_numpy()}
+    likelihood = likelihood_of(model)[1]
     curves = data.bank.probabilities(data.theta.to_numpy()).transpose("theta", "item", "category").to_numpy()
     person, item = np.nonzero(~np.isnan(data.scores.to_numpy()))
     expected = np.log(curves[person, item, data.scores.to_numpy()[person, item].astype(int)]).sum()
-    assert pytensor.function(list(given), total, mode=PLAIN)(*given.values()) == pytest.approx(expected)
+    total = likelihood.total({name: pt.constant(value) for name, value in parameters.items()})
+    assert total.eval(mode=PLAIN) == pytest.approx(expected)
+    assert likelihood.pointwise(parameters).sum() == pytest.approx(expected)
 
 
 def test_the_marginal_and_textbook_models_agree_within_monte_carlo_error():

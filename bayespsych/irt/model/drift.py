@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 from pytensor.tensor import TensorVariable
 
+from bayespsych.engine.parameters import Law, parameter
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.irt import curves
 from bayespsych.irt.model.terms import ItemTensors, Term, among
@@ -50,7 +51,7 @@ def with_drift(
         value = raw * constant(error)
         if not chosen.all():
             value = among(chosen, constant(np.zeros(len(chosen)))).set(value)
-        return pm.Deterministic(name, value, dims="version")
+        return parameter(name, value, "version", [Law(chosen, pm.StudentT.dist(4, sigma=sigma * error))])
 
     copies = items.repeated(source, versions.labels)
     position, sloped = np.r_[: len(total), source], ~np.array(shares_slope)[source]

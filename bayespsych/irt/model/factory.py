@@ -127,7 +127,7 @@ def calibration(
         model = build(chosen, options, found.estimate if found else 0.0)[0]
         if found and found.others and options.marginal:
             start = {**model.specification.start, **found.others}
-            model.specification = replace(model.specification, start=start, sampler=ON_A_RIDGE)
+            replace(model.specification, start=start, sampler=ON_A_RIDGE).store(model)
     elif options.marginal and pm.Model.get_context(error_if_none=False) is None:
         model = trial
         hints = {**model.specification.sampler, "frame": found.frame if found else None}
@@ -136,7 +136,7 @@ def calibration(
         model = build(chosen, options, None)[0]
     if found and not wanted:
         setup = replace(model.specification.setup, shape_evidence=found.log_factor)
-        model.specification = replace(model.specification, setup=setup)
+        replace(model.specification, setup=setup).store(model)
     return model
 
 
@@ -172,7 +172,6 @@ def _built(
 
     with pm.Model(**{"model": None} if apart else {}) as built:
         items = item_tensors(choice, codes, priors, start, held)
-        items.record()
         scale = {"free_scale": choice.unit_slope or bool(held), "free_origin": bool(held)}
         people = population_tensors(
             data, priors, start, reference=options.reference, groups=options.groups, **scale
@@ -197,7 +196,7 @@ def _built(
             equal = all(choice.shares_slope) and np.ptp(items.rough["a"]) == 0
             marginal_likelihood(items, codes, people, source=source, equal_slopes=equal)
         else:
-            joint_likelihood(items.layout, codes, items.tensors, person_thetas(people))
+            joint_likelihood(items, codes, person_thetas(people), source)
 
     sizes = np.bincount(group[given.any(axis=1)], minlength=len(groups)).tolist()
     counts = Counts(sum(sizes), tuple(sizes), tuple(given.sum(axis=0).tolist()))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 from scipy.special import logit
@@ -44,9 +45,8 @@ def guessing_terms(
     if (unknown := guesses & ~known).any():
         dim, centre = variables.dim("pooled_c", unknown), logit(c[unknown])
         error = constant(rough.logit_c_error[unknown])
-        yield Term(
-            "c", unknown, pt.sigmoid(variables.pooled("c", "logit_c", dim, centre, constant(centre), error))
-        )
+        value, *moments = variables.pooled("c", "logit_c", dim, centre, constant(centre), error)
+        yield Term("c", unknown, pt.sigmoid(value), prior=pm.LogitNormal.dist(*moments))
 
 
 def intercept_given(

@@ -1,11 +1,14 @@
 """The terms that every item has: its extras, its slope and its intercepts."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 
+from bayespsych.engine.parameters import Law
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import ModelError
 from bayespsych.irt.bank import ItemBank
@@ -21,12 +24,15 @@ def item_tensors(
     choice: ItemChoice, codes: np.ndarray, priors: Priors, start: dict[str, Any], held: ItemBank | None = None
 ) -> ItemTensors:
     """Add the items to the current model. Those of the point bank `held` keep its values."""
-    terms = _OwnTerms(choice, codes, ItemVariables(choice.layout, priors, start), held)
+    own, made = _OwnTerms(choice, codes, ItemVariables(choice.layout, priors, start), held), []
     # Each kind of term is sampled in coordinates that follow those before it.
-    for kind in (terms.extras, terms.slopes, terms.intercepts, terms.steps):
-        for term in kind():
-            terms.items += term
-    return terms.items
+    for term in chain(own.extras(), own.slopes()):
+        own.items = own.guide = own.items + term
+        made.append(term)
+    own.items = own.items.with_names(made)
+    for term in chain(own.intercepts(), own.steps()):
+        own.items += term
+    return own.items.with_difficulty(own.difficulty_laws)
 
 
 class _OwnTerms:
@@ -50,6 +56,9 @@ class _OwnTerms:
             base["a"][np.array(choice.shares_slope) & self.free] = held.arrays["a"][0]
         self.unit = base["a"]
         self.items = ItemTensors(layout, {name: constant(x) for name, x in base.items()}, self.rough)
+        # Coordinates follow the values before they are named, or to set one parameter would move the others' draws.
+        self.guide = self.items
+        self.difficulty_laws: list[Law] = []
 
     def extras(self) -> Iterator[Term]:
         layout = self.choice.layout
@@ -61,7 +70,7 @@ class _OwnTerms:
             elif chosen.any():
                 dim, start = self.variables.dim(name, chosen, extra.per), self.rough[name][chosen]
                 value = self.variables.own(name, extra.prior, extra.meaning, extra.support, dim, start)
-                yield Term(name, chosen, value - extra.neutral if extra.neutral else value)
+                yield Term(name, chosen, value - extra.neutral if extra.neutral else value, prior=value)
 
     def slopes(self) -> Iterator[Term]:
         variables, rough = self.variables, self.rough["a"]
@@ -97,7 +106,8 @@ class _OwnTerms:
             estimate += among(
                 own, constant(self.found.log_a_per_c) * (self.items["c"] - constant(self.rough["c"]))
             )
-        yield Term("a", own, pt.exp(variables.pooled("a", "log_a", dim, log_a, estimate, error)))
+        value, *moments = variables.pooled("a", "log_a", dim, log_a, estimate, error)
+        yield Term("a", own, pt.exp(value), prior=pm.LogNormal.dist(*moments))
 
     def intercepts(self) -> Iterator[Term]:
         """The mean of each item's intercepts."""
@@ -108,20 +118,24 @@ class _OwnTerms:
             raise ModelError("Give a prior for b or for d = -a b, not for both.")
         dim, steps = variables.dim("estimated", free), free[layout.step_item]
         mean = (np.bincount(layout.step_item, self.rough["intercept"]) / (layout.n_categories - 1))[free]
+        a = among(free, self.items["a"])
         if "b" in variables.priors:
             b = variables.own("b", "", "an item's difficulty", "real", dim, -mean / self.rough["a"][free])
-            d = -among(free, self.items["a"]) * b
+            d, law = -a * b, Law(free, b)
         elif "d" in variables.priors:
             d = variables.own("d", "", "an item's mean intercept", "real", dim, mean)
+            law = Law(free, d, -a)
         else:
             evidence = [constant(mean), constant(self.found.d_error[free])]
             if "c" in self.rough:
                 guesses = constant(layout.having("c")[free], bool)
-                given_c = intercept_given(self.found, self.items["a"], self.items["c"])
+                given_c = intercept_given(self.found, self.guide["a"], self.guide["c"])
                 evidence = [
                     pt.where(guesses, among(free, x), y) for x, y in zip(given_c, evidence, strict=True)
                 ]
-            d = variables.pooled("d", "d", dim, mean, *evidence)
+            d, centre, sd = variables.pooled("d", "d", dim, mean, *evidence)
+            law = Law(free, pm.Normal.dist(centre, sd), -a)
+        self.difficulty_laws.append(law)
         owner = (np.cumsum(free) - 1)[layout.step_item[steps]]
         yield Term("intercept", steps, d if len(owner) == len(mean) else d[constant(owner, int)])
 

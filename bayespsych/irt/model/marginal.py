@@ -12,10 +12,7 @@ from pytensor.tensor import TensorVariable
 from scipy.special import log_softmax, logsumexp
 
 from bayespsych.engine.observed import Arrays, Likelihood, Sketch, Tensors, observed
-from bayespsych.errors import DataError
 from bayespsych.irt import curves
-from bayespsych.irt.encoding import padded_points
-from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.likelihood import log_likelihood
 from bayespsych.irt.model.grid import Grid
@@ -23,6 +20,7 @@ from bayespsych.irt.model.packing import Packed, People, packed
 from bayespsych.irt.model.population import PopulationTensors
 from bayespsych.irt.model.sketch import representatives, sketch
 from bayespsych.irt.model.terms import ItemTensors
+from bayespsych.irt.model.values import Values
 from bayespsych.irt.population import Population
 
 # With fewer responses to an item, c is so loosely held that the usual steps nearly always diverge.
@@ -53,7 +51,9 @@ def marginal_likelihood(
     grid = Grid(everyone, {"mean": np.zeros(1), "sd": np.ones(1), **items.rough, **population.rough})
     parameters = {**items.tensors, "coefficients": population.coefficients, "sd": population.sd}
     parameters |= dict.fromkeys(population.rough, population.shape)
-    observed("responses", Marginal(everyone, grid, source), parameters, ("person", "item"))
+    observed(
+        "responses", Marginal(everyone, grid, Values(items.layout, source)), parameters, ("person", "item")
+    )
 
 
 def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
@@ -63,17 +63,10 @@ def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
 
 
 class Marginal(Likelihood):
-    """Its values are the items' own scores, and for an item modelled by its options their numbers."""
-
-    def __init__(self, everyone: Packed, grid: Grid, source: np.ndarray) -> None:
-        self.everyone, self.grid, self._source = everyone, grid, source
+    def __init__(self, everyone: Packed, grid: Grid, coding: Values) -> None:
+        self.everyone, self.grid, self._coding = everyone, grid, coding
         self._few: dict[int, Packed] = {}
-        layout = everyone.layout
-        scores = padded_points(layout, np.nan)
-        scores[[FAMILIES[name].options for name in layout.families]] = np.arange(scores.shape[1])
-        # The last column is for the code -1.
-        self._scores = np.pad(scores, [(0, 0), (0, 1)], constant_values=np.nan).astype(np.float32)
-        self.values = self._as_values(everyone.people.codes)
+        self.values = coding.of(everyone.people.codes)
 
     def total(self, parameters: Tensors) -> TensorVariable:
         return self.everyone.value(self.everyone.inputs(pt, parameters, self.grid.theta), self.grid.nodes)
@@ -95,25 +88,15 @@ class Marginal(Likelihood):
             curves.draw_categories(curves.probabilities(layout, items, theta[who]), rng)
             for who in self._chunks()
         ]
-        return self._as_values(np.where(people.codes >= 0, np.concatenate(drawn), -1))
+        return self._coding.of(np.where(people.codes >= 0, np.concatenate(drawn), -1))
 
     def of(self, values: np.ndarray) -> Self:
-        old, spread = self.everyone, values[:, self._source].astype(np.float32)
-        matches = spread[:, :, None] == self._scores
-        if (stray := ~matches.any(axis=2) & ~np.isnan(spread)).any():
-            item = old.layout.items[stray.any(axis=0).argmax()]
-            raise DataError(
-                f"{spread[stray][0]:g} is no score of item {item!r}. Give NaN for a missing response."
-            )
-        # Where an item has versions, a person keeps the one that they saw.
-        takes = (old.people.codes >= 0) | (np.bincount(self._source)[self._source] == 1)
-        codes = np.where(takes & ~np.isnan(spread), matches.argmax(axis=2), -1).astype(np.int8)
-        if not np.array_equal(np.isnan(self._as_values(codes)), np.isnan(values)):
-            raise DataError(
-                "A drifting item can take a new response only from someone who answered it before."
-            )
-        everyone = type(old)(old.layout, replace(old.people, codes=codes), old.equal_slopes)
-        return type(self)(everyone, copy(self.grid), self._source)
+        return self._packed(
+            self._coding.codes(values, self.everyone.people.codes), self.everyone.equal_slopes
+        )
+
+    def general(self) -> Self:
+        return self._packed(self.everyone.people.codes, equal_slopes=False)
 
     def weigh(self, weights: np.ndarray) -> None:
         self.everyone.weigh(weights)
@@ -136,12 +119,10 @@ class Marginal(Likelihood):
             self._few[size] = type(everyone)(everyone.layout, few, everyone.equal_slopes)
         return sketch(everyone, self._few[size], self.grid.nodes, parameters, at)
 
-    def _as_values(self, codes: np.ndarray) -> np.ndarray:
-        count = self._source.max() + 1
-        by_item = codes[:, :count].copy()
-        for version, item in enumerate(self._source[count:], count):
-            np.maximum(by_item[:, item], codes[:, version], out=by_item[:, item])
-        return self._scores[np.arange(count), by_item]
+    def _packed(self, codes: np.ndarray, equal_slopes: bool) -> Self:
+        old = self.everyone
+        everyone = type(old)(old.layout, replace(old.people, codes=codes), equal_slopes)
+        return type(self)(everyone, copy(self.grid), self._coding)
 
     def _items(self, parameters: Arrays) -> Arrays:
         return {name: parameters[name] for name in self.everyone.layout.parameter_dims}

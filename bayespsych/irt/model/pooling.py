@@ -45,11 +45,12 @@ class ItemVariables:
 
     def pooled(
         self, parameter: str, name: str, dim: str, rough: np.ndarray, estimate: Any, error: Any
-    ) -> TensorVariable:
+    ) -> tuple[TensorVariable, TensorVariable, TensorVariable]:
         """Normal(mean, sd) across items, each sampled about its shrunken estimate in units of its posterior SD.
 
         The prior is exactly the centred one. But whether the data outweigh it or not, there is no funnel.
-        `estimate` and `error` are tensors for what the data alone say, and `rough` sets the start.
+        `estimate` and `error` are tensors for what the data alone say, and `rough` sets the start. The mean
+        and the SD follow the values.
         """
         plural, mean_prior, sd_prior = POOLS[name]
         mean = self.priors.variable(f"{name}_mean", mean_prior, f"mean of the items' {plural}")
@@ -61,4 +62,4 @@ class ItemVariables:
         shift = (estimate - mean) * ratio**2 / (stretch * sd)
         raw = pm.Normal(f"{name}_raw", -shift, stretch, dims=dim)
         self.start |= {f"{name}_mean": rough.mean(), f"{name}_raw": np.zeros(len(rough))}
-        return mean + (raw + shift) * sd / stretch
+        return mean + (raw + shift) * sd / stretch, mean, sd

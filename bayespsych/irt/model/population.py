@@ -18,6 +18,7 @@ from bayespsych.data.grouping import (
     group_positions,
     ordered_labels,
 )
+from bayespsych.engine.parameters import Law, parameter
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.irt.model.regression import SCORE_VARIANCE, composition, effects, regression
@@ -139,14 +140,15 @@ def population_tensors(
         Versions.of(data, groups, reference)  # Refuses groups that no items join.
 
     pm.modelcontext(None).add_coord("group", groups)
-    mean = _by_group(priors, start, "mean", groups, None if free_origin else reference)
-    sd = _by_group(priors, start, "sd", groups, None if free_scale else reference)
-    pm.Deterministic("group_mean", mean, dims="group")
+    mean, laws = _by_group(priors, start, "mean", groups, None if free_origin else reference)
+    mean = parameter("group_mean", mean, "group", laws)
+    sd, laws = _by_group(priors, start, "sd", groups, None if free_scale else reference)
     identification, coding = _identification(reference, len(groups), free_origin, free_scale), None
     if len(data.covariates.columns):
         coding = Regressors.of(data, group)
+    else:
+        sd = parameter("group_sd", sd, "group", laws)
     if coding is None and data.cluster is None:
-        pm.Deterministic("group_sd", sd, dims="group")
         each = np.arange(len(groups))
         return PopulationTensors(
             mean, Design.own(len(each)), sd, group, each, reference, identification, coding
@@ -162,12 +164,12 @@ def population_tensors(
         keys.append(unit)
     _, first, cell = np.unique(np.column_stack(keys), axis=0, return_index=True, return_inverse=True)
 
-    total = sd
     if coding:
         sampled = np.arange(len(x)) if data.cluster is None else pd.factorize(data.cluster)[0]
         people = group[counted], None if data.cluster is None else sampled[counted]
         known, position = coding.uncentred(data)[counted], groups.index(reference)
         beta, sd, total = regression(priors, start, coding, known, *people, sd, position)
+        pm.Deterministic("group_sd", total, dims="group")
         mean = mean + composition(priors, start, beta, x[counted], group[counted], sampled[counted])
     coefficients, columns, weights = [mean], [group[first]], [np.ones(len(first))]
     if coding:
@@ -178,7 +180,6 @@ def population_tensors(
         own = beta[constant(strata.group, int)]
         variance = ((constant(strata.covariance) * own[:, None, :]).sum(axis=2) * own).sum(axis=1)
         added = Widening(strata.stratum[first], strata.group, variance)
-    pm.Deterministic("group_sd", total, dims="group")
     if data.cluster is not None:
         members = pd.DataFrame({"group": group, "cluster": data.cluster.to_numpy(), "size": counted})
         table = members.groupby(unit).agg({"group": "first", "cluster": "first", "size": "sum"})
@@ -186,7 +187,7 @@ def population_tensors(
         coefficients.append(effect)
         columns.append(len(groups) * np.column_stack(columns).shape[1] + unit[first])
         weights.append(weights[0])
-    pm.Deterministic("residual_sd", sd, dims="group")
+    sd = pm.Deterministic("residual_sd", sd, dims="group")
     design, joined = Design(np.column_stack(columns), np.column_stack(weights)), pt.concatenate(coefficients)
     return PopulationTensors(
         joined, design, sd, cell.ravel(), group[first], reference, identification, coding, added
@@ -195,22 +196,23 @@ def population_tensors(
 
 def _by_group(
     priors: Priors, start: dict[str, Any], moment: str, groups: list[str], held: str | None
-) -> TensorVariable:
-    """Each group's mean or SD, that of the group `held` being 0 or 1."""
+) -> tuple[TensorVariable, list[Law]]:
+    """Each group's mean or SD, that of the group `held` being 0 or 1, and the law of the others."""
     standard, prior, support = (
         (0, "Normal(0, 2)", "real") if moment == "mean" else (1, "LogNormal(0, 0.7)", "positive")
     )
     free = [name for name in groups if name != held]
     fixed = constant(np.full(len(groups), standard))
     if not free:
-        return fixed
+        return fixed, []
     name, dim = f"group_{moment}", f"free_{moment}_group"
     pm.modelcontext(None).add_coord(dim, free)
     meaning = f"{'mean' if moment == 'mean' else 'SD'} of theta in a group"
     value = priors.variable(name, prior, meaning, support=support, dims=dim, variable=f"{name}_free")
     if name not in priors:
         start[f"{name}_free"] = np.full(len(free), float(standard))
-    return value if held is None else fixed[constant([*map(groups.index, free)], int)].set(value)
+    estimated = np.isin(groups, free)
+    return value if held is None else fixed[np.flatnonzero(estimated)].set(value), [Law(estimated, value)]
 
 
 def _clusters(
@@ -247,7 +249,7 @@ def _clusters(
         pooled = constant(np.zeros(len(parents)))[index].inc(precision / (1 + (1 - shared) * precision))
         common = effects("shared_cluster_raw", "shared_cluster", shared, pooled, start)
         standard = common[index] + effects("cluster_raw", "cluster", 1 - shared, precision, start)
-    return pm.Deterministic("cluster_effect", between * standard, dims="cluster"), sd * pt.sqrt(1 - icc)
+    return parameter("cluster_effect", between * standard, "cluster"), sd * pt.sqrt(1 - icc)
 
 
 def _identification(reference: str, n_groups: int, free_origin: bool, free_scale: bool) -> str:

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayespsych.data.covariates import Regressors
+from bayespsych.engine.parameters import parameter
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.fits.small_groups import FEWEST
 
@@ -51,18 +52,23 @@ def regression(
     raw = average[None, :]
     if grouped := len(precision) > 1:
         raw = raw + _departures(priors, start, precision * _has_own(coding, known, group))
-    standard = constant(covariances / spread / spread[:, None])
-    explained = ((standard * raw[:, None, :]).sum(axis=2) * raw).sum(axis=1)
+
+    def explained(beta: TensorVariable) -> TensorVariable:
+        return ((constant(covariances) * beta[:, None, :]).sum(axis=2) * beta).sum(axis=1)
+
     # One change of unit gives the reference group's whole SD the value that its residual SD had.
     position = constant(reference, int)
-    scale, shrink = sd[position], 1 / pt.sqrt(1 + explained[position])
-    per_unit = scale * shrink / constant(spread)
-    beta = pm.Deterministic("beta", average * per_unit, dims="covariate")[None, :]
+    scale = sd[position]
+    per_unit = scale / pt.sqrt(1 + explained(raw / spread)[position]) / spread
     if grouped:
-        beta = pm.Deterministic("group_beta", raw * per_unit, dims=("group", "covariate"))
+        pm.Deterministic("beta", average * per_unit, dims="covariate")
+        beta = parameter("group_beta", raw * per_unit, ("group", "covariate"))
+    else:
+        beta = parameter("beta", average * per_unit, "covariate")[None, :]
+    part = explained(beta)
+    residual = sd * pt.sqrt(1 - part[position] / scale**2)
     # Set, so that rounding does not make a fixed SD look like a parameter.
-    whole = (pt.sqrt(sd**2 + scale**2 * explained) * shrink)[position].set(scale)
-    return beta, sd * shrink, whole
+    return beta, residual, pt.sqrt(residual**2 + part)[position].set(scale)
 
 
 def composition(

@@ -7,9 +7,12 @@ from typing import Self
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 
+from bayespsych.engine.parameters import Law, parameter
 from bayespsych.engine.priors import constant
+from bayespsych.errors import ModelError
 from bayespsych.irt.layout import Layout
 
 
@@ -28,12 +31,15 @@ class Term:
         One for each that it reaches, or one for them all.
     pivot : tensor (item,), optional
         The theta at which a change of steepness leaves an item's probabilities as they were.
+    prior : tensor, optional
+        The distribution of a slope or an extra, unless `value` is itself the free variable that has it.
     """
 
     parameter: str
     reaches: np.ndarray
     value: TensorVariable
     pivot: TensorVariable | None = None
+    prior: TensorVariable | None = None
 
 
 @dataclass(frozen=True)
@@ -81,17 +87,37 @@ class ItemTensors:
             {**self.rough, **{name: self.rough[name][index] for name, index in source.items()}},
         )
 
-    def record(self) -> None:
-        """Name ``a``, ``b``, ``c``, ``d``, ``intercept``, ``threshold`` and the extras in the current model."""
-        named = {
-            name: pm.Deterministic(name, self[name], dims=dim)
-            for name, dim in self.layout.parameter_dims.items()
-        }
-        d = pm.Deterministic("d", self._item_means(named["intercept"]), dims="item")
-        pm.Deterministic("b", -d / named["a"], dims="item")
-        pm.Deterministic("threshold", -named["intercept"] / self._by_step(named["a"]), dims="step")
-        if "c" not in named:
-            pm.Deterministic("c", constant(np.zeros(len(self.layout.items))), dims="item")
+    def with_names(self, terms: Sequence[Term]) -> Self:
+        """Name ``a`` and the extras, which these `terms` have made, in the current model."""
+        layout, named = self.layout, {}
+        for name, dim in layout.parameter_dims.items():
+            if name == "intercept":
+                continue
+            laws = [
+                Law(t.reaches, t.value if t.prior is None else t.prior) for t in terms if t.parameter == name
+            ]
+            extra = layout.extras.get(name)
+            value = parameter(name, self[name], dim, None if extra and extra.centred else laws)
+            lacking = ~layout.having(name)[slice(None) if dim == "item" else layout.step_item]
+            if extra and lacking.any():
+                check = CheckAndRaise(
+                    ModelError, f"{name} must stay {extra.neutral:g} on items that have none."
+                )
+                value = check(value, pt.eq(among(lacking, value), extra.neutral).all())
+            named[name] = value
+        return self._with(**named)
+
+    def with_difficulty(self, laws: Sequence[Law]) -> Self:
+        """Name ``b``, to set which moves whole items, and what is derived: ``d``, ``intercept`` and ``threshold``."""
+        a, everyone = self["a"], np.ones(len(self.layout.items), bool)
+        own = -self._item_means(self["intercept"]) / a
+        moved = self + Term("difficulty", everyone, parameter("b", own, "item", laws) - own)
+        intercept = pm.Deterministic("intercept", moved["intercept"], dims="step")
+        pm.Deterministic("d", self._item_means(intercept), dims="item")
+        pm.Deterministic("threshold", -intercept / self._by_step(a), dims="step")
+        if "c" not in self.tensors:
+            pm.Deterministic("c", constant(np.zeros(len(everyone))), dims="item")
+        return self._with(intercept=intercept)
 
     def _with(self, **tensors: TensorVariable) -> Self:
         return replace(self, tensors={**self.tensors, **tensors})
