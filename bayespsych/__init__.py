@@ -40,6 +40,9 @@ _PUBLIC = {
     "sample": "engine.sampling:sample",
     "show_progress": "progress:show_progress",
     "summarize": "draws:summarize",
+    # Several traits
+    "Dimensionality": "dimensions.exploration:Dimensionality",
+    "dimensionality": "dimensions.exploration:dimensionality",
     # Generalizability theory
     "Design": "gtheory:Design",
     # Item response theory

@@ -71,6 +71,10 @@ TABLE = {
         "linking.fit.link:fit_link",
         "linking.report:content",
     ),
+    "dimensionality": Construct(
+        "dimensions.analysis:DimensionalityProcedure",
+        "How many things the items measure, and which go together.",
+    ),
     "equate": Construct(
         "equating.analysis:EquateProcedure", "Turn one form's totals into another's, without IRT."
     ),

@@ -18,6 +18,7 @@ from bayespsych.fits.sensitivity import prior_driven
 from bayespsych.methods import Plot, remembered
 
 FEW_CLUSTERS = 20
+ELSEWHERE = "bp.dimensionality (the command dimensionality) shows which items go together."
 ALMOST = 1 - 1e-12
 
 
@@ -120,7 +121,7 @@ def doubts(fit: TrueScoreFit) -> list[str]:
     found = []
     if fit.misfit:
         freer = "" if fit.options.model == "congeneric" else " The congeneric model assumes less."
-        found.append(f"{fit.misfit} {fit.at_stake}{freer}")
+        found.append(f"{fit.misfit} {fit.at_stake}{freer} {ELSEWHERE}")
     elif fit.misfit is None:
         found.append("This fit was saved without people or a check of its model. Refit to check it.")
     draws = coefficients_of(fit)

@@ -144,7 +144,8 @@ def overall_flags(overall: pd.DataFrame) -> Iterator[Flag]:
             "dimension",
             (),
             f"Theta is not all that the items share: the second eigenvalue of their correlations is "
-            f"{eigenvalue['observed']:.2f} where the model predicts {eigenvalue['predicted']:.2f}.",
+            f"{eigenvalue['observed']:.2f} where the model predicts {eigenvalue['predicted']:.2f}. "
+            "bp.dimensionality (the command dimensionality) shows which items go together.",
         )
     if distance["p"] <= 0.01 and distance["observed"] >= 0.02:
         yield Flag(
