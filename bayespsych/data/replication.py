@@ -43,7 +43,7 @@ class GivenReplicates:
 
     def shift(self, mixture: np.ndarray) -> np.ndarray:
         """The relative change of each person's weight under a linear mixture of the replicates."""
-        return self.shifts @ mixture
+        return self.shifts[:, mixture != 0] @ mixture[mixture != 0]
 
     @property
     def freedom(self) -> int:

@@ -128,6 +128,26 @@ class SurveyWeights:
     def _sizes(self) -> np.ndarray:
         return self.totals(np.ones((len(self.sample), 1)))
 
+    def shifts(self, most: int) -> Iterator[np.ndarray]:
+        """Each replicate's relative change of people's weights, times the root of its factor.
+
+        Past `most`, replicates are added up under random signs, which keeps a total's variance but for noise.
+        """
+        count, ends = len(self.factors), np.cumsum([part.count for part in self.parts.values()])
+        sizes = np.sqrt(self.factors) * np.random.default_rng(0).choice([-1, 1], count)
+        for first in range(min(count, most)):
+            mixtures = np.split(sizes * (np.arange(count) % most == first), ends[:-1])
+            shift = np.zeros(len(self.sample))
+            for part, rows, mixture in zip(self.parts.values(), self.members, mixtures, strict=True):
+                shift[rows] = part.shift(mixture) if mixture.any() else 0
+            yield shift
+
+    def effect(self, values: np.ndarray) -> float:
+        """The design effect of a mean: its variance over that in a simple random sample of as many people."""
+        means = self.means(np.column_stack([values, values**2]))
+        simple = (means[0, 1] - means[0, 0] ** 2) / np.count_nonzero(self.weight)
+        return float(self.factors @ (means[1:, 0] - means[0, 0]) ** 2 / simple) if simple > 0 else 1.0
+
     def replicated(self, results: Any, freedom: int | None = None) -> Replicated:
         """A statistic with its variance, from its values ``(plausible value, row of totals, ...)``."""
         values = np.asarray(results, float)

@@ -13,6 +13,7 @@ import xarray as xr
 from bayespsych.draws import MAX_RHAT, convergence
 from bayespsych.engine.backend.nuts import run_nuts
 from bayespsych.engine.backend.threads import one_blas_thread
+from bayespsych.engine.design import corrected, weighing_of
 from bayespsych.engine.stand_in import StandIns
 from bayespsych.engine.target import CHECKED_DRAWS, Target, checked_draws
 from bayespsych.engine.warm_start import Frame, normal_frame
@@ -82,14 +83,11 @@ def sample(
     seed = secrets.randbits(31) if seed is None else seed
     _check_request(model, seed, draws, chains, tune, cores, target_accept)
     specification = getattr(model, "specification", None)
-    if getattr(getattr(specification, "data", None), "survey", None):
-        raise ModelError(
-            "This model cannot follow a survey's design. To describe the sample, give survey=False."
-        )
     hints = getattr(specification, "sampler", {})
     rate = target_accept or hints.get("target_accept", 0.8)
     rates = [rate, *(higher for higher in CAUTIOUS_RATES if target_accept is None and higher > rate)]
     target = Target(model, getattr(specification, "start", {}), cores)
+    weighing, design = weighing_of(target), {}
     settings: dict[str, Any] = {"seed": int(seed), "draws": int(draws), "chains": int(chains)}
     settings |= {"cores": target.cores, "adaptation": "low_rank" if hints.get("ridge") else "diag"}
     if target.size * draws * chains > MOST_VALUES:
@@ -115,6 +113,10 @@ def sample(
             if not course.passes(points, statistics["lp"]):
                 continue
             idata = target.trace(points, statistics)
+            if weighing:
+                # The totals stay those of the weighted posterior, in which the priors did their work.
+                points, design["design_effect"] = corrected(target, weighing, points)
+                idata["posterior"] = target.trace(points, statistics)["posterior"]
             posterior = idata["posterior"].to_dataset()
             refinable = target.likelihood if refinements < MOST_REFINEMENTS else None
             if refinable and refinable.refine(checked_draws(model, posterior)):
@@ -134,6 +136,7 @@ def sample(
         attempts=attempts,
         thinning=thinning,
         **course.record,
+        **design,
         **{} if stand_in else {"asked_stand_in": 0},
         **{f"asked_{name}": x for name, x in (("tune", tune), ("target_accept", target_accept)) if x},
     )

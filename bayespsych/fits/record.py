@@ -28,6 +28,8 @@ class Sampler:
     # The number of people who stood in for everyone, and the SD of their error in the log density.
     stand_in: int | None = None
     stand_in_error: float | None = None
+    # Under a survey: the parameters' typical variance over that which the weighted posterior gave them.
+    design_effect: float | None = None
     asked_stand_in: int | None = None
     asked_tune: int | None = None
     asked_target_accept: float | None = None

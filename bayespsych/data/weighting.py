@@ -1,0 +1,39 @@
+"""The weights that analyses of responses give people, with or without a survey."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayespsych.data.grouping import answered
+from bayespsych.data.responses import Responses
+from bayespsych.data.weights import SurveyWeights
+
+# A few very large weights should not cost a subsample most of its people.
+CAPPED_SHARE = 0.01
+
+
+def population_weights(data: Responses) -> np.ndarray:
+    """Their mean is 1 among those who answered, in each separately sampled country or year."""
+    return data.survey.scaled(answered(data)).weight.to_numpy() if data.survey else np.ones(len(data.people))
+
+
+def within_groups(data: Responses) -> SurveyWeights | None:
+    """The design for a model with a population for each group, whose weights have a mean of 1 in each group too.
+
+    Otherwise the priors would swamp a small country that is fitted beside a large one.
+    """
+    group = 0 if data.group is None else pd.factorize(data.group, use_na_sentinel=False)[0]
+    return data.survey.scaled(answered(data), group) if data.survey else None
+
+
+def self_weighting(data: Responses) -> Responses:
+    """A subsample that needs no weights, since each person's chance of being in it follows theirs.
+
+    It is systematic, and so the same each time. Data that have no survey are returned whole.
+    """
+    if not (survey := within_groups(data)):
+        return data
+    weight = survey.weight.to_numpy() * answered(data)
+    chance = (weight / np.quantile(weight[weight > 0], 1 - CAPPED_SHARE)).clip(max=1)
+    return replace(data, survey=None).select(people=np.diff(np.floor(np.r_[0, chance.cumsum()] + 0.5)) > 0)
