@@ -16,6 +16,7 @@ from bayespsych.ctt.options import CTTOptions, CTTSetup
 from bayespsych.ctt.starting_values import Mode, find_mode
 from bayespsych.data import Responses, require_responses
 from bayespsych.engine.graphs import graph_work
+from bayespsych.engine.parameters import parameter
 from bayespsych.engine.priors import PriorChoices, Priors, constant
 from bayespsych.engine.specification import Specification
 
@@ -58,7 +59,7 @@ def true_score(data: Responses, model: str = "congeneric", *, priors: PriorChoic
     chosen = Priors(priors)
     with pm.Model(coords={"item": list(answers.items)}) as built:
         scale = ScaleModel(chosen, model, answers)
-        add_responses(data, answers, FactorPattern.of(None, answers.items), named(answers, [scale]))
+        add_responses(data, answers, FactorPattern.of(None, answers.items), named(chosen, answers, [scale]))
         true = built["loading"].sum() ** 2
         pm.Deterministic("omega_gaussian", true / (true + (built["error_sd"] ** 2).sum()))
     options, setup = CTTOptions(model=model), CTTSetup.of(answers)
@@ -135,10 +136,15 @@ class ScaleModel:
         return self._priors.variable(name, default, meaning, variable=name + suffix, **options)
 
 
-def named(answers: Answers, scales: list[ScaleModel]) -> dict[str, TensorVariable]:
+def named(priors: Priors, answers: Answers, scales: list[ScaleModel]) -> dict[str, TensorVariable]:
     """Add the item parameters in the scores' own units, which are what the likelihood takes."""
     mean = pt.concatenate([scale.mean for scale in scales])
     loading = pt.concatenate([scale.sign * scale.loading for scale in scales])
     error_sd = pt.sqrt(pt.concatenate([scale.error for scale in scales]))
     found = {"item_mean": answers.centre / answers.spread + mean, "loading": loading, "error_sd": error_sd}
-    return {name: pm.Deterministic(name, answers.spread * x, dims="item") for name, x in found.items()}
+    return {name: settable(priors, name, answers.spread * x, "item") for name, x in found.items()}
+
+
+def settable(priors: Priors, name: str, value: TensorVariable, dims: Any = None) -> TensorVariable:
+    """``pm.observe`` sets it as ``pm.do`` does, unless a user may have hyperparameters for it to inform."""
+    return parameter(name, value, dims, None if priors.replaced else [])

@@ -8,7 +8,7 @@ import pymc as pm
 from bayespsych.ctt.answers import FEWEST_PEOPLE, Answers
 from bayespsych.ctt.factor import FactorPattern
 from bayespsych.ctt.model.marginal import add_responses
-from bayespsych.ctt.model.one_scale import ScaleModel, named
+from bayespsych.ctt.model.one_scale import ScaleModel, named, settable
 from bayespsych.ctt.options import CTTSetup, TwoScalesOptions
 from bayespsych.data import Responses, require_responses
 from bayespsych.data.traits import Traits
@@ -68,8 +68,8 @@ def two_scales(
     traits = Traits({str(name): tuple(part.items) for name, part in zip(scales, parts, strict=True)})
     with pm.Model(coords=coords) as built:
         first, other = ScaleModel(chosen, model, x, "x_"), ScaleModel(chosen, model, y, "y_")
-        correlation = pm.Deterministic("correlation", correlation_matrix(chosen, traits.names)[0, 1])
-        parameters = named(answers, [first, other]) | {
+        correlation = settable(chosen, "correlation", correlation_matrix(chosen, traits.names)[0, 1])
+        parameters = named(chosen, answers, [first, other]) | {
             "correlation": np.eye(2) + correlation * np.eye(2)[::-1]
         }
         add_responses(joint, answers, FactorPattern.of(traits, answers.items), parameters)
