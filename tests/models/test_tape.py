@@ -62,6 +62,12 @@ IN_PYTHON = {
 }
 
 
+@pytest.fixture(autouse=True)
+def uncompiled():
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+
+
 @pytest.mark.parametrize("name", [*RECORDED, *IN_PYTHON])
 def test_a_graph_gives_pytensors_value_and_gradient(name, monkeypatch):
     if name in RECORDED:

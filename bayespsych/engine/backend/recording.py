@@ -188,7 +188,7 @@ class Recorder:
         return Cells(np.moveaxis(at, -1, axis))
 
     def _in_python(self, node: Apply, inputs: list[Any]) -> list[Cells]:
-        """Any other Op, as in a user's addition to a model, runs by PyTensor. Chains take turns at it."""
+        """Any other Op, as in a user's addition to a model, is PyTensor's to compile. Chains take turns at it."""
         free = {k: each.type() for k, each in enumerate(node.inputs) if isinstance(inputs[k], Cells)}
         floats = [pt.tensor(shape=[None] * x.ndim) for x in free.values()]
         cast = {
@@ -202,7 +202,9 @@ class Recorder:
         slopes = [pt.tensor(shape=[None] * out.ndim) for out in outputs]
         cost = sum((out * slope).sum() for out, slope in zip(outputs, slopes, strict=True))
         gradients = pt.grad(cost, floats, disconnected_inputs="ignore") if self._gradient else []
-        compiled, lock = partial(pytensor.function, mode=PLAIN, on_unused_input="ignore"), threading.Lock()
+        # Only a gradient is needed often enough to repay compiling.
+        mode, lock = None if self._gradient else "FAST_COMPILE", threading.Lock()
+        compiled = partial(pytensor.function, mode=mode, on_unused_input="ignore")
 
         def in_turn(function: Any, *arguments: Any) -> Any:
             with lock, np.errstate(all="ignore"):

@@ -156,24 +156,26 @@ class Tape:
         """The results of a Python `function`. From the inputs and the results' derivatives, `pullback` gives theirs."""
         tried = function(*(self.values(each, self.point[None])[0] for each in inputs))
         outputs = [Cells(self.numbers(self.shaped(self._fresh(np.size(x)), np.shape(x)))) for x in tried]
-        given = [each.at for each in inputs]
+        given, made = [_Memory(each.at) for each in inputs], [_Memory(each.at) for each in outputs]
 
         def forwards(cells: int, *_: int) -> None:
             try:
-                results = function(*(_memory(cells, at)[0] for at in given))
+                results = function(*(each.read(cells) for each in given))
             except Exception:
                 # The sampler rejects such a point, as it does any with no density.
-                results = [np.nan] * len(outputs)
-            for out, result in zip(outputs, results, strict=True):
-                view, places = _memory(cells, out.at)[1:]
-                view[places] = result
+                results = [np.nan] * len(made)
+            for each, result in zip(made, results, strict=True):
+                each.view(cells)[each.places] = result
 
         def backwards(cells: int, slopes: int, *_: int) -> None:
-            arguments: list[Any] = [_memory(cells, at)[0] for at in given] + [
-                _memory(slopes, x.at)[0] for x in outputs
-            ]
-            for at, slope in zip(given, pullback(*arguments), strict=True):
-                np.add.at(*_memory(slopes, at)[1:], slope)
+            try:
+                results = pullback(
+                    *(each.read(cells) for each in given), *(each.read(slopes) for each in made)
+                )
+            except Exception:
+                results = [np.nan] * len(given)
+            for each, result in zip(given, results, strict=True):
+                np.add.at(each.view(slopes), each.places, result)
 
         for steps, callback in ((self._forward, CALLBACK(forwards)), (self._backward, CALLBACK(backwards))):
             self._held.append(callback)
@@ -250,8 +252,15 @@ def _equals(operand: Operand, number: float) -> bool:
     return not isinstance(operand, Run) and np.size(operand) == 1 and bool(np.ravel(operand)[0] == number)
 
 
-def _memory(origin: int, at: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The values of some cells, a view of memory that spans them, and their places in it."""
-    low, high = int(at.min(initial=0)), int(at.max(initial=0))
-    view = np.ctypeslib.as_array((ctypes.c_double * (high - low + 1)).from_address(origin + 8 * low))
-    return np.asarray(view[at - low]), view, at - low
+class _Memory:
+    """Some cells, as their `places` in a `view` of the memory that spans them."""
+
+    def __init__(self, at: np.ndarray) -> None:
+        self._low = int(at.min(initial=0))
+        self.places, self._kind = at - self._low, ctypes.c_double * (int(at.max(initial=0)) - self._low + 1)
+
+    def view(self, origin: int) -> np.ndarray:
+        return np.frombuffer(self._kind.from_address(origin + 8 * self._low))
+
+    def read(self, origin: int) -> np.ndarray:
+        return np.asarray(self.view(origin)[self.places])
