@@ -8,13 +8,24 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.ctt.likelihood import SufficientRows
-from bayespsych.data import Responses
+from bayespsych.data import Responses, SurveyWeights
+from bayespsych.data.grouping import answered
+from bayespsych.data.weighting import population_weights
 from bayespsych.errors import DataError, ModelError, listing, require_known
 
 MODELS = ("congeneric", "tau-equivalent", "parallel")
 FEWEST_PEOPLE = 3
 # Past these, a fit would take hours.
 MOST_ITEMS, MOST_ITEMS_WITH_GAPS = 1000, 300
+
+
+def moments(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's weighted mean and SD. With equal weights, the variance divides by n - 1."""
+    seen = ~np.isnan(scores)
+    total, people = weights @ seen, seen[weights > 0].sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = weights @ np.nan_to_num(scores) / total
+        return mean, np.sqrt(weights @ np.nan_to_num(scores - mean) ** 2 / total * people / (people - 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +43,18 @@ class Answers:
     cluster: np.ndarray | None
     # Items with fewer than two different scores.
     set_aside: tuple[str, ...]
+    # Of these people, with weights that average 1.
+    survey: SurveyWeights | None = None
 
     @classmethod
     def of(cls, data: Responses) -> Self:
         """Set aside constant items and empty people, and refuse data that leave too little."""
         scores, names = data.scores.to_numpy(), np.array(data.items, dtype=object)
-        varies = np.fmax.reduce(scores, initial=-np.inf) > np.fmin.reduce(scores, initial=np.inf)
-        answered = int((~np.isnan(scores)).any(axis=1).sum())
-        if answered < FEWEST_PEOPLE:
-            raise DataError(
-                f"Reliability needs at least {FEWEST_PEOPLE} people with answers, not {answered}."
-            )
+        weights, anything = population_weights(data), answered(data)
+        counted = scores[weights > 0] if data.survey else scores
+        varies = np.fmax.reduce(counted, initial=-np.inf) > np.fmin.reduce(counted, initial=np.inf)
+        if (people := np.count_nonzero(weights * anything)) < FEWEST_PEOPLE:
+            raise DataError(f"Reliability needs at least {FEWEST_PEOPLE} people with answers, not {people}.")
         if varies.sum() < 2:
             constant = f" Scores do not vary on {listing(names[~varies])}." if not varies.all() else ""
             raise DataError(
@@ -57,15 +69,24 @@ class Answers:
                 f"A scale may have {MOST_ITEMS:,} items, or {MOST_ITEMS_WITH_GAPS} if answers are missing, "
                 f"and this one has {scores.shape[1]:,}. Choose fewer with items=, or use bp.fit_irt."
             )
-        centre, spread = np.nanmean(scores, axis=0), np.nanstd(scores, axis=0, ddof=1)
+        centre, spread = moments(scores, weights[rows])
         cluster = None if data.cluster is None else data.cluster.to_numpy()[rows]
         z = (scores - centre) / spread
-        return cls(z, centre, spread, tuple(names[varies]), rows, cluster, tuple(names[~varies]))
+        survey = data.survey and data.survey.scaled(anything).select(rows)
+        return cls(z, centre, spread, tuple(names[varies]), rows, cluster, tuple(names[~varies]), survey)
 
     def among(self, people: np.ndarray) -> Self:
         """Some people's answers to the same items, in the same units."""
         cluster = None if self.cluster is None else self.cluster[people]
-        return replace(self, z=self.z[people], rows=self.rows[people], cluster=cluster)
+        if survey := self.survey and self.survey.select(people):
+            if not (weight := survey.weight).any():
+                raise DataError("Everyone there has a weight of zero.")
+            survey = replace(survey, weight=weight / weight[weight > 0].mean())
+        return replace(self, z=self.z[people], rows=self.rows[people], cluster=cluster, survey=survey)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.survey.weight.to_numpy() if self.survey else np.ones(len(self.z))
 
     @cached_property
     def seen(self) -> np.ndarray:
@@ -75,19 +96,20 @@ class Answers:
     @cached_property
     def sufficient(self) -> SufficientRows:
         """What the likelihood needs of the answers."""
-        return SufficientRows.of(self.z, np.ones(len(self.z)))
+        return SufficientRows.weighing(self.z)(self.weights)
 
     @cached_property
     def together(self) -> np.ndarray:
         """How many people answered each pair of items."""
-        seen = self.seen.astype(float)
+        seen = self.seen[self.weights > 0].astype(float)
         return seen.T @ seen
 
     @cached_property
     def products(self) -> np.ndarray:
         """The mean product of each pair of items, which is about their correlation; 0 if never paired."""
         filled = np.where(self.seen, self.z, 0.0)
-        return filled.T @ filled / np.maximum(self.together, 1)
+        together = (self.seen.T * self.weights) @ self.seen if self.survey else self.together
+        return (filled.T * self.weights) @ filled / np.where(together, together, 1)
 
     @property
     def unpaired(self) -> np.ndarray:

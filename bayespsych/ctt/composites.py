@@ -5,8 +5,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from bayespsych.ctt.answers import moments
 from bayespsych.data import Responses, require_responses
 from bayespsych.data.ranges import shared_range
+from bayespsych.data.weighting import population_weights
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 
 KINDS = ("sum", "standardized", "range")
@@ -56,11 +58,12 @@ def composite(
     scores = data.scores.to_pandas()
     if unanswered := list(scores.columns[scores.count() == 0]):
         raise DataError(f"Nobody answered {listing(unanswered)}. Leave them out with items=.")
-    record = {}
+    record, weights = {}, population_weights(data)
     if kind == "standardized":
         if constant := list(scores.columns[scores.max() == scores.min()]):
             warn(f"Set aside {listing(constant)}: scores that do not vary cannot be standardised.")
-        scores = ((scores - scores.mean()) / scores.std()).drop(columns=constant)
+        mean, sd = moments(scores.to_numpy(), weights)
+        scores = ((scores - mean) / sd).drop(columns=constant)
     elif kind == "range":
         record["ranges"] = _ranges(data, ranges or {})
         lowest, highest = pd.DataFrame(record["ranges"]).to_numpy()
@@ -72,7 +75,8 @@ def composite(
     k, answered = scores.shape[1], scores.count(axis=1)
     if min_items is not None and not 1 <= min_items <= k:
         raise ModelError(f"min_items must lie between 1 and the {k} items, not {min_items}.")
-    prorated = scores.mean().sum() + k * (scores - scores.mean()).mean(axis=1)
+    mean, _ = moments(scores.to_numpy(), weights)
+    prorated = mean.sum() + k * (scores - mean).mean(axis=1)
     total = scores.sum(axis=1).where(answered == k, prorated).where(answered >= (min_items or max(k, 1)))
     if min_items is None and (partial := int(answered.between(1, k - 1).sum())):
         warn(f"{partial:,} people lack some answers, so their totals are NaN. min_items= prorates them.")

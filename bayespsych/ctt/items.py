@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from bayespsych.ctt.answers import moments
 from bayespsych.data import Responses, require_responses
+from bayespsych.data.weighting import population_weights
 
 OMITTED = "(omitted)"
 OPTION_COLUMNS = ["item", "option", "keyed", "n", "share", "rest_r", "total_r", "key", "key_r", "flagged"]
@@ -11,6 +13,8 @@ OPTION_COLUMNS = ["item", "option", "keyed", "n", "share", "rest_r", "total_r", 
 
 def describe(data: Responses) -> pd.DataFrame:
     """By item: ``n``, ``missing``, ``mean``, ``sd``, ``min`` and ``max`` of the scores, then any ``label``.
+
+    Under a survey, the mean and the SD are weighted.
 
     Examples
     --------
@@ -20,13 +24,14 @@ def describe(data: Responses) -> pd.DataFrame:
     """
     require_responses(data)
     scores = data.scores.to_pandas()
-    table = pd.DataFrame({"n": scores.count(), "missing": scores.isna().sum(), "mean": scores.mean()})
-    table = table.assign(sd=scores.std(), min=scores.min(), max=scores.max())
+    mean, sd = moments(scores.to_numpy(), population_weights(data))
+    table = pd.DataFrame({"n": scores.count(), "missing": scores.isna().sum(), "mean": mean})
+    table = table.assign(sd=sd, min=scores.min(), max=scores.max())
     return table.assign(label=[data.labels.get(item, "") for item in data.items]) if data.labels else table
 
 
 def missingness(data: Responses) -> pd.DataFrame:
-    """The number and share of ``people`` who lack each number of items.
+    """The number and share of ``people`` who lack each number of items, in the sample and unweighted.
 
     Examples
     --------
@@ -50,7 +55,8 @@ def distractors(data: Responses) -> pd.DataFrame:
         were given the item. ``rest_r`` and ``total_r`` correlate choosing the option with the score on the
         other items and on all; with missing answers, that score is the mean of the centred answers.
         ``key`` and ``key_r`` repeat the item's key and its own ``rest_r``. A wrong option is ``flagged`` if
-        its ``rest_r`` is above the key's and two standard errors above zero.
+        its ``rest_r`` is above the key's and two standard errors above zero. Under a survey, all but
+        ``n`` are weighted.
 
     Examples
     --------
@@ -63,29 +69,34 @@ def distractors(data: Responses) -> pd.DataFrame:
     if data.choices is None:
         return pd.DataFrame(columns=OPTION_COLUMNS).astype({"keyed": bool, "flagged": bool})
     scores = data.scores.to_pandas()
-    centred = scores - scores.mean()
+    weights = population_weights(data)
+    centred = scores - moments(scores.to_numpy(), weights)[0]
     total, answered = centred.sum(axis=1).to_numpy(), scores.count(axis=1).to_numpy()
     rows = []
     for item in data.choices.get_index("item"):
-        given = scores[item].notna().to_numpy()
+        given = scores[item].notna().to_numpy() & (weights > 0)
+        w = weights[given] / weights[given].sum()
         chosen, own = data.choices.sel(item=item).to_numpy()[given], centred[item].to_numpy()[given]
         whole, others = total[given] / answered[given], answered[given] - 1
         rest = (total[given] - own) / np.where(others, others, np.nan)
         key = data.coding.key[item]
-        key_r = _correlation(own, rest)
+        key_r = _correlation(own, rest, w)
         for option in [*data.coding.options[item], *([""] if (chosen == "").any() else [])]:
             chose = chosen == option
-            r = _correlation(chose, rest)
-            clear = r * np.sqrt(given.sum()) > 2 and not r <= key_r
-            counts = [int(chose.sum()), chose.mean() if given.any() else np.nan]
+            r = _correlation(chose, rest, w)
+            clear = r > 2 * np.sqrt(w @ w) and not r <= key_r
+            counts = [int(chose.sum()), w @ chose if given.any() else np.nan]
             verdict = [" or ".join(key), key_r, bool(clear and option and option not in key)]
             rows.append(
-                [item, option or OMITTED, option in key, *counts, r, _correlation(chose, whole), *verdict]
+                [item, option or OMITTED, option in key, *counts, r, _correlation(chose, whole, w), *verdict]
             )
     table = pd.DataFrame(rows, columns=OPTION_COLUMNS)
     return table.assign(label=[data.labels.get(item, "") for item in table["item"]]) if data.labels else table
 
 
-def _correlation(x: np.ndarray, y: np.ndarray) -> float:
-    x, y = x[~np.isnan(y)].astype(float), y[~np.isnan(y)]
-    return float(np.corrcoef(x, y)[0, 1]) if len(x) and np.ptp(x) and np.ptp(y) else np.nan
+def _correlation(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    x, y, weights = (each[~np.isnan(y)].astype(float) for each in (x, y, weights))
+    if not (len(x) and np.ptp(x) and np.ptp(y)):
+        return np.nan
+    covariance = np.cov(x, y, aweights=weights)
+    return float(covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1]))

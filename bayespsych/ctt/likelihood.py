@@ -1,5 +1,6 @@
 """The Gaussian likelihood of independent factors, which are integrated out."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,19 +26,23 @@ class SufficientRows(NamedTuple):
     ends: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, weights: np.ndarray) -> Self:
-        """A pattern has at most one row more than there are items. The shapes do not depend on the weights."""
+    def weighing(cls, scores: np.ndarray) -> Callable[[np.ndarray], Self]:
+        """The rows as a function of people's weights. A pattern has at most one more than there are items."""
         patterns, which, sizes = distinct(~np.isnan(scores))
         order, most = np.argsort(which, kind="stable"), scores.shape[1] + 1
-        ones, starts = np.sqrt(weights[order]), sizes.cumsum() - sizes
-        rows = np.column_stack([ones, np.nan_to_num(scores[order]) * ones[:, None]])
-        for start, size in zip(starts[sizes > most], sizes[sizes > most], strict=True):
-            people = rows[start : start + size]
-            squares, axes = np.linalg.eigh(people.T @ people)
-            people[:most] = (axes * np.sqrt(squares.clip(0))).T
-        rows = rows[np.arange(len(rows)) - starts.repeat(sizes) < most]
-        counts, ends = np.bincount(which, weights), sizes.clip(max=most).cumsum()
-        return cls(rows[:, 1:].copy(), rows[:, 0].copy(), patterns.astype(float), counts, ends)
+        plain, starts = np.insert(np.nan_to_num(scores[order]), 0, 1, axis=1), sizes.cumsum() - sizes
+        kept, ends = np.arange(len(plain)) - starts.repeat(sizes) < most, sizes.clip(max=most).cumsum()
+
+        def weighed(weights: np.ndarray) -> Self:
+            rows = plain * np.sqrt(weights[order, None])
+            for start, size in zip(starts[sizes > most], sizes[sizes > most], strict=True):
+                people = rows[start : start + size]
+                squares, axes = np.linalg.eigh(people.T @ people)
+                people[:most] = (axes * np.sqrt(squares.clip(0))).T
+            values = np.ascontiguousarray(rows[kept, 1:])
+            return cls(values, rows[kept, 0], patterns.astype(float), np.bincount(which, weights), ends)
+
+        return weighed
 
 
 def gradient(point: np.ndarray, rows: SufficientRows) -> np.ndarray:

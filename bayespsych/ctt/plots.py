@@ -42,7 +42,7 @@ def histograms(data: Responses, *, items: Any = None, axes: Any = None) -> np.nd
             ax.set_xticks(values, ticks, rotation=90 if texts else 0, parse_math=False)
         ax.set_title(style.label(_named(data, item), 26, 2), fontsize=9)
         ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    grid[0].set_ylabel("People")
+    grid[0].set_ylabel("People, unweighted" if data.survey else "People")
     return grid
 
 

@@ -1,15 +1,16 @@
 """Reliability from two administrations."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import FEWEST_PEOPLE, Answers
 from bayespsych.ctt.coefficients import totals_association
 from bayespsych.ctt.composites import composite
+from bayespsych.ctt.replicates import resampling
 from bayespsych.data import Responses
 from bayespsych.errors import DataError, listing, warn
 
@@ -23,7 +24,7 @@ def retest_reliability(first: Any, second: Any, *, seed: int | None = None) -> x
     ----------
     first, second : Responses, Series or arrays
         Responses are summed. They and Series are matched by person; plain arrays, by position. People who
-        lack either score are left out, with a warning. The interval allows for the first's clusters.
+        lack either score are left out, with a warning. The interval allows for the first's clusters or survey.
     seed : int, optional
 
     Examples
@@ -64,8 +65,12 @@ def _correlation(first: Any, second: Any, seed: int | None) -> xr.DataArray:
         warn(f"Left out {len(everyone) - len(both):,} of {len(everyone):,} people, who have only one score.")
     clusters = first.cluster if isinstance(first, Responses) else None
     cluster = None if clusters is None else clusters[both.index]
-    answers = Answers.of(Responses.from_array(both, items=list(totals), cluster=cluster))
-    bootstrap = Bootstrap.draw(len(both), answers.cluster, CHAINS_AND_DRAWS, np.random.default_rng(seed))
+    data = Responses.from_array(both, items=list(totals), cluster=cluster)
+    surveys = [each.survey for each in (first, second) if isinstance(each, Responses) and each.survey]
+    if surveys:
+        data = replace(data, survey=surveys[0].select(surveys[0].positions(both.index)))
+    answers = Answers.of(data)
+    bootstrap = resampling(answers, CHAINS_AND_DRAWS, np.random.default_rng(seed))
     draws = totals_association(answers, np.array([0.0, 1.0]), bootstrap)["correlation"]
     return draws.assign_attrs(n=len(both))
 

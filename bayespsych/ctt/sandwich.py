@@ -21,6 +21,8 @@ class Sandwich:
     # (unit, parameter)
     gradients: np.ndarray
     bootstrap: Bootstrap
+    # Draws that follow a survey's design have the answers' own variance already.
+    corrected: bool = False
 
     def paired(self, draws: np.ndarray) -> Bootstrap:
         """The bootstrap, reordered so that it moves with these draws of one quantity."""
@@ -39,6 +41,8 @@ class Sandwich:
         """Stretch draws (chain, draw, ...) on an unbounded scale about their median. Never narrows them."""
         from scipy.special import ndtri, stdtrit
 
+        if self.corrected:
+            return draws
         half, units = len(self.parameters) // 2, len(self.gradients)
         # Two halves of the draws have independent Monte Carlo errors, which a square would add up.
         moves = self.influence(draws, slice(half)) * self.influence(draws, slice(half, None))

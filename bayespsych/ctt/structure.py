@@ -81,6 +81,7 @@ def check_structure(
     """
     from scipy.special import ndtri
 
+    answers = answers.among(answers.weights > 0) if answers.survey else answers
     k, factors = len(answers.items), parameters.sizes["factor"]
     patterns, which, counts = distinct(answers.seen)
     common = counts >= k + factors
@@ -93,10 +94,7 @@ def check_structure(
     row, column = np.nonzero(np.triu(compared))
     count, observed = together[row, column], answers.products[row, column]
 
-    # Products of skewed items vary more than those of the normal replicates, which would pass for misfit.
-    squares = np.nan_to_num(answers.z) ** 2
-    kurtosis = squares.T @ squares / together / (1 + 2 * answers.products**2)
-    inflation = np.sqrt(np.mean(kurtosis[row, column][row != column]).clip(1))
+    inflation = np.sqrt(np.mean(_variance_ratio(answers)[row, column][row != column]).clip(1))
 
     implied, errors = np.empty((2, len(loadings), len(row)))
     worse = np.empty(len(loadings))
@@ -132,6 +130,19 @@ def check_structure(
     srmr = np.sqrt(np.average(residual**2, weights=count))
     largest_first = pairs.sort_values("residual", key=lambda r: -abs(r))
     return StructureCheck(float(srmr), float(worse.mean()), largest_first)
+
+
+def _variance_ratio(answers: Answers) -> np.ndarray:
+    """Each product's variance over that in the normal replicates. Skewed items or a design would pass for misfit."""
+    z, together, products = np.nan_to_num(answers.z), answers.together.clip(1), answers.products
+    if not (survey := answers.survey):
+        return (z.T**2 @ z**2) / together / (1 + 2 * products**2)
+    variances = []
+    for j, seen in enumerate(answers.seen.T):
+        both = answers.seen & seen[:, None]
+        moves = survey.changes(z * z[:, [j]] - both * products[j]) / (answers.weights @ both).clip(1e-9)
+        variances.append(survey.factors @ moves**2)
+    return np.array(variances) * together / (1 + products**2)
 
 
 def _bartlett(people: int, size: int, rng: np.random.Generator) -> np.ndarray:

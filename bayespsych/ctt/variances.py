@@ -16,10 +16,10 @@ from bayespsych.data.patterns import distinct
 def sum_variances(answers: Answers, weights: np.ndarray, bootstrap: Bootstrap) -> np.ndarray:
     """The variance of each sum (rows of `weights`, on raw scores), then the same without each unit."""
     weights = weights * answers.spread
-    n = len(answers.z)
+    n = answers.weights.sum()
     if answers.seen.all():
-        squares = ((answers.z - answers.z.mean(axis=0)) @ weights.T) ** 2
-        estimate = squares.mean(axis=0)
+        squares = ((answers.z - answers.weights @ answers.z / n) @ weights.T) ** 2
+        estimate = answers.weights @ squares / n
         influence = bootstrap.units.totals(squares - estimate) / n
     else:
         covariance = IncompleteCovariance(answers, bootstrap.units)
@@ -41,7 +41,8 @@ class IncompleteCovariance:
 
     def __init__(self, answers: Answers, units: Units) -> None:
         mode = find_mode(answers)
-        patterns, self._pattern, counts = distinct(answers.seen)
+        patterns, self._pattern, _ = distinct(answers.seen)
+        counts, self._weights = np.bincount(self._pattern, answers.weights), answers.weights
         self._units, self._counts, self._loading = units, counts[:, None], mode.loading
         self._free = ~answers.unpaired
 
@@ -54,7 +55,8 @@ class IncompleteCovariance:
         self._weighted = _solved(self._d[self._pattern], self._u[self._pattern], residual)
 
         model = np.outer(mode.loading, mode.loading) + np.diag(error)
-        self.estimate = model + self._solve(self._weighted.T @ self._weighted - self._sandwiched(model))
+        products = (self._weighted.T * answers.weights) @ self._weighted
+        self.estimate = model + self._solve(products - self._sandwiched(model))
 
         self._mode_influence = _mode_influence(answers, mode, units)
         self._error_slope = mode.error * (mode.error == error)
@@ -77,6 +79,7 @@ class IncompleteCovariance:
         # The equation's slopes in the model's parameters. They average zero unless missingness depends
         # on the answers, or pairs are borrowed.
         v = _solved(d[self._pattern], u[self._pattern], turned)
+        v *= self._weights[:, None]
         factor = _solved(d, u, self._loading)
         both = _solved(d, u, factor @ adjoint) @ self.estimate
         both += _solved(d, u, factor @ self.estimate) @ adjoint

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import Responses, require_responses
+from bayespsych.data.weighting import population_weights
 from bayespsych.dimensions.correlations import latent_correlations
 from bayespsych.dimensions.rotation import oblimin, principal_axes
 from bayespsych.errors import DataError, ModelError, listing, require_whole
@@ -179,8 +180,7 @@ def dimensionality(data: Responses, factors: int | None = None, *, seed: int | N
 def _usable(data: Responses) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
     """The scores that vary, of the people who count; those people's weights; and what should be said of that."""
     scores, remarks = data.scores.to_pandas(), []
-    answered = scores.notna().any(axis=1).to_numpy()
-    weights = answered * (data.survey.scaled(answered).weight.to_numpy() if data.survey else 1.0)
+    weights = scores.notna().any(axis=1).to_numpy() * population_weights(data)
     scores, weights = scores[weights > 0], weights[weights > 0]
     if not (varies := scores.max() > scores.min()).all():
         remarks.append(f"Set aside, since their scores do not vary: {listing(scores.columns[~varies])}.")

@@ -63,6 +63,16 @@ class TrueScores:
     variance: np.ndarray
     bounds: Bounds
     error: float
+    # People's weights in the population.
+    weights: np.ndarray | None = None
+
+    def average(self, values: np.ndarray) -> float:
+        return np.average(values, weights=self.weights)
+
+    @property
+    def spread(self) -> float:
+        """The variance of people's means."""
+        return self.average((self.mean - self.average(self.mean)) ** 2)
 
     @property
     def bounded(self) -> bool:
@@ -73,11 +83,11 @@ class TrueScores:
         low, high = self.bounds.ends
         share, variance = self._share(self.mean), self.variance / (high - low) ** 2
         # A linear estimate can pass an end. It keeps half the distance that a score on that end is shrunk by.
-        margin, centre = variance / (variance + share.var()) / 2, share.mean()
+        margin, centre = self.variance / (self.variance + self.spread) / 2, self.average(share)
         share = share.clip(margin * centre, 1 - margin * (1 - centre))
         room = share * (1 - share)
         uneven = variance * room**self._power
-        size = np.maximum(room / uneven * uneven.mean() / variance.mean() - 1, 1)
+        size = np.maximum(room / uneven * self.average(uneven) / self.average(variance) - 1, 1)
         quantiles = betaincinv(size * share, size * (1 - share), np.array([0.5, *tails(prob)])[:, None])
         mean, sd = low + (high - low) * share, (high - low) * np.sqrt(room / (size + 1))
         return pd.DataFrame(np.column_stack([mean, sd, *(low + (high - low) * quantiles)]), columns=COLUMNS)
@@ -106,9 +116,9 @@ class TrueScores:
     @property
     def _population(self) -> tuple[float, float]:
         """The mean and variance of true scores as shares of the scale, within what a beta can have."""
-        share, (low, high) = self._share(self.mean), self.bounds.ends
-        variance = share.var() + self.variance.mean() / (high - low) ** 2
-        return share.mean(), min(variance, 0.99 * share.mean() * (1 - share.mean()))
+        centre, (low, high) = self.average(self._share(self.mean)), self.bounds.ends
+        variance = (self.spread + self.average(self.variance)) / (high - low) ** 2
+        return centre, min(variance, 0.99 * centre * (1 - centre))
 
     @property
     def _power(self) -> float:

@@ -45,7 +45,7 @@ def test_kernel_is_the_weighted_normal_density_with_its_gradient(factors):
             for row, seen in zip(x, ~np.isnan(x), strict=True)
         ]
 
-    rows, parts = SufficientRows.of(x, weights), (point[0], point[1:-1], np.exp(point[-1]))
+    rows, parts = SufficientRows.weighing(x)(weights), (point[0], point[1:-1], np.exp(point[-1]))
     assert len(rows.values) < 30
     constant = weights @ (~np.isnan(x)).sum(axis=1) * np.log(2 * np.pi) / 2
     assert factor_likelihood(*parts, *rows)[0] - constant == pytest.approx(weights @ densities(point))

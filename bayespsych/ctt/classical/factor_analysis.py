@@ -2,16 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayespsych.ctt.answers import MODELS
 from bayespsych.data import Responses, require_responses
+from bayespsych.data.weighting import population_weights
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 
 # The smallest error variance, as a share of the item's. An estimate that rests there is a Heywood case.
 SMALLEST_ERROR = 1e-4
+
+
+class WeightedScores(NamedTuple):
+    scores: pd.DataFrame
+    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +77,12 @@ def factor_analysis(
     from scipy.optimize import minimize
 
     require_known(model, MODELS, "model")
-    scores = varying_items(data, missing, ("listwise", "fiml"))
+    scores, people = varying_items(data, missing, ("listwise", "fiml"))
     n, k = scores.shape
     if model == "congeneric" and k < 3:
         raise ModelError("The congeneric model needs three items. Use model='tau-equivalent'.")
     centre, sd = scores.mean().to_numpy(), scores.std().to_numpy()
-    x, weights = _weighted_points((scores.to_numpy() - centre) / sd)
+    x, weights = _weighted_points((scores.to_numpy() - centre) / sd, people)
     seen, x = (~np.isnan(x)).astype(float), np.nan_to_num(x)
     # These matrices spread the free parameters over the standardised items.
     tied = (sd.mean() / sd)[:, None]
@@ -124,17 +131,18 @@ def factor_analysis(
         pd.DataFrame(items, scores.columns),
         omega=_omega(items["loading"], items["error_variance"]),
         omega_standardized=_omega(standardized, 1 - standardized**2),
-        loglik=float(-n * found.fun / 2 - scores.count().to_numpy() @ np.log(sd)),
+        loglik=float(-n * found.fun / 2 - people @ scores.notna().to_numpy() @ np.log(sd)),
         n_parameters=len(start),
         n=n,
     )
 
 
-def varying_items(data: Responses, missing: str, choices: Sequence[str] = ("listwise",)) -> pd.DataFrame:
+def varying_items(data: Responses, missing: str, choices: Sequence[str] = ("listwise",)) -> WeightedScores:
     """The scores that a textbook estimator uses: no constant item, and under "listwise" no gap."""
     require_responses(data)
     require_known(missing, choices, "treatment of missing answers (missing=)")
-    everything = data.scored().scores.to_pandas()
+    weights = pd.Series(population_weights(data.scored()), data.people)
+    everything = data.scored().scores.to_pandas()[weights > 0]
     if everything.notna().any(axis=1).sum() < 2:
         raise DataError("Reliability needs at least 2 people with answers.")
     scores = everything.loc[:, everything.max() > everything.min()].dropna(how="all")
@@ -152,18 +160,18 @@ def varying_items(data: Responses, missing: str, choices: Sequence[str] = ("list
         raise DataError(f"Reliability needs at least 2 items whose scores vary (items=).{constant}")
     if len(aside):
         warn(f"Set aside {listing(aside)}: the scores do not vary among the people used.")
-    return scores
+    return WeightedScores(scores, weights[scores.index].to_numpy())
 
 
-def _weighted_points(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _weighted_points(z: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Replace many complete rows by two points on each principal axis, with the same mean and covariance."""
     whole, k = ~np.isnan(z).any(axis=1), z.shape[1]
     if whole.sum() <= 2 * k:
-        return z, np.ones(len(z))
-    sizes, axes = np.linalg.eigh(np.cov(z[whole].T, bias=True))
+        return z, people
+    sizes, axes = np.linalg.eigh(np.cov(z[whole].T, bias=True, aweights=people[whole]))
     arms = (axes * np.sqrt(k * sizes.clip(0))).T
-    points = z[whole].mean(axis=0) + np.vstack([arms, -arms])
-    weights = np.concatenate([np.full(2 * k, whole.sum() / (2 * k)), np.ones((~whole).sum())])
+    points = np.average(z[whole], axis=0, weights=people[whole]) + np.vstack([arms, -arms])
+    weights = np.concatenate([np.full(2 * k, people[whole].sum() / (2 * k)), people[~whole]])
     return np.vstack([points, z[~whole]]), weights
 
 

@@ -1,4 +1,4 @@
-"""Alpha, the item table and split halves."""
+"""Alpha, the item table and split halves. Under a survey they are weighted."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from bayespsych.ctt.classical.factor_analysis import varying_items
+from bayespsych.ctt.answers import moments
+from bayespsych.ctt.classical.factor_analysis import WeightedScores, varying_items
 from bayespsych.data import Responses
 from bayespsych.data.polarity import polarity
 from bayespsych.draws import tails
@@ -31,8 +32,7 @@ def alpha(data: Responses, *, missing: str = "listwise", standardized: bool = Fa
     >>> round(bp.classical.alpha(bp.datasets.load("lsat7")), 4)
     0.4534
     """
-    scores = varying_items(data, missing, ("listwise", "pairwise"))
-    covariance = _covariance(scores, standardized)
+    covariance = _covariance(varying_items(data, missing, ("listwise", "pairwise")), standardized)
     for sentence in polarity(data).sentences():
         warn(sentence)
     return _alpha(covariance)
@@ -49,9 +49,11 @@ def alpha_interval(data: Responses, *, prob: float = 0.95) -> tuple[float, float
     """
     from scipy.special import fdtri
 
-    scores = varying_items(data, "listwise")
-    n, k = scores.shape
-    upper, lower = 1 - (1 - _alpha(_covariance(scores))) * fdtri(n - 1, (n - 1) * (k - 1), tails(prob))
+    sample = varying_items(data, "listwise")
+    if data.survey:
+        raise DataError("Feldt's interval cannot follow a survey's design. That of bp.fit_ctt does.")
+    n, k = sample.scores.shape
+    upper, lower = 1 - (1 - _alpha(_covariance(sample))) * fdtri(n - 1, (n - 1) * (k - 1), tails(prob))
     return float(lower), float(upper)
 
 
@@ -91,8 +93,12 @@ def item_analysis(data: Responses, *, missing: str = "listwise") -> pd.DataFrame
     >>> table["item_rest"].round(2).tolist()
     [0.25, 0.25, 0.31, 0.22, 0.17]
     """
-    scores = varying_items(data, missing, ("listwise", "pairwise"))
-    covariance, correlation = _covariance(scores), _covariance(scores, standardized=True)
+    sample = varying_items(data, missing, ("listwise", "pairwise"))
+    scores, covariance, correlation = (
+        sample.scores,
+        _covariance(sample),
+        _covariance(sample, standardized=True),
+    )
     k = len(covariance)
     rows = []
     for item, rest in enumerate(~np.eye(k, dtype=bool)):
@@ -104,8 +110,10 @@ def item_analysis(data: Responses, *, missing: str = "listwise") -> pd.DataFrame
             row["alpha_if_dropped"] = _alpha(others)
             row["alpha_std_if_dropped"] = _alpha(correlation[np.ix_(rest, rest)])
         rows.append(row)
-    table = pd.DataFrame({"n": scores.count(), "mean": scores.mean(), "sd": scores.std()})
-    table["item_total"] = scores.corrwith(scores.mean(axis=1))
+    mean, sd = moments(scores.to_numpy(), sample.weights)
+    table = pd.DataFrame({"n": scores.count(), "mean": mean, "sd": sd})
+    with_total = np.column_stack([scores, scores.mean(axis=1)])
+    table["item_total"] = _pairwise(with_total, sample.weights, standardized=True)[-1, :-1]
     columns = ["item_rest", "interitem_cov", "alpha_if_dropped", "alpha_std_if_dropped"]
     table = table.join(pd.DataFrame(rows, scores.columns, columns, dtype=float)).rename_axis("item")
     return table.assign(label=[data.labels.get(item, "") for item in table.index]) if data.labels else table
@@ -126,14 +134,14 @@ def split_half(data: Responses, half: Sequence[str] | None = None, *, missing: s
     >>> import bayespsych as bp
     >>> coefficient = bp.classical.split_half(bp.datasets.load("lsat7"), ["item1", "item2"])
     """
-    scores = varying_items(data, missing, ("listwise", "pairwise"))
+    scores, _ = sample = varying_items(data, missing, ("listwise", "pairwise"))
     half = list(scores.columns[::2]) if half is None else [half] if isinstance(half, str) else half
     for item in half:
         require_known(item, data.items, "item", DataError)
     first = scores.columns.isin(half)
     if first.all() or not first.any():
         raise ModelError("half must hold some of the items that vary, and leave some for the other half.")
-    return _raju(_covariance(scores), first)
+    return _raju(_covariance(sample), first)
 
 
 def random_splits(
@@ -162,9 +170,24 @@ def random_splits(
     return pd.Series([_raju(covariance, half) for half in halves], name="split_half").rename_axis("split")
 
 
-def _covariance(scores: pd.DataFrame, standardized: bool = False) -> np.ndarray:
+def _pairwise(scores: np.ndarray, weights: np.ndarray, standardized: bool) -> np.ndarray:
+    """Weighted covariances or correlations, each among those who answered both items."""
+    seen, x = (~np.isnan(scores)).astype(float), np.nan_to_num(scores - np.nanmean(scores, axis=0))
+    people, total, weighted = seen.T @ seen, (seen.T * weights) @ seen, x.T * weights
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = weighted @ seen / total
+        covariance = np.where(people > 1, weighted @ x / total - mean * mean.T, np.nan)
+        if not standardized:
+            return covariance * people / (people - 1)
+        variance = (weighted * x.T) @ seen / total - mean**2
+        variance[variance <= 1e-12 * mean**2] = np.nan
+        return covariance / np.sqrt(variance * variance.T)
+
+
+def _covariance(sample: WeightedScores, standardized: bool = False) -> np.ndarray:
     """Pairwise covariances or correlations, refusing those that give no alpha."""
-    matrix = (scores.corr() if standardized else scores.cov()).to_numpy()
+    scores = sample.scores
+    matrix = _pairwise(scores.to_numpy(), sample.weights, standardized)
     if np.isnan(matrix).any():
         pair = scores.columns[np.argwhere(np.isnan(matrix))[0]]
         raise DataError(

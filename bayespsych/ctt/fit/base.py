@@ -91,6 +91,10 @@ class TrueScoreFit(Fit):
         if setup.clusters:
             few = " So few clusters make them rough." if setup.clusters < FEW_CLUSTERS else ""
             notes.append(f"The intervals allow for the {setup.clusters:,} clusters.{few}")
+        if survey := self.record.data.get("survey"):
+            notes.append(
+                f"The estimates and intervals follow the survey: {survey}. Counts of people are the sample's."
+            )
         return notes
 
     plot_check = Plot("ctt.plots:residuals")

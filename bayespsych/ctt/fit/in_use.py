@@ -88,11 +88,11 @@ def reliable_change(
         above = (scores - items["item_mean"]).mul(shared).sum(axis=1) / share
         table[name] = (items["item_mean"].sum() + above).round(9)
 
-    spread, error = true.mean.var() + true.variance.mean(), float((fit.reliability()["sem"] ** 2).mean())
+    spread, error = true.spread + true.average(true.variance), float((fit.reliability()["sem"] ** 2).mean())
     error = error * (shared @ items["error_sd"] ** 2 / (items["error_sd"] ** 2).sum()) / share**2
     # Had nothing changed, both totals would estimate one true score, and the error is judged there.
-    level = (table["before"] + table["after"]) / 2 - true.mean.mean()
-    level = true.mean.mean() + level * spread / (spread + error / 2)
+    level = (table["before"] + table["after"]) / 2 - true.average(true.mean)
+    level = true.average(true.mean) + level * spread / (spread + error / 2)
     noise, prior = 2 * error * true.relative_sem(level.to_numpy()) ** 2, change.CHANGE_SD**2 * spread
     mean, sd = (
         (table["after"] - table["before"]) * prior / (prior + noise),

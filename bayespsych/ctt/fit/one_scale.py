@@ -39,7 +39,7 @@ def fit_ctt(
     Parameters
     ----------
     data : Responses
-        With ``cluster=``, the intervals allow for the clusters.
+        With ``cluster=``, the intervals allow for the clusters. With ``survey=``, every figure follows the design.
     model : {"congeneric", "tau-equivalent", "parallel"}
         The model behind omega, the loadings and the true scores. Alpha does not depend on it.
     priors : mapping, optional

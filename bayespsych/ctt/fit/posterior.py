@@ -6,6 +6,7 @@ import xarray as xr
 from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.factor import FactorPattern, Factors, unit_gradients
+from bayespsych.ctt.replicates import resampling
 from bayespsych.ctt.sandwich import Sandwich
 from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.fits.base import Fit, generator, people_of
@@ -51,7 +52,7 @@ def labelled[T: (xr.Dataset, xr.DataArray)](fit: Fit, draws: T) -> T:
 def bootstrap(fit: Fit, people: Answers | None = None, rng: np.random.Generator | None = None) -> Bootstrap:
     """Weights of the fit's people, or of some `people`, for each of its draws."""
     people, shape = people or answers(fit), (fit.posterior.sizes["chain"], fit.posterior.sizes["draw"])
-    return Bootstrap.draw(len(people.z), people.cluster, shape, rng or generator(fit))
+    return resampling(people, shape, rng or generator(fit))
 
 
 def sandwich(fit: Fit) -> Sandwich:
@@ -59,7 +60,7 @@ def sandwich(fit: Fit) -> Sandwich:
     people, weights = answers(fit), bootstrap(fit)
     points = Factors.of(factors(fit)).points(people.centre, people.spread)
     gradients = unit_gradients(weights.units.totals, people.z, np.median(points, axis=0))
-    return Sandwich(points.reshape(len(points), -1), gradients, weights)
+    return Sandwich(points.reshape(len(points), -1), gradients, weights, bool(people.survey))
 
 
 def turned(posterior: xr.Dataset) -> xr.Dataset:

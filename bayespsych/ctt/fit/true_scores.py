@@ -88,4 +88,5 @@ def estimates(fit: "CTTFit") -> TrueScores:
     for k, item in enumerate(items):
         if item.floor and item.ceiling:
             items[k] = Bounds(*shared_range((item.low, item.high), seen), item.step, True, True)
-    return TrueScores(mean, sd**2, Bounds.of_total(items), float(point(fit.reliability()["sem"])) ** 2)
+    error = float(point(fit.reliability()["sem"])) ** 2
+    return TrueScores(mean, sd**2, Bounds.of_total(items), error, posterior.answers(fit).weights)

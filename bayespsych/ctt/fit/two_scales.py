@@ -15,6 +15,7 @@ from bayespsych.ctt.fit.base import TrueScoreFit, coefficients_of, model_name, s
 from bayespsych.ctt.fit.likelihoods import modelled
 from bayespsych.ctt.options import TwoScalesOptions
 from bayespsych.data import Responses
+from bayespsych.data.weighting import population_weights
 from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.fits.base import crosscheck_table, fitted
 from bayespsych.methods import Plot
@@ -111,11 +112,11 @@ class TwoScalesFit(TrueScoreFit):
         ]
         omega = [factor_analysis(part, self.options.model, missing="fiml").omega for part in parts]
         totals = np.array([part.scores.to_numpy().sum(axis=1) for part in parts])
-        totals = totals[:, ~np.isnan(totals).any(axis=0)]
+        weights = np.where(np.isnan(totals).any(axis=0), 0, population_weights(data))
         values = {}
-        if totals.shape[1] >= 3:
-            r = np.corrcoef(totals)[0, 1]
-            slope = r * totals[1].std() / totals[0].std()
+        if np.count_nonzero(weights) >= 3:
+            (xx, xy), (_, yy) = np.cov(np.nan_to_num(totals), aweights=weights)
+            r, slope = xy / np.sqrt(xx * yy), xy / xx
             corrected = [r / np.sqrt(omega[0] * omega[1]), r, slope / omega[0], slope]
             values = dict(zip(ASSOCIATION, corrected, strict=True))
         values |= {f"omega[{name}]": value for name, value in zip(scales, omega, strict=True)}

@@ -1,7 +1,8 @@
 """The likelihood of a linear model's responses, with true scores integrated out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayespsych.ctt.factor import FactorPattern, Factors
 from bayespsych.ctt.likelihood import SufficientRows, factor_likelihood
 from bayespsych.data import Responses
 from bayespsych.engine.backend.op import kernel_op
+from bayespsych.engine.design import Weighing
 from bayespsych.engine.observed import Arrays, Likelihood, Tensors, observed
 from bayespsych.errors import DataError
 
@@ -23,6 +25,8 @@ def add_responses(data: Responses, answers: Answers, pattern: FactorPattern, par
     pm.modelcontext(None).add_coord("person", data.people[answers.rows])
     values = data.scores.sel(item=list(answers.items)).to_numpy()[answers.rows]
     observed("responses", Gaussian(values, answers, pattern), parameters, ("person", "item"))
+    if answers.survey:
+        Weighing(answers.survey, ["omega_gaussian", "correlation"]).attach(pm.modelcontext(None))
 
 
 class Gaussian(Likelihood):
@@ -57,8 +61,12 @@ class Gaussian(Likelihood):
         )
 
     def weigh(self, weights: np.ndarray) -> None:
-        for old, new in zip(self._rows, SufficientRows.of(self._answers.z, weights), strict=True):
+        for old, new in zip(self._rows, self._weighed(weights), strict=True):
             old[...] = new
+
+    @cached_property
+    def _weighed(self) -> Callable[[np.ndarray], SufficientRows]:
+        return SufficientRows.weighing(self._answers.z)
 
     def _parts(self, xp: Any, parameters: Mapping[str, Any]) -> tuple[Any, Any, Any]:
         return parameters["item_mean"], self._pattern.independent(xp, parameters), parameters["error_sd"] ** 2

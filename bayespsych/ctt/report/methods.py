@@ -13,12 +13,8 @@ CRONBACH = (
     "Cronbach, L. J. (1951). Coefficient alpha and the internal structure of tests. Psychometrika, 16(3), "
     "297–334."
 )
-REFERENCES = [
-    "Giordano, R., & Broderick, T. (2023). The Bayesian infinitesimal jackknife for variance. "
-    "arXiv:2305.06466.",
-    "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
-    RUBIN,
-]
+GIORDANO = "Giordano, R., & Broderick, T. (2023). The Bayesian infinitesimal jackknife for variance. arXiv:2305.06466."
+MCDONALD = "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum."
 
 
 def methods(fit: TrueScoreFit) -> Content:
@@ -64,7 +60,12 @@ def methods(fit: TrueScoreFit) -> Content:
         f"jackknife over {units} (Giordano & Broderick, 2023) showed more variance than normal items would "
         "give. Reliability treats items as the replications."
     )
+    if survey := fit.record.data.get("survey"):
+        second[0] = (
+            f"{free} came from an unrestricted weighted covariance matrix, with the design's linearised variance."
+        )
+        second[-1] = f"{modelled} came from the model. Reliability treats items as the replications."
     if fit.misfit:
         second.append(f"A posterior predictive check rejected the model. {fit.misfit}")
-    references = [*REFERENCES, CRONBACH] if one else REFERENCES
+    references = [MCDONALD, *[GIORDANO, RUBIN] * (not survey), *[CRONBACH] * one]
     return Content(methods=[" ".join(first), " ".join(second)], references=references)
