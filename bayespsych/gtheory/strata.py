@@ -6,6 +6,7 @@ complete, the strata are the rows of an ANOVA table.
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, product
@@ -20,6 +21,7 @@ from bayespsych.gtheory.design import Effect
 class Strata:
     """The rotation from scores to strata, and each stratum's covariance."""
 
+    complete: list[str]
     # (row, *complete facets): the position of each score. A row is a combination of the other facets.
     index: np.ndarray
     # The effects of those other facets, from the empty one, which all rows share, to their residual.
@@ -38,34 +40,30 @@ class Strata:
 
     def rotate(self, scores: np.ndarray) -> np.ndarray:
         """Scores (..., score) as means and contrasts (..., row, column). Sums of squares are kept."""
-        rotated = self._reflect(scores[..., self.index])
+        rotated = reflect(scores[..., self.index], len(self.complete))
         return rotated.reshape(*scores.shape[:-1], len(self.index), -1)
 
-    def unrotate(self, columns: np.ndarray) -> np.ndarray:
-        """The inverse of `rotate`."""
-        scores = np.empty((*columns.shape[:-2], self.index.size))
-        scores[..., self.index] = self._reflect(columns.reshape(*columns.shape[:-2], *self.index.shape))
-        return scores
 
-    def _reflect(self, values: np.ndarray) -> np.ndarray:
-        """Along each complete facet, the Householder reflection that puts the scaled mean first."""
-        for axis in range(1 - self.index.ndim, 0):
-            n = values.shape[axis]
-            normal = np.eye(1, n)[0] - n**-0.5
-            normal /= np.linalg.norm(normal)
-            along = np.moveaxis(values, axis, -1)
-            values = np.moveaxis(along - 2 * (along @ normal)[..., None] * normal, -1, axis)
-        return values
+def reflect(values: np.ndarray, axes: int) -> np.ndarray:
+    """Along each of the last `axes`, the Householder reflection that swaps the first value and the scaled mean."""
+    for axis in range(-axes, 0):
+        n = values.shape[axis]
+        normal = np.eye(1, n)[0] - n**-0.5
+        normal /= np.linalg.norm(normal)
+        along = np.moveaxis(values, axis, -1)
+        values = np.moveaxis(along - 2 * (along @ normal)[..., None] * normal, -1, axis)
+    return values
 
 
-def stratify(allocation: Allocation) -> Strata:
-    """Take out complete facets for as long as there are any."""
+def stratify(allocation: Allocation, keep: Collection[str] = ()) -> Strata:
+    """Take out complete facets for as long as there are any, but for those to `keep`."""
     design = allocation.design
     index: np.ndarray = np.arange(len(allocation.scores))
     kept, complete = design.terms[-1], list[str]()
     while True:
         rows = index.reshape(len(index), -1)[:, 0]
-        facet = next((f for f in design.primary(kept) if allocation.is_complete(f, kept)), None)
+        free = (facet for facet in design.primary(kept) if facet not in keep)
+        facet = next((f for f in free if allocation.is_complete(f, kept)), None)
         if facet is None:
             break
         kept, complete = kept - {facet}, [facet, *complete]
@@ -84,4 +82,4 @@ def stratify(allocation: Allocation) -> Strata:
         repeats = math.prod(n for facet, n in sizes.items() if facet not in term)
         loadings[[kind <= term for kind in distinct], terms.index(term & kept), k] = repeats
     codes = np.array([allocation.codes(term)[rows] for term in terms])
-    return Strata(index, terms, codes, loadings, membership)
+    return Strata(complete, index, terms, codes, loadings, membership)

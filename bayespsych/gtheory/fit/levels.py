@@ -139,7 +139,11 @@ def severity(
             "a severity. If the same raters recur, cross them with the target in the design."
         )
     require_known(facet, fit.rated_facets(), "facet with an effect of its own:")
-    term = fit.design.closure([facet])
+    return _severity(fit, fit.design.closure([facet]), prob, seed).copy()
+
+
+@remembered
+def _severity(fit: "GStudyFit", term: Effect, prob: float, seed: int | None) -> pd.DataFrame:
     draws = _draws(fit, [term], seed)
     return _table(fit, draws.mean("level") - draws, term, prob)
 
