@@ -209,12 +209,19 @@ def _methods(fit: GStudyFit, fixed: list[str]) -> list[str]:
             f" Each {fit.target} had one level of {facet}, taken as assigned at random, so their interaction "
             f"is part of the {fit.target} component."
         )
+    sampler, short_cut = fit.record.sampler, ""
+    if sampler.stand_in:
+        short_cut = (
+            f" While sampling, a balanced study's likelihood, fitted to the exact one at {sampler.stand_in} points, "
+            f"stood in for it. Over the draws its error had an SD of {sampler.stand_in_error:.3f}, which bounds the "
+            "shift of any posterior mean in its SDs."
+        )
     treated = f"{series(fixed)} as fixed" if fixed else "every facet as random"
     return [
         f"We analysed {count(levels[-1], 'score')} in a generalizability study (Brennan, 2001) with the "
         f"design {design}, {sizes}, and {fit.target} as the object of measurement. {gaps} Each score was a "
         f"grand mean plus independent normal random effects of {series(design.effects[:-1], 30)}, and a "
-        "residual. The effects were integrated out of the likelihood.",
+        f"residual. The effects were integrated out of the likelihood.{short_cut}",
         "Error variances and coefficients were computed from each posterior draw of the components, treating "
         f"{treated}. We compared them with estimates from expected mean squares (Henderson, 1953).",
     ]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import assume
 from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
 
 import bayespsych as bp
 from bayespsych.gtheory.allocation import allocate
@@ -67,3 +68,12 @@ def same_level(scores, term):
 
 def covariance(scores, design, variances):
     return sum(v * same_level(scores, term) for v, term in zip(variances, design.terms, strict=True))
+
+
+def given_the_others(deviations, dense, owner):
+    """For each owner in turn, the log density of all scores less that of everyone else's."""
+
+    def density(kept):
+        return multivariate_normal.logpdf(deviations[kept], cov=dense[np.ix_(kept, kept)])
+
+    return [density(np.full(len(owner), True)) - density(owner != each) for each in pd.unique(owner)]

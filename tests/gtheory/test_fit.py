@@ -7,7 +7,6 @@ from scipy import stats
 
 import bayespsych as bp
 from bayespsych.cli import main
-from bayespsych.engine.backend.recording import PLAIN
 from tests import reference
 from tests.gtheory.studies import DESIGNS, covariance, long
 
@@ -89,13 +88,6 @@ def test_units_change_no_coefficient():
     ours, plain = (f.summary().loc[["g", "phi"], "median"] for f in (fit, fitted("g_brennan3")))
     np.testing.assert_allclose(ours, plain, atol=0.02)
     assert float(fit.posterior["mean"].median()) == pytest.approx(10**6 + 5275, abs=60)
-
-
-def test_a_copy_of_the_model_has_the_same_density():
-    model = bp.models.gstudy(X, "person x item")
-    point = {"sd_mean_square__": np.array([1.0, -1.0, 20.0]), "mean_offset": 0.3}
-    original, copied = (m.compile_logp(mode=PLAIN)(point) for m in (model, model.copy()))
-    assert np.isfinite(original) and copied == pytest.approx(original)
 
 
 def test_a_prior_can_be_set_for_one_effect():

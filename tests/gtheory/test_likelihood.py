@@ -7,10 +7,10 @@ from scipy.stats import multivariate_normal
 import bayespsych as bp
 from bayespsych.gtheory.allocation import allocate
 from bayespsych.gtheory.effects import draw_effects
-from bayespsych.gtheory.model.kernels import SMALL_MATRIX
+from bayespsych.gtheory.model.likelihood import ScoresLikelihood
 from bayespsych.gtheory.model.reduction import reduce
 from bayespsych.gtheory.strata import stratify
-from tests.gtheory.studies import covariance, same_level, small_studies
+from tests.gtheory.studies import covariance, given_the_others, same_level, small_studies
 
 
 def assert_equals_dense(allocation, seed):
@@ -19,7 +19,7 @@ def assert_equals_dense(allocation, seed):
     sd, mean = np.exp(generator.uniform(-3, 1, len(design.terms))), generator.normal(size=1)
     centred = allocation.scores - allocation.scores.mean()
     kernel, data = reduce(stratify(allocation), centred)
-    value, d_sd, d_mean = kernel(sd, mean, *data)
+    value, d_variance, d_mean = kernel(sd**2, mean, *data)
 
     dense = covariance(scores, design, sd**2)
     assert value == pytest.approx(multivariate_normal.logpdf(centred - mean, cov=dense), rel=1e-8)
@@ -28,7 +28,7 @@ def assert_equals_dense(allocation, seed):
     slopes = [
         ((np.outer(weighted, weighted) - precision) * same_level(scores, t)).sum() for t in design.terms
     ]
-    np.testing.assert_allclose(d_sd, sd * slopes, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(2 * sd * d_variance, sd * slopes, rtol=1e-6, atol=1e-6)
     np.testing.assert_allclose(d_mean, weighted.sum(), rtol=1e-6, atol=1e-6)
     return data
 
@@ -60,16 +60,17 @@ def test_a_few_large_blocks_of_unlike_sizes_equal_the_dense_normal():
     scores = bp.simulate.gstudy(design, {"person": 4, "a": 11, "b": 9}, {"residual": 1}, missing=0.3, seed=1)
     person, b = (scores.groupby(facet).ngroup() for facet in ("person", "b"))
     data = assert_equals_dense(allocate(scores[(person > 0) | (b % 9 < 3)], design), 1)
-    assert np.diff(data.panels[:, 1]).tolist() == [1, 3]
+    assert np.diff(data.panels[:, 1]).tolist() == [1, 1, 1, 1]
 
 
-def test_a_large_crossed_matrix_equals_the_dense_normal():
+def test_a_large_crossed_matrix_equals_the_dense_normal(monkeypatch):
+    monkeypatch.setattr("bayespsych.gtheory.model.reduction.SLOW_LINKED_LEVELS", 400)
     design = "person x rater"
     n = {"person": 450, "rater": 800}
     scores = bp.simulate.gstudy(design, n, {"residual": 1}, each={"rater": 2}, seed=1)
     with pytest.warns(UserWarning, match="sampling is slow"):
         data = assert_equals_dense(allocate(scores, design), 1)
-    assert len(data.crossed_terms) > SMALL_MATRIX
+    assert len(data.crossed_terms) > 400
 
 
 def test_a_complete_facet_stays_out_of_the_crossed_matrix():
@@ -83,13 +84,30 @@ def test_recovered_effects_have_the_dense_conditional_mean_and_sd(allocation, se
     generator = np.random.default_rng(seed)
     design, scores = allocation.design, allocation.ratings.facets
     variances = generator.uniform(0.1, 2, len(design.terms))
-    k = generator.integers(len(design.terms))
-    links = variances[k] * same_level(scores, design.terms[k])[allocation.first_rows(design.terms[k])]
+    # The sum of an effect and one that it holds, as in the universe score of a nested target.
+    top = design.terms[generator.integers(len(design.terms))]
+    lower = [k for k, term in enumerate(design.terms) if term <= top]
+    ks = sorted({design.terms.index(top), generator.choice(lower)})
+    links = sum(variances[k] * same_level(scores, design.terms[k]) for k in ks)[allocation.first_rows(top)]
     weights = np.linalg.solve(covariance(scores, design, variances), links.T).T
 
-    (draws,) = draw_effects(allocation, [design.terms[k]], variances[None], np.array([2.5]), 1500, generator)
+    terms = [design.terms[k] for k in ks]
+    (draws,) = draw_effects(allocation, terms, variances[None], np.array([2.5]), 1500, generator)
     np.testing.assert_allclose(draws.mean(axis=0), weights @ (allocation.scores - 2.5), atol=1e-9)
     # An SD from 1,500 draws has a relative error of 0.018.
     np.testing.assert_allclose(
-        draws.std(axis=0), np.sqrt(variances[k] - (weights * links).sum(axis=1)), rtol=0.09
+        draws.std(axis=0), np.sqrt(variances[ks].sum() - (weights * links).sum(axis=1)), rtol=0.09
+    )
+
+
+@settings(max_examples=100)
+@given(small_studies(), st.integers(0, 99))
+def test_a_targets_likelihood_is_the_dense_normal_given_the_others(allocation, seed):
+    generator = np.random.default_rng(seed)
+    variances = np.exp(generator.uniform(-4, 2, len(allocation.design.terms)))
+    found = ScoresLikelihood(allocation, "p").pointwise({"variance": variances, "mean": np.array(2.5)})
+    owner = allocation.codes(allocation.design.measured("p"))
+    dense = covariance(allocation.ratings.facets, allocation.design, variances)
+    np.testing.assert_allclose(
+        found, given_the_others(allocation.scores - 2.5, dense, owner), rtol=1e-7, atol=1e-7
     )

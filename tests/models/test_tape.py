@@ -138,8 +138,9 @@ def test_a_factorys_model_has_pymcs_density_and_needs_no_python(name, monkeypatc
     model = factories()[name]()
     target = Target(model, model.specification.start)
     point = target.start + np.random.default_rng(0).normal(0, 0.1, target.size)
-    logp = model.logp()
-    plain = pytensor.function(model.value_vars, [logp, *pt.grad(logp, model.value_vars)], mode=PLAIN)
+    # A G study's rows are dependent, and only a rewrite turns their sum into the joint density.
+    logp, mode = model.logp(), "FAST_COMPILE" if name == "G study" else PLAIN
+    plain = pytensor.function(model.value_vars, [logp, *pt.grad(logp, model.value_vars)], mode=mode)
     value, *gradients = plain(*target.at(point, model.value_vars))
     found = target.exact()(point)
     assert found[0] == pytest.approx(value, abs=1e-3)

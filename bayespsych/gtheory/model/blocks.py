@@ -16,6 +16,8 @@ from scipy import sparse
 PANEL_BLOCKS = 64
 # A panel gives all of its blocks the same inner levels, at most this many times as many as any has.
 MOST_PADDING = 1.5
+# Loops over fewer blocks than this gain nothing from vectors, so each gets a panel to itself, for LAPACK.
+FEW_BLOCKS = 4
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class BlockRows:
 
 
 @dataclass(frozen=True)
-class Frame:
+class PanelPlaces:
     """Where each cross-product lies in the kernel's flat array; see `Unbalanced`.
 
     `inner` is the design matrix of every block's inner effects, and `owners` has each one's panel, its
@@ -92,7 +94,7 @@ class Frame:
     @classmethod
     def of(
         cls, rows: BlockRows, others: list[int], root: int, n_terms: int, n_cells: int, width: int
-    ) -> "Frame":
+    ) -> "PanelPlaces":
         # The blocks' own term needs no level if it can join the mean of another term's levels.
         joined = root in others and len(others) > 1
         kept = [k for k, term in enumerate(others) if not (joined and term == root)]
@@ -160,6 +162,7 @@ def _panels(
             blocks, shapes = zip(*group[start : start + PANEL_BLOCKS], strict=True)
             padded = np.maximum.accumulate(shapes)
             lanes = int((padded.sum(axis=1) <= MOST_PADDING * shapes[0].sum()).sum())
+            lanes = lanes if lanes >= FEW_BLOCKS else 1
             yield shared, list(blocks[:lanes]), padded[lanes - 1]
             start += lanes
 
@@ -192,7 +195,7 @@ def _haar(n: int) -> np.ndarray:
     return basis
 
 
-def cross_products(rows: BlockRows, frame: Frame, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
+def cross_products(rows: BlockRows, frame: PanelPlaces, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
     """``base``, ``runs``, ``places`` and ``products`` of `Unbalanced`."""
     n, each = len(rows.block), np.arange(len(rows.block))
     cells = sparse.csr_array((rows.weight, (each, rows.cell)), (n, frame.n_cells))

@@ -1,55 +1,45 @@
 """Log-likelihoods of variance components, with every random effect integrated out.
 
-Both kernels take the effects' SDs and the grand mean, and return the value with its two gradients.
-`reduction` prepares their data.
+Both kernels take the effects' variances and the grand mean, and return the value with its two gradients.
+`reduction` prepares their data. They are plain loops, since each array expression would take as long to compile
+as dozens of those.
 """
 
 import numpy as np
 
 from bayespsych.engine.backend.compile_cache import njit
+from bayespsych.engine.backend.lapack import PLAIN, TRANSPOSED, helper, invert, multiply
 from bayespsych.engine.backend.self_contained import SelfContained
 
-vectorised = njit(
-    cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy"
-)
-# Up to this many crossed levels, plain loops invert a triangle faster than LAPACK inverts the square.
-SMALL_MATRIX = 400
-# A panel with fewer blocks than this is too short for loops over them to gain from vectors.
-FEW_BLOCKS = 8
 # A term with no variance in some stratum keeps this much, which leaves every sum as it is.
 LEAST_RATIO = 1e-30
+LOG_2PI = np.log(2 * np.pi)
 
 type Result = tuple[float, np.ndarray, np.ndarray]
-type Sums = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@njit(cache=True, nogil=True)
-def balanced(
-    sd: np.ndarray, mean: np.ndarray, loadings: np.ndarray, df: np.ndarray, squares: np.ndarray
-) -> Result:
-    """Independent scaled chi-squares. Stratum 0 is the mean of centred scores, with one degree of freedom."""
-    value, d_sd, d_mean = 0.0, np.zeros(len(sd)), np.zeros(1)
-    for s in range(len(df)):
-        expected = 0.0
-        for e in range(len(sd)):
-            expected += loadings[s, e] * sd[e] ** 2
-        total = squares[s]
-        if s == 0:
-            total = df.sum() * mean[0] ** 2
-            d_mean[0] = -df.sum() * mean[0] / expected
-        value -= 0.5 * (df[s] * np.log(2 * np.pi * expected) + total / expected)
-        for e in range(len(sd)):
-            d_sd[e] += (total / expected - df[s]) / expected * loadings[s, e] * sd[e]
-    return value, d_sd, d_mean
+@njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+def balanced(variance: np.ndarray, mean: np.ndarray, loadings: np.ndarray, sums: np.ndarray) -> Result:
+    """Independent scaled chi-squares. See `reduction.Balanced` for the data."""
+    value, d_variance, d_mean = 0.0, np.zeros(len(variance)), np.zeros(1)
+    for s in range(len(sums)):
+        expected, df, pull = 0.0, sums[s, 0], sums[s, 2] * (mean[0] - sums[s, 3])
+        for e in range(len(variance)):
+            expected += loadings[s, e] * variance[e]
+        squares = (sums[s, 1] + pull * (mean[0] - sums[s, 3])) / expected
+        value -= 0.5 * (df * (LOG_2PI + np.log(expected)) + squares)
+        d_mean[0] -= pull / expected
+        for e in range(len(variance)):
+            d_variance[e] += 0.5 * (squares - df) / expected * loadings[s, e]
+    return value, d_variance, d_mean
 
 
-@njit(cache=True, nogil=True, pipeline_class=SelfContained)
+@njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=SelfContained)
 def unbalanced(
-    sd: np.ndarray,
+    variance: np.ndarray,
     mean: np.ndarray,
     loadings: np.ndarray,
     strata: np.ndarray,
-    levels: np.ndarray,
     groups: np.ndarray,
     base: np.ndarray,
     runs: np.ndarray,
@@ -59,7 +49,7 @@ def unbalanced(
     counts: np.ndarray,
     inner_loadings: np.ndarray,
     columns: np.ndarray,
-    cell_levels: np.ndarray,
+    incidence: np.ndarray,
     crossed_terms: np.ndarray,
     layout: np.ndarray,
 ) -> Result:
@@ -68,107 +58,103 @@ def unbalanced(
     Variances enter as ratios to the stratum's residual, and `deviance` is -2 log-likelihood.
     See `reduction.Unbalanced` for the data.
     """
-    lead, width, repeats = layout[0], layout[1], layout[2]
-    rows = levels[-1]
-    sums, solved = (runs, places, products), np.empty(len(base))
-    scratch = np.empty(max([panels[p + 1, 0] - panels[p, 0] for p in range(len(panels) - 1)] + [0]))
-    deviance, d_sd, d_mean = 0.0, np.zeros(len(sd)), np.zeros(1)
+    lead, width, repeats, rows, n_terms = layout[0], layout[1], layout[2], layout[3], loadings.shape[1]
+    solved, scratch = np.empty(len(base)), np.empty(layout[4])
+    deviance, d_variance, d_mean = 0.0, np.zeros(len(variance)), np.zeros(1)
     for s in range(len(strata)):
-        first, last, copies = strata[s, 0], strata[s, 1], strata[s, 2]
-        variance = np.zeros(len(levels))
-        for t in range(len(levels)):
-            for e in range(len(sd)):
-                variance[t] += loadings[s, t, e] * sd[e] ** 2
-        residual = variance[-1]
-        ratio = np.maximum(variance / residual, LEAST_RATIO)
-        shift = mean[0] * np.sqrt(repeats) if s == 0 else 0.0
-
+        # `slope` is that of the deviance, in each log ratio.
+        copies, ratio, slope = strata[s, 2], np.zeros(n_terms), np.zeros(n_terms)
+        for t in range(n_terms):
+            for e in range(len(variance)):
+                ratio[t] += loadings[s, t, e] * variance[e]
+        residual = ratio[n_terms - 1]
+        for t in range(n_terms):
+            ratio[t] = ratio[t] / residual + LEAST_RATIO
         # A lead level with n rows takes `taken` times the outer product of its column sums.
-        taken = ratio[lead] / (1 + ratio[lead] * groups[:, 0])
+        log_det, taken, d_taken = 0.0, np.zeros(len(groups)), np.zeros(len(groups))
+        for g in range(len(groups)):
+            taken[g] = ratio[lead] / (1 + ratio[lead] * groups[g, 0])
+            log_det += groups[g, 1] * np.log1p(ratio[lead] * groups[g, 0])
+        inner, d_inner = np.zeros(len(inner_loadings)), np.zeros(len(inner_loadings))
+        for i in range(len(inner)):
+            for t in range(n_terms):
+                inner[i] += inner_loadings[i, t] * ratio[t]
+
         gram = np.empty((width, width))
-        _take_lead(gram.reshape(-1), base[: gram.size], 0, sums, taken)
-        inner = (inner_loadings * ratio).sum(axis=1)
-        log_det = 0.0
+        _take_lead(gram.reshape(gram.size), base[: gram.size], runs, places, products, taken)
         for p in range(len(panels) - 1):
             at, block, level, column = _spans(panels, p)
-            _take_lead(scratch, base[at], p + 1, sums, taken)
+            _take_lead(scratch, base[at], runs[(p + 1) * len(taken) :], places, products, taken)
             log_det += _eliminate_panel(
                 scratch, solved[at], counts[block], inner[level], columns[column], gram
             )
-        log_det += (groups[:, 1] * np.log1p(ratio[lead] * groups[:, 0])).sum()
-
-        slope = np.zeros(len(levels))  # of the deviance, in each log ratio
+        shift = mean[0] * np.sqrt(repeats) if s == 0 else 0.0
         crossed_det, squares, d_shift, d_gram = _eliminate_crossed(
-            gram, cell_levels, crossed_terms, ratio, residual, shift, first, last, copies, slope
+            gram, incidence, crossed_terms, ratio, residual, shift, strata[s], slope
         )
-        if not np.isfinite(crossed_det):
-            return -np.inf, d_sd, d_mean
-        for t in crossed_terms:
-            slope[t] += copies
-        log_det += np.log(ratio)[crossed_terms].sum()
-        deviance += (
-            copies * (log_det + crossed_det + rows * np.log(2 * np.pi * residual)) + squares / residual
-        )
+        log_det += crossed_det + rows * (LOG_2PI + np.log(residual))
+        deviance += copies * log_det + squares / residual
+        if not np.isfinite(deviance):
+            return -np.inf, d_variance, d_mean
 
-        d_taken, d_inner = np.zeros(len(taken)), np.zeros(len(inner))
-        _retrace_lead(d_gram.reshape(-1), 0, sums, d_taken)
+        _retrace_lead(d_gram.reshape(gram.size), runs, places, products, d_taken)
         for p in range(len(panels) - 1):
             at, block, level, column = _spans(panels, p)
-            _retrace_panel(
-                scratch,
-                solved[at],
-                counts[block],
-                inner[level],
-                columns[column],
-                d_gram,
-                copies,
-                d_inner[level],
-            )
-            _retrace_lead(scratch, p + 1, sums, d_taken)
-        for i in range(len(inner)):
-            for t in range(len(levels)):
-                slope[t] += d_inner[i] * inner_loadings[i, t] * ratio[t] / inner[i]
-        for g in range(len(taken)):
+            own, d_own = inner[level], d_inner[level]
+            _retrace_panel(scratch, solved[at], counts[block], own, columns[column], d_gram, copies, d_own)
+            _retrace_lead(scratch, runs[(p + 1) * len(taken) :], places, products, d_taken)
+        for g in range(len(groups)):
             size, count = groups[g, 0], groups[g, 1]
             slope[lead] += taken[g] * (d_taken[g] / (1 + ratio[lead] * size) + copies * count * size)
-        slope[-1] = copies * rows - squares / residual - slope.sum()
-        for t in range(len(levels)):
-            for e in range(len(sd)):
-                d_sd[e] -= slope[t] / (ratio[t] * residual) * loadings[s, t, e] * sd[e]
+        slope[n_terms - 1] = copies * rows - squares / residual
+        for t in range(n_terms):
+            if t < n_terms - 1:
+                for i in range(len(inner)):
+                    slope[t] += d_inner[i] * inner_loadings[i, t] * ratio[t] / inner[i]
+                slope[n_terms - 1] -= slope[t]
+            for e in range(len(variance)):
+                d_variance[e] -= 0.5 * slope[t] / (ratio[t] * residual) * loadings[s, t, e]
         if s == 0:
             d_mean[0] = -0.5 * d_shift * np.sqrt(repeats)
-    return -0.5 * deviance, d_sd, d_mean
+    return -0.5 * deviance, d_variance, d_mean
 
 
-@vectorised
+@helper
 def _spans(panels: np.ndarray, p: int) -> tuple[slice, slice, slice, slice]:
     a, b = panels[p], panels[p + 1]
     return slice(a[0], b[0]), slice(a[1], b[1]), slice(a[2], b[2]), slice(a[3], b[3])
 
 
-@vectorised
-def _take_lead(out: np.ndarray, base: np.ndarray, region: int, sums: Sums, taken: np.ndarray) -> None:
+@helper
+def _take_lead(
+    out: np.ndarray,
+    base: np.ndarray,
+    runs: np.ndarray,
+    places: np.ndarray,
+    products: np.ndarray,
+    taken: np.ndarray,
+) -> None:
     """Start `out` with a region's cross-products, less what the lead term takes."""
-    runs, places, products = sums
     for k in range(len(base)):
         out[k] = base[k]
     for g in range(len(taken)):
-        run, share = region * len(taken) + g, taken[g]
-        for k in range(runs[run], runs[run + 1]):
+        share = taken[g]
+        for k in range(runs[g], runs[g + 1]):
             out[places[k]] -= share * products[k]
 
 
-@vectorised
-def _retrace_lead(d_out: np.ndarray, region: int, sums: Sums, d_taken: np.ndarray) -> None:
-    runs, places, products = sums
+@helper
+def _retrace_lead(
+    d_out: np.ndarray, runs: np.ndarray, places: np.ndarray, products: np.ndarray, d_taken: np.ndarray
+) -> None:
     for g in range(len(d_taken)):
-        run, total = region * len(d_taken) + g, 0.0
-        for k in range(runs[run], runs[run + 1]):
+        total = 0.0
+        for k in range(runs[g], runs[g + 1]):
             total += d_out[places[k]] * products[k]
         d_taken[g] -= total
 
 
-@vectorised
+@helper
 def _eliminate_panel(
     scratch: np.ndarray,
     solved: np.ndarray,
@@ -181,34 +167,38 @@ def _eliminate_panel(
 
     `scratch` starts with the panel. Returns the blocks' log determinant.
     """
-    n, lanes, width = len(variance), len(counts), len(columns)
-    panel, out = scratch[: len(solved)].reshape(-1, n, lanes), solved.reshape(-1, n, lanes)
-    inverse, links, weights = out[:n], panel[n:], out[n:]
+    n, lanes, width, log_det = len(variance), len(counts), len(columns), 0.0
+    panel, out = scratch[: len(solved)].reshape(n + width, n, lanes), solved.reshape(n + width, n, lanes)
     for i in range(n):
-        for j in range(n):
-            low, high, precision = min(i, j), max(i, j), (i == j) / variance[i]
+        for j in range(i + 1):
+            precision = (i == j) / variance[i]
             for b in range(lanes):
-                inverse[i, j, b] = panel[low, high, b] + precision
-    log_det = _invert_blocks(inverse, counts, variance)
-    if lanes < FEW_BLOCKS <= n:
-        for b in range(lanes):
-            weights[:, :, b] = np.dot(links[:, :, b].copy(), inverse[:, :, b].copy())
+                out[i, j, b] = out[j, i, b] = panel[j, i, b] + precision
+    links, weights = panel[n:].reshape(width, n * lanes), out[n:].reshape(width, n * lanes)
+    if lanes == 1:
+        inverse = out[:n].reshape(n, n)
+        log_det = counts[0] * invert(inverse)
+        for i in range(n):
+            log_det += counts[0] * np.log(variance[i])
+        multiply(weights, links, inverse, PLAIN)
     else:
-        for c in range(width):
+        log_det = _invert_blocks(out, counts, variance)
+        for c in range(np.uint64(n), np.uint64(n + width)):
             for i in range(n):
                 for b in range(lanes):
-                    weights[c, i, b] = inverse[i, 0, b] * links[c, 0, b]
+                    out[c, i, b] = out[i, 0, b] * panel[c, 0, b]
                 for j in range(1, n):
                     for b in range(lanes):
-                        weights[c, i, b] += inverse[i, j, b] * links[c, j, b]
-    taken = _symmetric_product(links.reshape(width, -1), weights.reshape(width, -1))
+                        out[c, i, b] += out[i, j, b] * panel[c, j, b]
+    taken = np.empty((width, width))
+    _symmetric_product(taken, links, weights)
     for i in range(width):
         for j in range(width):
-            gram[columns[i], columns[j]] -= taken[max(i, j), min(i, j)]
+            gram[columns[i], columns[j]] -= taken[i, j] if j < i else taken[j, i]
     return log_det
 
 
-@vectorised
+@helper
 def _retrace_panel(
     scratch: np.ndarray,
     solved: np.ndarray,
@@ -221,35 +211,38 @@ def _retrace_panel(
 ) -> None:
     """Start `scratch` with the deviance's derivatives in a panel, and give those in each log variance."""
     n, lanes, width = len(variance), len(counts), len(columns)
-    d_panel, out = scratch[: len(solved)].reshape(-1, n, lanes), solved.reshape(-1, n, lanes)
-    inverse, weights, d_links = out[:n], out[n:], d_panel[n:]
+    d_panel, out = scratch[: len(solved)].reshape(n + width, n, lanes), solved.reshape(n + width, n, lanes)
     local = np.empty((width, width))
     for i in range(width):
         for j in range(width):
             local[i, j] = -2 * d_gram[columns[i], columns[j]]
-    np.dot(local, weights.reshape(width, -1), d_links.reshape(width, -1))
-    total = np.empty(lanes)
+    d_links, weights = d_panel[n:].reshape(width, n * lanes), out[n:].reshape(width, n * lanes)
+    multiply(d_links, local, weights, PLAIN)
+    if lanes == 1:
+        multiply(d_panel[:n].reshape(n, n), d_links, weights, TRANSPOSED)
     for i in range(n):
         for j in range(i + 1):
-            for b in range(lanes):
-                total[b] = 2 * copies * counts[b] * inverse[i, j, b]
-            for c in range(width):
+            total = d_panel[j, i]
+            if lanes > 1:
                 for b in range(lanes):
-                    total[b] -= d_links[c, i, b] * weights[c, j, b]
+                    total[b] = 0.0
+                for c in range(np.uint64(n), np.uint64(n + width)):
+                    for b in range(lanes):
+                        total[b] += d_panel[c, i, b] * out[c, j, b]
             # An entry off the diagonal stands for its mirror image too.
             for b in range(lanes):
-                d_panel[j, i, b] = total[b] * (0.5 if i == j else 1.0)
+                total[b] = (2 * copies * counts[b] * out[i, j, b] - total[b]) * (0.5 if i == j else 1.0)
         for b in range(lanes):
             d_variance[i] += copies * counts[b] - d_panel[i, i, b] / variance[i]
 
 
-@vectorised
+@helper
 def _invert_blocks(matrix: np.ndarray, counts: np.ndarray, variance: np.ndarray) -> float:
     """Invert positive definite matrices (row, column, block) in place by sweeping.
 
     Returns their log determinants, with that of `variance`, summed by `counts`.
     """
-    n, _, lanes = matrix.shape
+    n, lanes = len(variance), len(counts)
     log_det, factor = 0.0, np.empty(lanes)
     for k in range(n):
         for b in range(lanes):
@@ -268,121 +261,90 @@ def _invert_blocks(matrix: np.ndarray, counts: np.ndarray, variance: np.ndarray)
     return log_det
 
 
-@vectorised
-def _symmetric_product(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+@helper
+def _symmetric_product(out: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
     """The lower triangle of x y'. Tiles of 3 by 3 keep their sums in registers, and overlap at the edge."""
     n = len(x)
-    out = np.empty((n, n))
     for a in range(0, n, 3):
-        b, c = min(a + 1, n - 1), min(a + 2, n - 1)
+        b, c = a + (a + 1 < n), a + 2 * (a + 2 < n)
         for d in range(0, a + 1, 3):
-            e, f = min(d + 1, n - 1), min(d + 2, n - 1)
+            e, f = d + (d + 1 < n), d + 2 * (d + 2 < n)
             ad = ae = af = bd = be = bf = cd = ce = cf = 0.0
             for k in range(x.shape[1]):
-                ad, ae, af = ad + x[a, k] * y[d, k], ae + x[a, k] * y[e, k], af + x[a, k] * y[f, k]
-                bd, be, bf = bd + x[b, k] * y[d, k], be + x[b, k] * y[e, k], bf + x[b, k] * y[f, k]
-                cd, ce, cf = cd + x[c, k] * y[d, k], ce + x[c, k] * y[e, k], cf + x[c, k] * y[f, k]
+                xa, xb, xc, yd, ye, yf = x[a, k], x[b, k], x[c, k], y[d, k], y[e, k], y[f, k]
+                ad, ae, af = ad + xa * yd, ae + xa * ye, af + xa * yf
+                bd, be, bf = bd + xb * yd, be + xb * ye, bf + xb * yf
+                cd, ce, cf = cd + xc * yd, ce + xc * ye, cf + xc * yf
             out[a, d], out[a, e], out[a, f] = ad, ae, af
             out[b, d], out[b, e], out[b, f] = bd, be, bf
             out[c, d], out[c, e], out[c, f] = cd, ce, cf
-    return out
 
 
-@vectorised
-def _invert(matrix: np.ndarray) -> tuple[float, np.ndarray]:
-    """The log determinant and inverse of a positive definite matrix."""
-    n, lower = len(matrix), np.linalg.cholesky(matrix)
-    log_det = 2 * np.log(np.diag(lower)).sum()
-    if n > SMALL_MATRIX:
-        return log_det, np.ascontiguousarray(np.linalg.inv(matrix))
-    root, row = np.zeros((n, n)), np.zeros(n)
-    for i in range(n):
-        row[i] = 1.0
-        for k in range(i):
-            factor = lower[i, k]
-            for j in range(k + 1):
-                row[j] -= factor * root[k, j]
-        scale = 1 / lower[i, i]
-        for j in range(i + 1):
-            root[i, j], row[j] = row[j] * scale, 0.0
-    return log_det, np.dot(root.T, root)
+@helper
+def _summed(matrix: np.ndarray, sources: np.ndarray, targets: np.ndarray, size: int) -> np.ndarray:
+    """Add each of the `sources` of a symmetric matrix to its target, as a row and as a column."""
+    for _ in range(2):
+        rows, turned = np.zeros((size, matrix.shape[1])), np.empty((matrix.shape[1], size))
+        for p in range(len(sources)):
+            source, target = matrix[sources[p]], rows[targets[p]]
+            for k in range(len(source)):
+                target[k] += source[k]
+        for k in range(len(turned)):
+            for i in range(size):
+                turned[k, i] = rows[i, k]
+        matrix = turned
+    return matrix
 
 
-@vectorised
-def _to_levels(matrix: np.ndarray, cell_levels: np.ndarray, n: int) -> np.ndarray:
-    """Sum the cells' rows into each of `n` crossed levels."""
-    out = np.zeros((n, matrix.shape[1]))
-    for a in range(len(cell_levels)):
-        for t in range(cell_levels.shape[1]):
-            level = cell_levels[a, t]
-            for k in range(matrix.shape[1]):
-                out[level, k] += matrix[a, k]
-    return out
-
-
-@vectorised
-def _to_cells(matrix: np.ndarray, cell_levels: np.ndarray) -> np.ndarray:
-    """Sum the crossed levels' rows into each cell."""
-    out = np.zeros((len(cell_levels), matrix.shape[1]))
-    for a in range(len(cell_levels)):
-        for t in range(cell_levels.shape[1]):
-            level = cell_levels[a, t]
-            for k in range(matrix.shape[1]):
-                out[a, k] += matrix[level, k]
-    return out
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
+@helper
 def _eliminate_crossed(
     gram: np.ndarray,
-    cell_levels: np.ndarray,
+    incidence: np.ndarray,
     terms: np.ndarray,
     ratio: np.ndarray,
     residual: float,
     shift: float,
-    first: int,
-    last: int,
-    copies: int,
+    stratum: np.ndarray,
     slope: np.ndarray,
 ) -> tuple[float, float, float, np.ndarray]:
     """Solve for the crossed levels, given the Gram matrix of cells and scores with the blocks taken out.
 
-    Returns the log determinant, the penalised sum of squares of score columns `first` to `last`, and the
+    Returns the log determinant, the penalised sum of squares of the `stratum`'s score columns, and the
     deviance's derivatives in their mean `shift` and in `gram`. Adds to `slope`.
     """
-    cells, n = len(cell_levels), len(terms)
-    d_gram = np.zeros(gram.shape)
-    sums = _to_levels(gram, cell_levels, n)
-    equations = _to_levels(sums.T.copy(), cell_levels, n)
-    # Level 0 is shared by every cell, so its column is what a shift of all scores moves.
-    right = sums[:, first:last] - shift * equations[:, :1]
+    n, first, count, copies = len(terms), stratum[0], stratum[1] - stratum[0], stratum[2]
+    size = incidence[1, -1] + 1
+    sums, inverse = _summed(gram, incidence[0], incidence[1], size), np.empty((n, n))
+    right, effects = np.empty((count, n)), np.empty((count, n))
     for i in range(n):
-        equations[i, i] += 1 / ratio[terms[i]]
-    try:
-        log_det, inverse = _invert(equations)
-    except Exception:
-        return np.nan, 0.0, 0.0, d_gram
-    effects = np.dot(inverse, right)
+        for j in range(n):
+            inverse[i, j] = sums[i, j]
+        inverse[i, i] += 1 / ratio[terms[i]]
+        # Level 0 is shared by every cell, so its column is what a shift of all scores moves.
+        for y in range(count):
+            right[y, i] = sums[first + y, i] - shift * sums[0, i]
+    log_det, squares, d_shift = invert(inverse), 0.0, 0.0
+    multiply(effects, right, inverse, PLAIN)
 
-    squares, d_shift = 0.0, 0.0
-    spread = _to_cells(_to_cells(inverse, cell_levels).T.copy(), cell_levels)
-    fitted = _to_cells(effects, cell_levels).T.copy() + shift
-    together = np.dot(fitted.T, fitted)
-    for a in range(cells):
-        for b in range(cells):
-            d_gram[a, b] = copies * spread[a, b] + together[a, b] * (1 / residual)
-            squares += gram[a, b] * together[a, b]
-    for y in range(first, last):
-        d_gram[y, y] = 1 / residual
-        squares += gram[y, y]
-        for a in range(cells):
-            d_gram[a, y] = d_gram[y, a] = -fitted[y - first, a] / residual
-            squares -= 2 * fitted[y - first, a] * gram[a, y]
-            d_shift += 2 * (sums[0, a] * fitted[y - first, a] - gram[a, y]) / residual
+    # Each row of `left` combines the levels and a score column into that column's residuals.
+    left, d_sums = np.zeros((count, size)), np.empty((size, size))
+    for y in range(count):
+        left[y, first + y], left[y, 0] = 1.0, -shift
+        for i in range(n):
+            left[y, i] -= effects[y, i]
+            penalty = effects[y, i] * effects[y, i] / ratio[terms[i]]
+            squares += penalty
+            slope[terms[i]] -= penalty / residual
+        for i in range(size):
+            d_shift -= 2 * sums[0, i] * left[y, i] / residual
+    multiply(d_sums, left, left, TRANSPOSED)
+    for i in range(size):
+        for j in range(size):
+            squares += d_sums[i, j] * sums[i, j]
+            d_sums[i, j] /= residual
     for i in range(n):
-        penalty = 0.0
-        for y in range(last - first):
-            penalty += effects[i, y] ** 2 / ratio[terms[i]]
-        squares += penalty
-        slope[terms[i]] -= copies * inverse[i, i] / ratio[terms[i]] + penalty / residual
-    return log_det, squares, d_shift, d_gram
+        for j in range(n):
+            d_sums[i, j] += copies * inverse[i, j]
+        log_det += np.log(ratio[terms[i]])
+        slope[terms[i]] += copies * (1 - inverse[i, i] / ratio[terms[i]])
+    return log_det, squares, d_shift, _summed(d_sums, incidence[1], incidence[0], len(gram))

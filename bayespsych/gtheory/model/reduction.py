@@ -13,30 +13,30 @@ import numpy as np
 
 from bayespsych.errors import ModelError, warn
 from bayespsych.gtheory.model import kernels
-from bayespsych.gtheory.model.blocks import BlockRows, Frame, cross_products
+from bayespsych.gtheory.model.blocks import BlockRows, PanelPlaces, cross_products
 from bayespsych.gtheory.strata import Strata
 
 # Work is counted as the sum of the cubed sizes of the matrices that one gradient inverts.
 MOST_LINKED_LEVELS = 2000
-SLOW_LINKED_LEVELS = 400
+SLOW_LINKED_LEVELS = 1000
 MOST_PRODUCTS = 50_000_000
 
 
 class Balanced(NamedTuple):
-    """The data of `kernels.balanced`: each stratum's expected mean square, df and sum of squares."""
+    """The data of `kernels.balanced`."""
 
+    # (stratum, effect): takes the variances to each stratum's expected mean square.
     loadings: np.ndarray
-    df: np.ndarray
-    squares: np.ndarray
+    # (stratum, 4): its df, and a, b and c of its sum of squares, a + b (mean - c)².
+    sums: np.ndarray
 
 
 class Unbalanced(NamedTuple):
-    """The data of `kernels.unbalanced`. `loadings` and `levels` are those of `Strata`."""
+    """The data of `kernels.unbalanced`. `loadings` are those of `Strata`."""
 
     loadings: np.ndarray
-    # (stratum, 3): its first and last column in the Gram matrix, and how many columns those stand for.
+    # (stratum, 3): the span of its score columns among the crossed levels, and how many columns they stand for.
     strata: np.ndarray
-    levels: np.ndarray
     # (size, 2): each number of rows that a lead level has, and how many have it.
     groups: np.ndarray
     # Cross-products, flat, in regions: the Gram matrix of cells and scores, then each panel. A panel is
@@ -58,11 +58,11 @@ class Unbalanced(NamedTuple):
     inner_loadings: np.ndarray
     # Each panel's columns of the Gram matrix.
     columns: np.ndarray
-    # (cell, crossed term): the crossed levels that make up each cell.
-    cell_levels: np.ndarray
+    # (2, pair): each cell with each of its crossed levels, and then each score column with a level of its own.
+    incidence: np.ndarray
     # The term of each crossed level.
     crossed_terms: np.ndarray
-    # The lead term, the width of the Gram matrix, and the number of scores in a row.
+    # The lead term, the Gram matrix's width, the scores in a row, the rows, and the size of the largest panel.
     layout: np.ndarray
 
 
@@ -71,8 +71,10 @@ def reduce(strata: Strata, centred: np.ndarray) -> tuple[Callable[..., Any], Bal
     rotated = strata.rotate(centred)
     copies = np.bincount(strata.membership)
     if len(rotated) == 1:
-        squares = np.bincount(strata.membership, rotated[0] ** 2)
-        return kernels.balanced, Balanced(strata.loadings[:, 0].copy(), copies.astype(float), squares)
+        sums = np.zeros((len(copies), 4))
+        sums[:, 0], sums[:, 1] = copies, np.bincount(strata.membership, rotated[0] ** 2)
+        sums[0, 2] = len(centred)
+        return kernels.balanced, Balanced(strata.loadings[:, 0].copy(), sums)
     # A stratum's columns matter only through their cross-products, which as many columns as rows can carry.
     parts = [rotated[:, strata.membership == s] for s in range(len(copies))]
     parts = [np.linalg.qr(part.T, mode="r").T if part.shape[1] > len(part) else part for part in parts]
@@ -85,7 +87,7 @@ def reduce(strata: Strata, centred: np.ndarray) -> tuple[Callable[..., Any], Bal
     weight, count = np.ones(len(block)), np.ones(len(block), int)
     rows = BlockRows(block, cell, strata.codes[[lead, *others]], scores, weight, count)
     rows = rows.pooled() if others else rows
-    frame = Frame.of(rows, others, root, len(strata.terms), n_cells, width)
+    frame = PanelPlaces.of(rows, others, root, len(strata.terms), n_cells, width)
     sizes, counts = np.unique(np.bincount(strata.codes[lead]), return_counts=True)
     if frame.size + np.minimum(counts * (sizes + scores.shape[1]) ** 2, width**2).sum() > MOST_PRODUCTS:
         raise ModelError(
@@ -93,21 +95,24 @@ def reduce(strata: Strata, centred: np.ndarray) -> tuple[Callable[..., Any], Bal
             "sums, which is the limit. Fit a sample of the targets, or use bp.classical.anova_components."
         )
 
-    ends = n_cells + np.cumsum([0, *(part.shape[1] for part in parts)])
-    offsets = np.cumsum([0, *strata.levels[crossed]])[:-1]
+    *offsets, n_levels = np.cumsum([0, *strata.levels[crossed]])
+    ends = n_levels + np.cumsum([0, *(part.shape[1] for part in parts)])
+    cell_levels = strata.codes[crossed][:, np.unique(cell, return_index=True)[1]].T + offsets
+    sources = np.append(np.arange(n_cells).repeat(len(crossed)), np.arange(n_cells, width))
     data = (
         strata.loadings,
         np.column_stack([ends[:-1], ends[1:], copies]),
-        strata.levels,
         np.column_stack([sizes, counts]).astype(float),
         *cross_products(rows, frame, sizes),
         frame.panels,
         frame.counts,
         frame.inner_loadings,
         frame.columns,
-        strata.codes[crossed][:, np.unique(cell, return_index=True)[1]].T + offsets,
+        np.array([sources, np.append(cell_levels, np.arange(n_levels, ends[-1]))]),
         np.repeat(crossed, strata.levels[crossed]),
-        np.array([lead, width, len(strata.membership)]),
+        np.array(
+            [lead, width, len(strata.membership), len(block), np.diff(frame.panels[:, 0]).max(initial=0)]
+        ),
     )
     return kernels.unbalanced, Unbalanced(*map(np.ascontiguousarray, data))
 
