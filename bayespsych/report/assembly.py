@@ -212,7 +212,7 @@ def _sampling(fit: Fit) -> str:
         f" While sampling, {count(sampler.stand_in, 'person', 'people')}, reweighted and corrected, stood in for "
         f"everyone. Against the exact log-likelihood the error's SD over the draws was "
         f"{number(sampler.stand_in_error, 3)}, which bounds the shift of any posterior mean in its SDs."
-        if sampler.stand_in and sampler.stand_in_error is not None
+        if sampler.stand_in and sampler.stand_in_error is not None and fit.construct != "gstudy"
         else ""
     )
     return (
