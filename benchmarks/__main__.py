@@ -25,6 +25,7 @@ NAMES = (
     "reliability",
     "reading",
     "checks",
+    "interfaces",
     "populations",
     "surveys",
 )

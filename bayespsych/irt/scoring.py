@@ -93,12 +93,8 @@ def score_table(bank: ItemParameters, prob: float) -> pd.DataFrame:
         _columns(found), pd.Index(scores.astype(int) if whole else scores, name="sum_score"), COLUMNS
     )
     nodes = spaced(bank.prior, 7, node_spacing(bank.layout, bank.arrays, bank.prior))
-    shares = [
-        sum_score_likelihood(bank.layout, posteriors.table_of(bank, slice(draw, draw + 1))(nodes))[1][0]
-        @ weights
-        for draw, weights in enumerate(bank.prior.weights(nodes).reshape(-1, len(nodes)))
-    ]
-    table["proportion"] = np.mean(shares, axis=0)
+    chances = sum_score_likelihood(bank.layout, posteriors.table_of(bank)(nodes))[1]
+    table["proportion"] = (chances @ bank.prior.weights(nodes).reshape(-1, len(nodes), 1)).mean(axis=0)[:, 0]
     table.attrs = {"method": "sum-eap", "prob": prob}
     return table
 

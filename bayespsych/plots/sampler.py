@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bayespsych.draws import SAMPLE_DIMS, tails
+from bayespsych.draws import summarize, tails
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import Fit
 from bayespsych.fits.scalars import scalar_draws
@@ -41,7 +41,7 @@ def trace(
     if names is None:
         names = list(fit.diagnostics().table.sort_values("ess_bulk", na_position="first").index[:most])
     draws = _at_most(MOST_PANELS, fit, names)
-    grid = panels(axes, draws.sizes["parameter"], columns=3, size=(3.0, 1.4), sharex=True)
+    grid = panels(axes, draws.sizes["parameter"], columns=3, size=(3.0, 1.4), gaps=(0.65, 0.34), sharex=True)
     stats: Any = fit.idata["sample_stats"] if "sample_stats" in fit.idata.children else {}
     steps = draws["draw"].to_numpy()
     diverged = steps[stats["diverging"].any("chain").to_numpy()] if "diverging" in stats else []
@@ -78,14 +78,14 @@ def forest(
     >>> fit.plot_forest(["b"]).get_xlabel()
     'Median and 95% interval'
     """
-    low, high = tails(prob)
+    tails(prob)
     draws = _at_most(MOST_ROWS, fit, _headline(fit) if names is None else names)
     rows = np.arange(draws.sizes["parameter"])
     ax = row_axes(ax, len(rows))
-    median, *ends = draws.quantile([0.5, low, high, *tails(min(0.5, prob))], SAMPLE_DIMS).to_numpy()
-    ax.hlines(rows, *ends[:2], color=POSTERIOR, linewidth=1)
-    ax.hlines(rows, *ends[2:], color=POSTERIOR, linewidth=3)
-    ax.scatter(median, rows, 14, "white", edgecolors=POSTERIOR, zorder=3)
+    for share, width in ((prob, 1), (min(0.5, prob), 3)):
+        table = summarize(draws, share)
+        ax.hlines(rows, table["lower"], table["upper"], color=POSTERIOR, linewidth=width)
+    ax.scatter(table["median"], rows, 14, "white", edgecolors=POSTERIOR, zorder=3)
     ax.set_yticks(rows, [label(name, 40) for name in draws["parameter"].values], parse_math=False)
     ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"Median and {100 * prob:g}% interval")
     return ax
