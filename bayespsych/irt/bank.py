@@ -10,13 +10,12 @@ import pandas as pd
 
 from bayespsych.data import Coding, Responses, Source, require_responses
 from bayespsych.data.table import matching, several
-from bayespsych.errors import DataError, KeywordError, ModelError, listing, require_known, warn
+from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.files import PathLike, write_csv
 from bayespsych.irt import bank_table, scoring
 from bayespsych.irt.bank_curves import ItemCurves
 from bayespsych.irt.construction import from_values, parameter_set
 from bayespsych.irt.encoding import MISSING, encode, require_items
-from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.population import Number, Population, normalised
 from bayespsych.irt.posteriors import chosen_draws, representative
@@ -108,9 +107,6 @@ class ItemBank(ItemCurves):
         scale: Scale | None = None,
         **extras: Any,
     ) -> None:
-        known = [name for family in FAMILIES.values() for name in family.extras]
-        for name in set(extras).difference(known):
-            raise KeywordError.of("ItemBank", name, known)
         layout, parameters = from_values(
             a=a, b=b, intercept=d, D=D, items=items, model=model, points=points, extras={"c": c, **extras}
         )

@@ -96,19 +96,19 @@ def arguments(source: Source, stated: Mapping[str, Any], layout: Mapping[str, An
     found: dict[str, Any] = {"items": items, "a": columns.numbers("a", "a1"), **_locations(columns)}
     if found["a"] is None:
         raise DataError(f"{columns.name} has no column 'a' of slopes. For Rasch items, add one that holds 1.")
-    for family in FAMILIES.values():
+    chosen, models = stated["model"], columns.text("model")
+    stated_models = chosen.values() if isinstance(chosen, Mapping) else [chosen]
+    for family in FAMILIES.with_own([*stated_models, *models]).values():
         for name, extra in family.extras.items():
             also = ["g"] if name == "c" else []
             found[name] = columns.numbers(name, *also) if extra.per == "item" else columns.steps(name)
     _require_supported(columns)
 
-    models = columns.text("model")
     if "d" in found and (baseline := columns.numbers("d0")) is not None:
         # mirt gives a partial-credit item an intercept of zero for its lowest category.
         models = [
             given or ("gpcm" if zero == 0 else None) for given, zero in zip(models, baseline, strict=True)
         ]
-    chosen = stated["model"]
     several = (~np.isnan(found["b" if "b" in found else "d"])).sum(axis=1) > 1
     for k, item in enumerate(items):
         wanted = chosen.get(item) if isinstance(chosen, Mapping) else chosen if several[k] else None

@@ -10,12 +10,15 @@ import numpy as np
 from bayespsych.data import Responses, copied_items, require_responses
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.family import Family
 from bayespsych.irt.layout import Layout
 
-type ModelChoice = str | Mapping[str, str]
+type ModelChoice = str | Family | Mapping[str, str | Family]
 type OptionCounts = int | Mapping[str, int] | None
 
 BINARY, POLYTOMOUS = "2pl", "gpcm"
+# A family that declares another c keeps its own prior for it.
+GUESSING = FAMILIES["3pl"].extras["c"]
 # Names that tie the slopes together, and leave the family to the number of categories.
 SHARED_SLOPE = ("rasch", "1pl", "pcm")
 # Fewer parameters than this many items have cannot all be learned from their patterns.
@@ -74,10 +77,10 @@ def choose_items(
     values = data.category_values()
     families, points, notes = {}, {}, []
     for item, name in names.items():
-        family = FAMILIES.get(name)
+        family = FAMILIES.with_own([name]).get(name)
         if family and family.options and item in data.coding.key:
             families[item], points[item] = name, _option_points(data, item)
-        elif family and family.options and not isinstance(model, str):
+        elif family and family.options and (isinstance(model, Mapping) or name not in FAMILIES):
             raise ModelError(
                 f"The {name} model needs the options chosen on {item!r}. Read the data with key=."
             )
@@ -108,7 +111,7 @@ def choose_items(
         )
     shares = tuple(names[item] in SHARED_SLOPE for item in families)
     _require_identified(data, list(families), all(shares))
-    guessed = any("c" in FAMILIES[family].extras for family in families.values())
+    guessed = any(FAMILIES[family].extras.get("c") == GUESSING for family in families.values())
     if not guessed and (options is not None or guessing != "item"):
         raise ModelError(
             "guessing= and options= describe the 3PL, but no item has a guessing parameter here."
@@ -144,10 +147,16 @@ def _names(data: Responses, model: ModelChoice) -> dict[str, str]:
             require_known(item, data.items, "item")
         if lacking := [item for item in data.items if item not in model]:
             raise ModelError(f"The mapping of items to models lacks {listing(lacking)}. Name every item.")
-    names = {item: str(model[item] if isinstance(model, Mapping) else model).lower() for item in data.items}
-    for name in set(names.values()):
-        require_known(name, model_names(), "model")
-    return names
+    given = [model[item] if isinstance(model, Mapping) else model for item in data.items]
+    keys = {id(each): str(each).lower() for each in {id(each): each for each in given}.values()}
+    known = FAMILIES.with_own(keys.values())
+    for key in keys.values():
+        if key not in known:
+            require_known(key, model_names(), "model")
+    used = [known[key].name.lower() for key in set(keys.values()) if key in known]
+    if twice := [name for name in used if used.count(name) > 1]:
+        raise ModelError(f"Two different families are named {twice[0]!r}. Give one of them another name.")
+    return {item: keys[id(each)] for item, each in zip(data.items, given, strict=True)}
 
 
 def _option_counts(data: Responses, options: OptionCounts) -> dict[str, int | None]:
@@ -169,8 +178,11 @@ def _option_counts(data: Responses, options: OptionCounts) -> dict[str, int | No
 
 
 def _family(name: str, categories: int, n_options: int | None) -> str:
-    family = FAMILIES.get(name)
+    family = FAMILIES.with_own([name]).get(name)
     for_steps = family is not None and family.gap_prior is not None and not family.options
+    # With two categories the package's polytomous families are the logistic one, which a user's need not be.
+    if for_steps and name not in FAMILIES:
+        return name
     if categories > 2:
         return name if for_steps else POLYTOMOUS
     return name if family and family.gap_prior is None and not family.options and n_options != 0 else BINARY

@@ -7,18 +7,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.errors import ModelError, listing, require_known
+from bayespsych.errors import KeywordError, ModelError, listing, require_known
 from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.family import Family
 from bayespsych.irt.layout import Layout
 
 # Models that constrain a family's slopes, which is nothing to a bank whose slopes are given.
 ALIASES = {"rasch": "2pl", "1pl": "2pl", "pcm": "gpcm"}
 
 
-def family_named(model: str) -> str:
+def family_named(model: str | Family) -> str:
     """The key in `FAMILIES` of a model's name."""
     name = str(model).strip().lower()
-    require_known(name, [*FAMILIES, *ALIASES], "item model")
+    require_known(name, [*FAMILIES.with_own([name]), *ALIASES], "item model")
     return ALIASES.get(name, name)
 
 
@@ -62,15 +63,19 @@ def from_values(
     _require(np.isfinite(slopes) & (slopes != 0), names, "a slope that is zero or not a number")
     _require([len(row) and np.isfinite(row).all() for row in steps], names, "a b or d that is not a number")
 
-    declared = {name: p for family in FAMILIES.values() for name, p in family.extras.items()}
+    models = _each(str(model) if isinstance(model, Family) else model, names, "model")
+    known = FAMILIES.with_own(models)
+    declared = {name: p for family in known.values() for name, p in family.extras.items()}
+    for name in set(extras).difference(declared):
+        raise KeywordError.of("ItemBank", name, declared)
     values = {}
     for name, value in extras.items():
         if value is not None:
             values[name] = [_steps(row) for row in _each(value, names, name)]
     families = []
-    for k, chosen in enumerate(_each(model, names, "model")):
+    for k, chosen in enumerate(models):
         used = {name for name, rows in values.items() if (rows[k] != declared[name].neutral).any()}
-        families.append(_family(names[k], chosen, lengths[k], used))
+        families.append(_family(names[k], chosen, lengths[k], used, known))
 
     layout = Layout(tuple(names), tuple(families), _points(points, names, families, lengths))
     if b is None:
@@ -141,22 +146,22 @@ def _steps(row: Any) -> np.ndarray:
     return values[: np.flatnonzero(~np.isnan(values)).max(initial=-1) + 1]
 
 
-def _family(item: str, model: str | None, steps: int, used: set[str]) -> str:
-    able = [
-        family
-        for family in FAMILIES.values()
+def _family(item: str, model: str | None, steps: int, used: set[str], known: Mapping[str, Family]) -> str:
+    able = {
+        key: family
+        for key, family in known.items()
         if used <= set(family.extras) and (steps == 1 or family.gap_prior is not None or family.options)
-    ]
+    }
     if not able:
         raise ModelError(f"No model gives item {item!r} both {steps + 1} categories and {listing(used)}.")
-    names = [family.name for family in able]
+    names = list(able)
     if model is None and steps > 1:
         raise ModelError(
             f"Item {item!r} has {steps + 1} categories, and its thresholds mean different things under "
             f"different models. State which with model=, one of {listing(names)}."
         )
     if model is None:
-        return min(able, key=lambda family: (len(family.extras), family.gap_prior is not None)).name
+        return min(able, key=lambda key: (len(able[key].extras), able[key].gap_prior is not None))
     if family_named(model) not in names:
         has = f"{steps + 1} categories" + (f" and a value of {listing(used)}" if used else "")
         raise ModelError(f"Item {item!r} has {has}, so its model is not {model!r} but {listing(names)}.")

@@ -1,10 +1,13 @@
 """What an item family declares, and the arithmetic that families share."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+
+from bayespsych.errors import ModelError
+from bayespsych.irt.own_family import fingerprint
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Parameter:
         Whether it multiplies theta, and so is divided by the slope of a change of scale.
     centred : bool
         Whether only its differences within an item count, so that it is reported less its item's mean.
+
+    Examples
+    --------
+    >>> slip = bp.irt.Parameter("chance of a wrong answer at the highest theta", "Beta(1, 20)", support="unit")
     """
 
     meaning: str
@@ -60,6 +67,15 @@ class Family:
         so that the weighted sum score is sufficient for theta.
     options : bool
         Whether the categories are a keyed item's options, the key last, instead of its scores.
+
+    Examples
+    --------
+    >>> def log_probs(xp, theta, a, intercept):
+    ...     rate = xp.exp(a * theta + intercept)
+    ...     return xp.concatenate([-rate, xp.log(-xp.expm1(-rate))], axis=-2)
+    >>> family = bp.irt.Family("cloglog", "complementary log-log", "P(wrong) = exp(-exp(a (theta - b)))", log_probs)
+    >>> bp.fit_irt(bp.datasets.load("lsat7"), family, seed=1, progress=False).title
+    'Complementary log-log calibration of 5 items on 1,000 people'
     """
 
     name: str
@@ -71,6 +87,41 @@ class Family:
     ordered: bool = False
     sufficient: bool = False
     options: bool = False
+
+    def __str__(self) -> str:
+        """Its key in layouts and files. A user's own has a digest, so two of one name are never confused."""
+        if FAMILIES.get(self.name) is self:
+            return self.name
+        import cloudpickle
+
+        key = f"{self.name.lower()}#{fingerprint(self)}"
+        # A copy, which keeps the values that a notebook's variables have now.
+        FAMILIES.own.setdefault(
+            key, replace(self, log_probs=cloudpickle.loads(cloudpickle.dumps(self.log_probs)))
+        )
+        return key
+
+
+class Families(dict[str, Family]):
+    """The package's families by name. It also finds, but does not list, the user's `own` that have been used."""
+
+    def __init__(self) -> None:
+        self.own: dict[str, Family] = {}
+
+    def __missing__(self, key: str) -> Family:
+        if key not in self.own:
+            raise ModelError(
+                f"The family {key!r} is a user's own, and no file holds its code. Give it as model=."
+            )
+        return self.own[key]
+
+    def with_own(self, keys: Iterable[object]) -> dict[str, Family]:
+        """The package's families, and those of the `keys` that are a user's own."""
+        return self | {key: self[key] for key in map(str, keys) if "#" in key}
+
+
+# Filled by the folder `families`.
+FAMILIES = Families()
 
 
 def softplus(xp: Any, x: Any) -> Any:

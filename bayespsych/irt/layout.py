@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayespsych.errors import ModelError
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.family import Family, Parameter
 
@@ -50,6 +51,11 @@ class Layout:
     families: tuple[str, ...]
     points: tuple[tuple[float, ...], ...]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process must be told of a user's own families.
+        own = [FAMILIES[key] for key in set(self.families) - set(FAMILIES)]
+        return _unpickled, (own, self.items, self.families, self.points)
+
     @cached_property
     def n_categories(self) -> np.ndarray:
         return np.array([len(points) for points in self.points])
@@ -82,7 +88,14 @@ class Layout:
     @property
     def extras(self) -> dict[str, Parameter]:
         """The parameters that these items' families add."""
-        return {k: p for name in sorted(set(self.families)) for k, p in FAMILIES[name].extras.items()}
+        found: dict[str, Parameter] = {}
+        for key in sorted(set(self.families)):
+            for name, extra in FAMILIES[key].extras.items():
+                if found.setdefault(name, extra) != extra:
+                    raise ModelError(
+                        f"Two of these items' families declare {name!r} differently. Rename one."
+                    )
+        return found
 
     @property
     def parameter_dims(self) -> dict[str, str]:
@@ -115,3 +128,8 @@ class Layout:
         taken: Any = [tuple(values[position] for position in positions) for values in fields]
         steps = [np.arange(self.first_step[p], self.first_step[p + 1]) for p in positions]
         return Layout(*taken), np.concatenate(steps)
+
+
+def _unpickled(own: Sequence[Family], *fields: Any) -> Layout:
+    FAMILIES.with_own(own)
+    return Layout(*fields)

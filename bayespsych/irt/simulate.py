@@ -13,8 +13,9 @@ from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.construction import family_named
 from bayespsych.irt.encoding import padded_points
 from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.family import Family
 
-type Models = str | Sequence[str] | Mapping[str, str]
+type Models = str | Family | Sequence[str | Family] | Mapping[str, str | Family]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,7 +57,9 @@ def item_bank(
     if isinstance(model, Mapping):
         items, model = list(model), list(model.values())
     names = [f"item{k + 1}" for k in range(items)] if isinstance(items, int | np.integer) else list(items)
-    models = np.char.lower([model] * len(names) if isinstance(model, str) else list(model))
+    models = np.char.lower(
+        [str(model)] * len(names) if isinstance(model, str | Family) else [*map(str, model)]
+    )
     if len(models) != len(names):
         raise ModelError(f"There are {len(names)} items, but {len(models)} models.")
     families = [FAMILIES[family_named(name)] for name in models]

@@ -3,9 +3,8 @@
 import pkgutil
 from importlib import import_module
 
-from bayespsych.irt.family import Family
+from bayespsych.irt.family import FAMILIES as FAMILIES
 
-FAMILIES: dict[str, Family] = {
-    family.name: family
-    for family in (import_module(f"{__name__}.{m.name}").FAMILY for m in pkgutil.iter_modules(__path__))
-}
+for module in pkgutil.iter_modules(__path__):
+    family = import_module(f"{__name__}.{module.name}").FAMILY
+    FAMILIES[family.name] = family

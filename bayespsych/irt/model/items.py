@@ -12,7 +12,7 @@ from bayespsych.engine.parameters import Law
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import ModelError
 from bayespsych.irt.bank import ItemBank
-from bayespsych.irt.choice import ItemChoice
+from bayespsych.irt.choice import GUESSING, ItemChoice
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.model.guessing import guessing_terms, intercept_given, rough_guessing
 from bayespsych.irt.model.pooling import ItemVariables
@@ -65,7 +65,7 @@ class _OwnTerms:
         for name, extra in layout.extras.items():
             having = layout.having(name) & self.free
             chosen = having if extra.per == "item" else having[layout.step_item]
-            if chosen.any() and name == "c":
+            if chosen.any() and name == "c" and extra == GUESSING:
                 yield from guessing_terms(self.choice, chosen, self.found, self.variables)
             elif chosen.any():
                 dim, start = self.variables.dim(name, chosen, extra.per), self.rough[name][chosen]
@@ -150,9 +150,14 @@ class _OwnTerms:
             if not (later := steps & (layout.step_number > 1)).any():
                 continue
             meaning = f"fall in intercept from one step to the next ({family.title})"
-            support, dim = "positive" if family.ordered else "real", self.variables.dim(name, later, "step")
+            support, dim = (
+                "positive" if family.ordered else "real",
+                self.variables.dim(family.name, later, "step"),
+            )
             start = np.maximum(rough[later], 0.05) if family.ordered else rough[later]
-            falls = self.variables.own(f"{name}_gap", str(family.gap_prior), meaning, support, dim, start)
+            falls = self.variables.own(
+                f"{family.name}_gap", str(family.gap_prior), meaning, support, dim, start
+            )
             # The running sum crosses from item to item, but what it carries over leaves with each item's mean.
             fallen = pt.cumsum(among(later[steps], constant(np.zeros(steps.sum()))).set(falls))
             owner = np.unique(layout.step_item[steps], return_inverse=True)[1]
