@@ -51,6 +51,8 @@ _PUBLIC = {
     "prior_predictive": "irt.fit.prior_checks:prior_predictive",
     # Equating without IRT
     "equate": "equating:equate",
+    # Raters
+    "agreement": "raters.agreement:agreement",
     # Scales
     "bend": "scale:bend",
     "gap": "scale:gap",

@@ -25,6 +25,7 @@ _PUBLIC = {
     "marginal_ml": "irt.classical.marginal_ml:marginal_ml",
     "delta_plot": "linking.classical:delta_plot",
     "link": "linking.classical:link",
+    "agreement": "raters.classical.coefficients:agreement",
     "gap": "scale.classical:gap",
     "mean_residuals": "scale.classical:mean_residuals",
 }

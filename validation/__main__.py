@@ -26,6 +26,7 @@ NAMES = (
     "trend_drift",
     "trend_clusters",
     "equating",
+    "agreement",
 )
 RESULTS = ROOT / "output" / "validation"
 

@@ -12,9 +12,10 @@ import xarray as xr
 
 from bayespsych.data import cells, declarations
 from bayespsych.data import code_guards as guards
+from bayespsych.data.coding import Coding
 from bayespsych.data.responses import Responses
 from bayespsych.data.sheet import Sheet
-from bayespsych.data.table import Source, open_table, several, trusted_among
+from bayespsych.data.table import Source, matching, open_table, several, trusted_among
 from bayespsych.errors import DataError, KeywordError, listing, require_known
 
 type RatingsSource = Source | Responses | Ratings
@@ -22,7 +23,7 @@ type RatingsSource = Source | Responses | Ratings
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ratings:
-    """The scores of a G study, one to a row. `read_ratings` makes them.
+    """Scores, one to a row. `read_ratings` makes them.
 
     Attributes
     ----------
@@ -35,6 +36,8 @@ class Ratings:
         What was left out, with counts.
     unused : DataFrame
         The source's other columns, as codes. They serve to suggest a design, and are not saved.
+    categories : tuple of float
+        The values of any declared categories. They are not saved either.
     """
 
     facets: pd.DataFrame
@@ -42,6 +45,7 @@ class Ratings:
     source: str = "the table"
     recodes: tuple[str, ...] = ()
     unused: pd.DataFrame = field(default_factory=pd.DataFrame)
+    categories: tuple[float, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """The facets and the scores as one long table."""
@@ -91,13 +95,15 @@ class Ratings:
 def read_ratings(
     source: RatingsSource,
     facets: Sequence[str],
-    score: str = "score",
+    score: str | Sequence[str] = "score",
     *,
     missing: Any = (),
     trust: Any = (),
+    categories: Any = None,
+    nominal: bool = False,
     **layout: Any,
 ) -> Ratings:
-    """Read a table with one score to a row.
+    """Read a table with one score to a row, or with a column for each level of one facet.
 
     Parameters
     ----------
@@ -105,11 +111,17 @@ def read_ratings(
         `Responses` give the facets ``person`` and ``item``.
     facets : sequence of str
         The columns that label each score.
-    score : str
+    score : str or sequence of str
+        Several columns, a pattern or a run are the levels of the one facet that is no column, such as the
+        raters. If the table holds nothing else, its rows are the levels of the first facet.
     missing : sequence
         Codes of the score column that mean no score. Blank scores are missing too.
     trust : sequence of str
         Columns whose values are real, although they look like codes for a missing value.
+    categories : sequence or mapping, optional
+        The scores as written, lowest first, or the value of each.
+    nominal : bool
+        Whether scores may be any text, in no order.
     **layout
         ``sheet``, ``header``, ``sep``, ``decimal`` and ``encoding``; see `open_table`.
 
@@ -121,44 +133,120 @@ def read_ratings(
     """
     if isinstance(source, Ratings | Responses):
         for keyword in layout:
-            raise KeywordError.of("read_ratings", keyword, ["score", "missing", "trust"])
+            raise KeywordError.of("read_ratings", keyword, ["score", "missing", "trust", "categories"])
         source = source.scored() if isinstance(source, Responses) else source
         earlier = source.provenance()
         if isinstance(source, Ratings):
             score, frame = str(source.scores.name), source.to_frame()
         else:
+            score = score if isinstance(score, str) else "score"
             frame = source.scores.to_series().rename(score).reset_index()
-        read = read_ratings(frame, facets, score, missing=missing, trust=True)
+        read = read_ratings(frame, facets, score, missing=missing, trust=True, categories=categories)
+        read = replace(read, categories=read.categories or getattr(source, "categories", ()))
         return replace(read, source=earlier["source"], recodes=(*earlier["recodes"], *read.recodes))
 
-    table = open_table(source, **layout).respelled([*facets, score])
-    _require_columns(table, facets, score)
-    trusted = trusted_among(trust, [*facets, score])
-    scores = pd.Series(table.numbers(score, several(missing)), table.rows, name=score)
-    labels = pd.DataFrame({facet: table.text(facet) for facet in facets}).set_axis(table.rows)
+    table = open_table(source, **layout).respelled([*facets, *several(score)])
+    columns = score_columns(table, facets, score)
+    score = columns[0] if len(columns) == 1 else "score"
+    labels = _labels(table, facets, columns)
+    trusted = trusted_among(trust, list(dict.fromkeys([*facets, *columns, score])))
+    values, declared = _values(table, columns, several(missing), categories, nominal)
+    scores = pd.Series(values.ravel(), labels.index, name=score)
     present = scores.notna().to_numpy()
     if not present.any():
         raise DataError(f"Column {score!r} of {table.name} holds no scores.")
     for facet in facets:
         _require_labels(labels.loc[present, facet], trusted=facet in trusted)
-    if score not in trusted:
-        guards.require_single_answers(score, table.columns[score].categories)
+    if not (declared or trusted & {score, *columns}):
+        for column in columns:
+            guards.require_single_answers(column, table.columns[column].categories)
+        _require_no_total(values, columns)
         _require_no_averages(scores[present], labels[present].drop(columns=list(trusted), errors="ignore"))
         guards.require_no_strays(score, scores.to_numpy(), table.rows)
 
-    recodes = [*table.notes, *declarations.unmatched(missing, table, [score], "missing")]
+    recodes = [*table.notes, *declarations.unmatched(missing, table, columns, "missing")]
     if not present.all():
         codes = f" or coded {listing(several(missing))}" if several(missing) else ""
-        recodes.append(f"{(~present).sum():,} row(s) whose score is blank{codes} were left out.")
+        blank = "row(s) whose score is" if len(columns) == 1 else "cell(s) that are"
+        recodes.append(f"{(~present).sum():,} {blank} blank{codes} were left out.")
         for facet, column in labels.items():
             if lost := column.nunique() - column[present].nunique():
                 recodes.append(f"{lost:,} level(s) of {facet!r} have no score, and change no estimate.")
     unused = {
-        name: column.codes[present] for name, column in table.columns.items() if name not in [*facets, score]
+        name: column.codes.repeat(len(columns))[present]
+        for name, column in table.columns.items()
+        if name not in [*facets, *columns]
     }
-    return Ratings(
-        labels[present], scores[present], table.name.strip("'"), tuple(recodes), pd.DataFrame(unused)
-    )
+    name = table.name.strip("'")
+    return Ratings(labels[present], scores[present], name, tuple(recodes), pd.DataFrame(unused), declared)
+
+
+def score_columns(table: Sheet, facets: Sequence[str], score: str | Sequence[str]) -> list[str]:
+    """The columns that ``score=`` names. One plain name is left for the reader to look for."""
+    names = [cells.written(name) for name in several(score)]
+    if len(names) == 1 and (names[0] in table.columns or not set(names[0]) & set("*?[:")):
+        return names
+    others = [name for name in table.columns if name not in (*facets, table.row_names)]
+    return matching(names or ["score"], others, "column for score=")
+
+
+def _labels(table: Sheet, facets: Sequence[str], columns: list[str]) -> pd.DataFrame:
+    """Each facet's label for every cell of the `columns`, row by row."""
+    labels: dict[str, Any] = {}
+    if len(columns) == 1:
+        _require_columns(table, facets, columns[0])
+    else:
+        lacking = [facet for facet in facets if facet not in table.columns]
+        if (
+            lacking[:1] == [facets[0]]
+            and len(lacking) == 2
+            and set(table.columns) <= {*columns, table.row_names}
+        ):
+            labels[lacking.pop(0)] = np.arange(1, len(table.rows) + 1).repeat(len(columns))
+        if len(lacking) != 1 or "score" in facets:
+            raise DataError(
+                f"score= names {len(columns)} columns, so exactly one of {listing(facets)} must be no column, and "
+                f"take their names. {table.name} lacks {listing(lacking) or 'none'}, and has {listing(table.columns)}."
+            )
+        labels[lacking[0]] = np.tile(columns, len(table.rows))
+    labels |= {facet: table.text(facet).array.repeat(len(columns)) for facet in facets if facet not in labels}
+    return pd.DataFrame(labels)[list(facets)].astype("str").set_axis(table.rows.repeat(len(columns)))
+
+
+def _values(
+    table: Sheet, columns: list[str], missing: list[Any], categories: Any, nominal: bool
+) -> tuple[np.ndarray, tuple[float, ...]]:
+    """Scores ``(row, column)``, and the values of the categories, if those are declared or are text."""
+    worded = columns if nominal or categories is not None else []
+    texts = {name: table.text(name, [*missing, *cells.NO_VALUE]) for name in worded}
+    tokens = {text: cells.token(text) for column in texts.values() for text in column.dropna().unique()}
+    if categories is None and np.isnan([*map(cells.number, tokens.values())]).any():
+        categories = sorted(set(tokens.values()))
+    answers = {name: table.answers(name) for name in worded}
+    lists = declarations.category_lists(categories, worded, table, answers, Coding())
+    values = []
+    for name in columns:
+        if name not in lists:
+            values.append(table.numbers(name, missing))
+            continue
+        value_of = {cells.token(text): value for text, value in lists[name].items()}
+        values.append(texts[name].map(tokens).map(value_of).to_numpy(float))
+        if (unknown := np.isnan(values[-1]) & texts[name].notna().to_numpy()).any():
+            raise DataError(
+                f"Column {name!r} holds {texts[name][unknown].iloc[0]!r} in row {table.rows[unknown.argmax()]}, "
+                f"which is none of its categories ({listing(lists[name])}). Add it to categories= or missing=."
+            )
+    return np.column_stack(values), tuple(sorted({x for own in lists.values() for x in own.values()}))
+
+
+def _require_no_total(values: np.ndarray, columns: list[str]) -> None:
+    whole = values[~np.isnan(values).any(axis=1)]
+    totals = np.isclose(2 * whole, whole.sum(axis=1, keepdims=True)).all(axis=0)
+    if len(columns) > 2 and np.count_nonzero(whole.any(axis=1)) > 4 and totals.any():
+        name = columns[totals.argmax()]
+        raise DataError(
+            f"Column {name!r} is the total of the others. Leave it out of score=, or give trust=[{name!r}]."
+        )
 
 
 def _require_columns(table: Sheet, facets: Sequence[str], score: str) -> None:
@@ -166,9 +254,10 @@ def _require_columns(table: Sheet, facets: Sequence[str], score: str) -> None:
         raise DataError(f"{score!r} is both the score and a facet. Change the design, or score=.")
     if score not in table.columns and not set(facets) <= set(table.columns):
         raise DataError(
-            f"A G study needs long data: a row for each score, with columns {listing(facets)} and {score!r} "
-            f"(score= names another). The columns of {table.name} are {listing(table.columns)}. For a table "
-            "with a column for each item, pass bp.read_responses(...) with the design 'person x item'."
+            f"This needs long data: a row for each score, with columns {listing(facets)} and {score!r} (score= "
+            f"names another). The columns of {table.name} are {listing(table.columns)}. If each rater or criterion "
+            "has its own column, name them all in score=. For responses to items, a G study takes "
+            "bp.read_responses(...) with the design 'person x item'."
         )
     require_known(score, table.columns, "column for score=", DataError)
     for facet in facets:

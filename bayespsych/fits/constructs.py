@@ -71,6 +71,7 @@ TABLE = {
         "linking.fit.link:fit_link",
         "linking.report:content",
     ),
+    "agreement": Construct("raters.analysis:AgreementProcedure", "How far raters agree, with intervals."),
     "dimensionality": Construct(
         "dimensions.analysis:DimensionalityProcedure",
         "How many things the items measure, and which go together.",

@@ -11,6 +11,7 @@ _MODULES = {
     "irt_checks": "irt.plots.checks",
     "irt_scores": "irt.plots.scores",
     "linking": "linking.plots",
+    "raters": "raters.plots",
     "sampler": "plots.sampler",
     "scale": "irt.plots.scale",
     "surveys": "surveys.plots",

@@ -1,0 +1,1 @@
+"""Raters and rubrics: agreement, and the many-facet model."""

@@ -1,0 +1,1 @@
+"""Textbook estimates of agreement and of the many-facet model."""
