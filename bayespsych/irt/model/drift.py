@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
-from pymc.distributions.transforms import Transform
 from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.parameters import Law, parameter
 from bayespsych.engine.priors import Priors, constant
+from bayespsych.engine.shifts import ShiftUnits
 from bayespsych.irt import curves
 from bayespsych.irt.model.terms import ItemTensors, Term, among
 from bayespsych.irt.population import Population
@@ -46,7 +45,7 @@ def with_drift(
         if not chosen.all():
             model.add_coord(dim, np.array(versions.labels)[chosen].tolist())
         sigma = scale * constant(versions.spread[versions.drifting][chosen] / error)
-        raw = pm.StudentT(f"{name}_raw", nu=4, sigma=sigma, dims=dim, default_transform=_DriftUnits())
+        raw = pm.StudentT(f"{name}_raw", nu=4, sigma=sigma, dims=dim, default_transform=ShiftUnits())
         start.update({f"{name}_scale": TYPICAL_DRIFT, f"{name}_raw": np.zeros(len(error))})
         value = raw * constant(error)
         if not chosen.all():
@@ -71,29 +70,3 @@ def _pivots(items: ItemTensors, versions: Versions) -> TensorVariable:
     share = constant(seen.T / np.maximum(seen.sum(axis=0), 1)[:, None])
     mean, variance = ((share * x).sum(axis=1) for x in (model["group_mean"], model["group_sd"] ** 2))
     return pm.Deterministic("pivot", items.centres(mean, variance), dims="item")
-
-
-class _DriftUnits(Transform):
-    """Samples drift, given in standard errors, in units of its posterior SD near zero and as it is far off.
-
-    The first removes the funnel at a small scale of drift. The second keeps an outlier from being tied to
-    that scale, so no anchor has to be picked out beforehand.
-    """
-
-    name = "units"
-    ndim_supp = 0
-    BEND = 2.0  # About how many units from zero the change happens
-
-    def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return self.BEND * pt.arcsinh(pt.sinh(value / self.BEND) / _posterior_sd(inputs[-1]))
-
-    def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return self.BEND * pt.arcsinh(pt.sinh(value / self.BEND) * _posterior_sd(inputs[-1]))
-
-    def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        sd = _posterior_sd(inputs[-1])
-        return pt.log(sd) - pt.log1p((sd**2 - 1) * pt.tanh(value / self.BEND) ** 2) / 2
-
-
-def _posterior_sd(prior_sd: TensorVariable) -> TensorVariable:
-    return prior_sd / pt.sqrt(1 + prior_sd**2)
