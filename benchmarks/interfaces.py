@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import bayespsych as bp
-from bayespsych.report.figures import rendered
+from bayespsych.plots.pictures import rendered
 from benchmarks.processes import measure
 
 type Calls = dict[str, Callable[[Any], Any]]

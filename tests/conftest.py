@@ -9,6 +9,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def one_process_draws():
+    """A second process for each of hundreds of reports would only add to the work."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bayespsych.plots.painter.has_use", lambda: False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def close_figures():
     yield

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from bayespsych.cli.flags import add_flags, add_out_flag, from_flags
 from bayespsych.cli.results import DIAGNOSTICS_FAILED, announce, folder_for
 from bayespsych.errors import DataError, listing
 from bayespsych.fits.constructs import CONSTRUCTS, part
+from bayespsych.plots.painter import painting
 from bayespsych.procedures.job import Job, Settings
 from bayespsych.procedures.reading import Reading
 from bayespsych.procedures.words import listed
@@ -31,6 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    with painting() if args.out else nullcontext():
+        return _run(args)
+
+
+def _run(args: argparse.Namespace) -> int:
     from bayespsych.report import Report
 
     procedure, settings = from_flags(args, part(args.command, "analysis")), from_flags(args, Settings)

@@ -97,6 +97,7 @@ class Folder:
             try:
                 output.path.mkdir()
                 yield output
+                output.finish_plots()
                 self._move_in(output, scratch)
             except BaseException as error:
                 if output.fits:

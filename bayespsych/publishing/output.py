@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bayespsych.errors import DataError, ModelError
-from bayespsych.files import without_folders, write_csv
+from bayespsych.files import atomic, without_folders, write_csv
 from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
 from bayespsych.fits.provenance import plain
@@ -37,6 +37,8 @@ class Output:
         More for ``run.json``.
     drawings : dict
         The plots that were drawn for files, which the report need not draw again.
+    coming : list
+        The part, name and pictures of each plot that is not written yet.
     written, leftovers : list
         After publishing: this run's files, and an earlier run's that lie among them.
     """
@@ -49,6 +51,7 @@ class Output:
     missing: set[str] = field(default_factory=set)
     record: dict[str, Any] = field(default_factory=dict)
     drawings: dict[Any, Any] = field(default_factory=dict)
+    coming: list[tuple[str, str, Callable[[], Any]]] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
     leftovers: list[str] = field(default_factory=list)
 
@@ -113,12 +116,24 @@ class Output:
             self.attempt(names[0], write, *names)
 
     def plot(self, stem: str, draw: Callable[[], Any]) -> None:
-        """Write the figure that `draw` opens, if it opens one, as STEM.png."""
+        """Start on the figure that `draw` opens, if it opens one. `finish_plots` writes it as STEM.png."""
         from bayespsych.plots.style import sharing
-        from bayespsych.report.figures import write_png
+        from bayespsych.report.figures import for_folder
 
         with sharing(self.drawings, keep=True):
-            self.attempt(name := f"{stem}.png", partial(write_png, draw, self.path / name), name)
+            if awaited := self.attempt(name := f"{stem}.png", partial(for_folder, draw), name):
+                self.coming.append((self.part, name, awaited))
+
+    def finish_plots(self) -> None:
+        """Wait for each plot, and write it."""
+
+        def write(name: str, awaited: Callable[[], Any]) -> None:
+            with atomic(self.path / name) as scratch:
+                scratch.write_bytes(awaited()["png"])
+
+        while self.coming:
+            part, name, awaited = self.coming.pop(0)
+            replace(self, part=part).attempt(name, partial(write, name, awaited), name)
 
     def analysis(self, fit: Fit, shown: Fit, others: Mapping[str, Fit] | None = None, **options: Any) -> Any:
         """A fit's part of the report, or failing that its diagnostics alone.
@@ -143,6 +158,7 @@ class Output:
         from bayespsych.plots.style import sharing
         from bayespsych.report import write_report
 
+        self.finish_plots()
         whole = replace(report, errors={**report.errors, **self.failures})
         with sharing(self.drawings, keep=False):
             self.attempt(

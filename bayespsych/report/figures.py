@@ -1,7 +1,5 @@
 """Figures for the page, and as PNG and PDF files."""
 
-import base64
-import io
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -10,23 +8,19 @@ from weakref import WeakKeyDictionary
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
-from PIL import Image
 
 from bayespsych.errors import require_known
 from bayespsych.files import PathLike, atomic
+from bayespsych.plots.painter import paint
+from bayespsych.plots.pictures import FOR_PRINT, FOR_SCREEN, Pictures, printed
 from bayespsych.plots.style import STYLE, overriding
 from bayespsych.report.content import Figure
 
-FORMATS = (".pdf", ".png")
-SCREEN_DPI, PRINT_DPI = 144, 300
-# Along one side. A figure of a thousand items would otherwise pass what WebP can hold.
-MOST_PIXELS = 16_000
+type Awaited = Callable[[], Pictures]
 
-
-# Pixels that were made for a file, until the page takes them.
-_spare: WeakKeyDictionary[Canvas, Image.Image] = WeakKeyDictionary()
+# Pictures that were made for a file, until the page takes them.
+_spare: WeakKeyDictionary[Canvas, Awaited] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -45,30 +39,25 @@ def _unshown() -> Iterator[Callable[[], set[int]]]:
             plt.close(number)
 
 
-@contextmanager
-def drawn(figure: Figure) -> Iterator[tuple[Canvas, Image.Image]]:
-    """Draw a figure without showing it, and yield it with its pixels."""
-    with _unshown(), _style():
-        canvas = _canvas(figure.draw())
-        image, engine = _spare.pop(canvas, None) or rendered(canvas), canvas.get_layout_engine()
-        # It is laid out now, and each export would do that twice more.
-        canvas.set_layout_engine(None)
-        try:
-            yield canvas, image
-        finally:
-            if engine:
-                canvas.set_layout_engine(engine)
+def for_page(figure: Figure, *, export: bool, source: str) -> tuple[Awaited, np.ndarray]:
+    """A figure's coming pictures, with those for print if it is for `export`, and its size in inches."""
+    with _style():
+        with _unshown():
+            canvas = _canvas(figure.draw())
+        made = None if export else _spare.pop(canvas, None)
+        return made or paint(canvas, ["webp", *FOR_PRINT * export], source), canvas.get_size_inches()
 
 
-def write_png(draw: Callable[[], Any], path: Path) -> None:
-    """Write the figure that `draw` opens, if it opens one."""
-    with _unshown() as opened, _style():
-        draw()
-        if opened():
+def for_folder(draw: Callable[[], Any]) -> Awaited | None:
+    """The coming pictures of the figure that `draw` opens, if it opens one."""
+    with _style():
+        with _unshown() as opened:
+            draw()
+            if not opened():
+                return None
             canvas = plt.figure(max(opened()))
-            image = _spare[canvas] = rendered(canvas)
-            with atomic(path) as scratch:
-                image.save(scratch, "png", dpi=(SCREEN_DPI, SCREEN_DPI), compress_level=3)
+        made = _spare[canvas] = paint(canvas, list(FOR_SCREEN))
+        return made
 
 
 def _canvas(plot: Any) -> Canvas:
@@ -80,30 +69,6 @@ def _style() -> AbstractContextManager[None]:
     return overriding(
         STYLE | {"pdf.fonttype": 42, "figure.autolayout": False, "figure.constrained_layout.use": False}
     )
-
-
-def _dpi(canvas: Canvas, wanted: float) -> float:
-    return min(wanted, MOST_PIXELS / max(canvas.get_size_inches()))
-
-
-def rendered(canvas: Canvas) -> Image.Image:
-    """A figure's pixels, from one pass over it where ``savefig`` makes two."""
-    own, before = canvas.canvas, {"dpi": canvas.dpi, "facecolor": canvas.get_facecolor()}
-    try:
-        agg = FigureCanvasAgg(canvas)
-        canvas.set(dpi=_dpi(canvas, SCREEN_DPI), facecolor="white")
-        agg.draw()
-        return Image.fromarray(np.asarray(agg.buffer_rgba())).convert("RGB")
-    finally:
-        canvas.set(**before)
-        canvas.set_canvas(own)
-
-
-def embedded(image: Image.Image) -> str:
-    """Pixels as lossless WebP, which is a third the size of PNG, in base 64."""
-    buffer = io.BytesIO()
-    image.save(buffer, "webp", lossless=True, quality=30, method=2)
-    return base64.b64encode(buffer.getvalue()).decode()
 
 
 def export_figure(plot: Any, path: PathLike, *, source: str = "") -> Path:
@@ -125,12 +90,12 @@ def export_figure(plot: Any, path: PathLike, *, source: str = "") -> Path:
     'empty.pdf'
     """
     path = Path(path)
-    require_known(path.suffix, FORMATS, "figure format")
-    # With no date, a rerun gives the same file.
-    metadata = {"Subject": source, "CreationDate": None} if path.suffix == ".pdf" else {"Description": source}
-    canvas = _canvas(plot)
-    with atomic(path) as scratch, scratch.open("wb") as file, _style():
-        canvas.savefig(
-            file, format=path.suffix[1:], dpi=_dpi(canvas, PRINT_DPI), facecolor="white", metadata=metadata
-        )
+    require_known(path.suffix, FOR_PRINT, "figure format")
+    with _style():
+        return write_picture(printed(_canvas(plot), path.suffix, source), path)
+
+
+def write_picture(content: bytes, path: Path) -> Path:
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
     return path

@@ -1,17 +1,18 @@
 """A report laid out as one HTML page, with its tables and figures numbered."""
 
+import base64
 import json
 import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bayespsych.plots.pictures import FOR_PRINT
 from bayespsych.progress import Stage, working
 from bayespsych.report import figures, tables
 from bayespsych.report.assembly import Analysis, Report
@@ -43,17 +44,25 @@ class Page:
     folder: Path | None
     counts: Counter[str] = field(default_factory=Counter)
     titles: Counter[str] = field(default_factory=Counter)
-    pictures: list[Future[str]] = field(default_factory=list)
-    encoder: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+    pictures: list[tuple[str, figures.Awaited]] = field(default_factory=list)
     stage: Stage = field(default_factory=lambda: Stage(""))
 
     def render(self, report: Report) -> str:
-        """The whole page. Each picture is compressed on another core while the next is drawn."""
+        """The whole page. Its pictures are put in last, since another process may be making them."""
         blocks = [b for each in report.analyses for section in each.content.sections for b in section.blocks]
         total = sum(isinstance(block, Figure) for block in filter(self._shows, blocks))
-        with self.encoder, working("Drawing the figures", total) as self.stage:
+        with working("Drawing the figures", total) as self.stage:
             first, *rest = self._text(report).split(PIXELS)
-        return first + "".join(done.result() + text for done, text in zip(self.pictures, rest, strict=True))
+            return first + "".join(
+                self._picture(*made) + text for made, text in zip(self.pictures, rest, strict=True)
+            )
+
+    def _picture(self, stem: str, awaited: figures.Awaited) -> str:
+        made = awaited()
+        if self.folder:
+            for suffix in FOR_PRINT:
+                figures.write_picture(made[suffix], self.folder / "figures" / f"{stem}{suffix}")
+        return base64.b64encode(made["webp"]).decode()
 
     def _text(self, report: Report) -> str:
         templates = Environment(
@@ -129,12 +138,9 @@ class Page:
         }
 
     def _figure(self, figure: Figure, stem: str, source: str) -> dict[str, Any]:
-        with figures.drawn(figure) as (canvas, image):
-            self.pictures.append(self.encoder.submit(figures.embedded, image))
-            if self.folder:
-                for suffix in figures.FORMATS:
-                    figures.export_figure(canvas, self.folder / "figures" / f"{stem}{suffix}", source=source)
-            width, height = (round(CSS_PIXELS_PER_INCH * side) for side in canvas.get_size_inches())
+        awaited, inches = figures.for_page(figure, export=self.folder is not None, source=source)
+        self.pictures.append((stem, awaited))
+        width, height = (round(CSS_PIXELS_PER_INCH * side) for side in inches)
         self.stage.done += 1
         return {"image": PIXELS, "width": width, "height": height}
 

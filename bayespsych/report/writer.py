@@ -8,14 +8,14 @@ from bayespsych.engine.backend.collector import seldom_collecting
 from bayespsych.errors import ModelError, listing
 from bayespsych.files import PathLike, atomic
 from bayespsych.fits.base import Fit
-from bayespsych.progress import working
+from bayespsych.plots.painter import painting
 from bayespsych.report.assembly import Analysis, Report
 from bayespsych.report.content import Content
 from bayespsych.report.page import Page, record
 
 
 @seldom_collecting()
-@working("Report")
+@painting()
 def write_report(
     source: Fit | Content | Analysis | Report,
     path: PathLike,

@@ -148,7 +148,7 @@ class Walk:
             return Image.frombytes("L", (32, 1), hashlib.sha256(text.getvalue()).digest())
 
         with ExitStack() as patches:
-            patches.enter_context(patch("bayespsych.report.figures.rendered", as_pixels))
+            patches.enter_context(patch("bayespsych.plots.pictures.rendered", as_pixels))
             patches.enter_context(patch.object(Figure, "savefig", examine))
             if not self.draws_reports:
                 undrawn = property(lambda _: lambda: blank, lambda *_: None)
