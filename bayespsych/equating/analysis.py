@@ -44,7 +44,7 @@ class EquateProcedure(Intervals, Procedure):
     title, takes_forms = "Equating", True
     reads = (
         *("id", "items", "unscored", "group", "cluster", "drop_ungrouped", "long", "item", "score"),
-        *("missing", "wrong", "reverse", "key", "categories", "cut", "trust"),
+        *("missing", "wrong", "reverse", "key", "categories", "cut", "trust", "no_survey"),
     )
 
     method: Names = option(REQUIRED, f"{', '.join(METHODS)}; any after the first are compared with it")

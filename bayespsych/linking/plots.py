@@ -37,6 +37,7 @@ SOURCE_FILLS: dict[str, dict[str, Any]] = {
     source: {"color": COLOURS[k], "hatch": HATCHES[k]}
     for k, source in enumerate(("students", "anchors", "schools", "calibration"))
 }
+SOURCE_FILLS["sampling"] = SOURCE_FILLS["students"]
 
 
 @styled

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import pandas as pd
 
+from bayespsych.data.responses import require_no_survey
 from bayespsych.data.table import several
 from bayespsych.draws import tails
 from bayespsych.errors import require_whole, silenced
@@ -180,6 +181,8 @@ class Comparing(FitProcedure):
 
     def rivals(self, data: Any) -> dict[str, Any]:
         """The other models, unsampled. Their warnings would only repeat those of the first."""
+        if several(self.compare):
+            require_no_survey(data, "compare=", "Compare the models on the sample.")
         with silenced():
             return {name: self.rival(data, name) for name in several(self.compare) if name != self.model_name}
 

@@ -24,6 +24,10 @@ REFERENCES = [
     "folding, and localization: An improved R-hat for assessing convergence of MCMC. Bayesian Analysis, "
     "16(2), 667–718.",
 ]
+WILLIAMS = (
+    "Williams, M. R., & Savitsky, T. D. (2021). Uncertainty estimation for pseudo-Bayesian inference under complex "
+    "sampling. International Statistical Review, 89(1), 72–107."
+)
 NUTS_REFERENCE = (
     "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: Adaptively setting path lengths in "
     "Hamiltonian Monte Carlo. Journal of Machine Learning Research, 15, 1593–1623."
@@ -74,8 +78,8 @@ class Analysis:
         references = [*REFERENCES, NUTS_REFERENCE] if _by_nuts(fit) else REFERENCES
         closing = Content(
             attention=[*withheld, *added, *disagreements],
-            methods=[*added, _sampling(fit)],
-            references=references,
+            methods=[*added, *_design(fit), _sampling(fit)],
+            references=[*references, *[WILLIAMS] * len(_design(fit))],
         )
         priors = Table(
             "Priors", fit.priors.reset_index(drop=True), "Parameters are named as in the software."
@@ -146,6 +150,17 @@ def _additions(fit: Fit) -> list[str]:
     return [
         f"The model was extended with {series(fit.record.additions, 12)}, which the methods, the "
         "priors and the classical estimates in this report leave out."
+    ]
+
+
+def _design(fit: Fit) -> list[str]:
+    if not (survey := fit.record.data.get("survey")):
+        return []
+    return [
+        f"The survey's design was {survey}. Each person's log-likelihood was multiplied by their weight, scaled to "
+        "a mean of 1. The draws were then rescaled to the variance that the design gives the gradient, with the "
+        "prior's curvature added (after Williams & Savitsky, 2021). The typical design effect was "
+        f"{number(fit.record.sampler.design_effect or 1)}."
     ]
 
 

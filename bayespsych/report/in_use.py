@@ -26,8 +26,8 @@ def of_tables(norms: pd.DataFrame | None, change: pd.DataFrame | None) -> Conten
 def _norms(table: pd.DataFrame) -> Content:
     note = (
         "The percent of the sample below each score, and half of those at it. The 95% intervals are the error "
-        "of the norms, and not that of one person's score. No sampling weights are used."
-    )
+        "of the norms, and not that of one person's score. "
+    ) + ("They follow the survey's design." if table.attrs.get("survey") else "No sampling weights are used.")
     blocks: list[Element] = [
         Figure("Percentile rank by score", partial(norm_curves, table), "Bands are 95% intervals."),
         Table("Percentile ranks", table, note, dict.fromkeys(table.filter(regex="^percentile|^scale"), 1)),

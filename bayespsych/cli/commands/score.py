@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> int:
         from_flags(args, Reading),
         from_flags(args, StoredItems),
     )
+    reading = replace(reading, no_survey=not reading.design)  # A person's score needs no weights.
     options, folder = how.scoring(scaled=False), folder_for(args, score_files("scores"))
     stored = described.stored(Path(args.fit), model=args.model)
     rule = stored.scale_rule if isinstance(stored, IRTFit) else stored.scale

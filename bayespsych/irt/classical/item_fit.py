@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from bayespsych.data import Responses
+from bayespsych.data.responses import require_no_survey
 from bayespsych.errors import DataError
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.encoding import encode, padded_points
@@ -28,6 +29,7 @@ def q3(data: Responses, bank: ItemBank) -> pd.DataFrame:
     >>> round(float(bp.classical.q3(bp.datasets.load("lsat7"), bank).loc["item1", "item3"]), 2)
     -0.21
     """
+    require_no_survey(data, "Q3", "fit.check() can.")
     bank = bank.point()
     codes = encode(data, bank.layout)
     theta, weights = _quadrature(bank)
@@ -72,6 +74,7 @@ def s_x2(data: Responses, bank: ItemBank, *, fixed_slopes: ArrayLike = False) ->
     >>> bp.classical.s_x2(bp.datasets.load("lsat7"), bank)["p"].idxmin()
     'item2'
     """
+    require_no_survey(data, "S-X2", "fit.check() can.")
     bank = bank.point()
     codes = encode(data, bank.layout)
     codes = codes[(codes >= 0).all(axis=1)]

@@ -6,6 +6,7 @@ from scipy.special import chdtrc
 
 from bayespsych.data import Responses
 from bayespsych.data.grouping import ordered_labels
+from bayespsych.data.responses import require_no_survey
 from bayespsych.errors import DataError, listing, require_known
 
 # Logits to the ETS delta scale, on which a negative value is against the focal group.
@@ -52,6 +53,7 @@ def mantel_haenszel(data: Responses, reference: str | None = None, focal: str | 
 
 def two_groups(data: Responses, reference: str | None, focal: str | None) -> tuple[pd.DataFrame, np.ndarray]:
     """Two groups' scores on the items that both saw, and who is in the focal group."""
+    require_no_survey(data, "A classical test of DIF", "fit.dif() can.")
     if data.group is None:
         raise DataError("DIF compares groups. Read the data with group=.")
     groups = ordered_labels(data.group)

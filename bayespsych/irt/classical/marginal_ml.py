@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayespsych.data import Responses
+from bayespsych.data import Responses, SurveyWeights
 from bayespsych.data.grouping import UNGROUPED, ordered_labels
+from bayespsych.data.weighting import within_groups
 from bayespsych.errors import listing, require_known
 from bayespsych.irt import ItemBank, Layout
 from bayespsych.irt.choice import ItemChoice, choose_items
@@ -55,7 +56,10 @@ class MarginalML:
 
     @cached_property
     def se(self) -> pd.Series:
-        """Standard errors from the observed information, or in large data from people's score vectors."""
+        """Standard errors from the observed information, or in large data from people's score vectors.
+
+        Under a survey they are design-based, by linearisation over its replicates.
+        """
         errors = pd.Series(self._errors(), self.estimates.index, name="se")
         return errors.mask(self.estimates["estimate"].isna())
 
@@ -86,7 +90,7 @@ def marginal_ml(
     Parameters
     ----------
     data, model, guessing, options, reference
-        As in `bayespsych.fit_irt`. Covariates and clusters are not used.
+        As in `bayespsych.fit_irt`. Covariates and clusters are not used. A survey's weights are.
 
     Examples
     --------
@@ -97,7 +101,9 @@ def marginal_ml(
     choice = choose_items(data, model, guessing=guessing, options=options)
     labels = pd.Series(UNGROUPED, data.people) if data.group is None else data.group
     codes = encode(data.select(items=choice.layout.items), choice.layout)
-    return maximise(codes, pd.Categorical(labels, ordered_labels(labels)), choice, reference)
+    return maximise(
+        codes, pd.Categorical(labels, ordered_labels(labels)), choice, reference, survey=within_groups(data)
+    )
 
 
 def maximise(
@@ -106,6 +112,7 @@ def maximise(
     choice: ItemChoice,
     reference: str | None,
     shapes: Population | None = None,
+    survey: SurveyWeights | None = None,
 ) -> MarginalML:
     """`marginal_ml` for encoded responses, and with `shapes` for groups held at those."""
     layout = choice.layout
@@ -114,7 +121,8 @@ def maximise(
     require_known(reference, groups, "reference group")
     counted = (codes >= 0).any(axis=1)
     # Unit slopes and a free variance are one shared slope and a unit variance, on another scale.
-    problem = Problem(choice, codes[counted], group.codes[counted], groups.index(reference), shapes)
+    survey = survey.select(counted) if survey else None
+    problem = Problem(choice, codes[counted], group.codes[counted], groups.index(reference), shapes, survey)
     free, loglik, converged = problem.maximum()
 
     unit = int(np.argmax(choice.shares_slope)) if choice.unit_slope else None
@@ -154,7 +162,12 @@ def _standard_errors(problem: Problem, free: np.ndarray, unit: int | None) -> np
 
     steps = 1e-6 * np.eye(len(free))
     slopes = np.transpose([(flat(free + step) - flat(free - step)) / 2e-6 for step in steps])
-    variances = (slopes @ np.linalg.pinv(problem.information(free), hermitian=True) * slopes).sum(axis=1)
+    moves = slopes @ np.linalg.pinv(problem.information(free), hermitian=True)
+    variances = (moves * slopes).sum(axis=1)
+    if problem.survey:
+        variances = (
+            problem.survey.factors @ problem.survey.changes(problem.person_scores(free) @ moves.T) ** 2
+        )
     return np.sqrt(np.where(variances > 0, variances, np.nan))
 
 

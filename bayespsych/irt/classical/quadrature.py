@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.special import logsumexp
 
+from bayespsych.data import SurveyWeights
 from bayespsych.data.patterns import distinct
 from bayespsych.irt.choice import ItemChoice
 from bayespsych.irt.population import Population
@@ -39,6 +40,7 @@ class Problem:
         group: np.ndarray,
         reference: int,
         shapes: Population | None,
+        survey: SurveyWeights | None = None,
     ) -> None:
         """`shapes` holds each group's at a point; without them the groups are normal."""
         self.shapes = (shapes or Population.of()).placed(0.0, 1.0)
@@ -49,12 +51,14 @@ class Problem:
             np.bincount(column[column >= 0], minlength=n)
             for column, n in zip(codes.T, self.layout.n_categories, strict=True)
         ]
+        self.survey = survey
         self._tabulate(codes, group)
         self._parameterise(reference, np.array(choice.shares_slope), choice.guessing == "common")
         self.nodes = np.linspace(-6, 6, 61)
 
     def _tabulate(self, codes: np.ndarray, group: np.ndarray) -> None:
-        patterns, _, size = distinct(np.column_stack([codes, group]))
+        patterns, self._pattern, size = distinct(np.column_stack([codes, group]))
+        size = np.bincount(self._pattern, self.survey.weight) if self.survey else size
         # Each chunk is spread over all the patterns, so that a few chunks are a fair sample.
         self.chunks, count = [], -(-len(patterns) // PATTERNS_AT_A_TIME)
         for start in range(count):
@@ -194,12 +198,26 @@ class Problem:
     def _jacobian(self, free: np.ndarray) -> Any:
         return self.sharing * (self._transformed(free + STEP) - self._transformed(free - STEP)) / (2 * STEP)
 
+    def _scores(self, free: np.ndarray, chunks: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each chunk's score vectors, and its patterns' sizes."""
+        table, slope, row, parameter = self._table(free)
+        gather = self._jacobian(free).tocsr()[parameter]
+        for given, size, weights, _ in self._posteriors(table, chunks):
+            scores = (given[:, row] * (weights @ slope.T)) @ gather
+            yield scores.toarray() if sparse.issparse(scores) else scores, size
+
+    def person_scores(self, free: np.ndarray) -> np.ndarray:
+        """Each person's score vector."""
+        found = np.empty((self._pattern.max() + 1, len(free)))
+        for start, (scores, _) in enumerate(self._scores(free, self.chunks)):
+            found[start :: len(self.chunks)] = scores
+        return found[self._pattern]
+
     def _cross_product(self, free: np.ndarray, chunks: Any) -> np.ndarray:
         """The information, as the sum of the outer products of people's score vectors."""
-        table, slope, row, parameter = self._table(free)
-        gather, total = self._jacobian(free).tocsr()[parameter], np.zeros((len(free), len(free)))
-        for given, size, weights, _ in self._posteriors(table, chunks):
-            scores = (given[:, row] * (np.sqrt(size)[:, None] * weights @ slope.T)) @ gather
+        total = np.zeros((len(free), len(free)))
+        for scores, size in self._scores(free, chunks):
+            scores *= np.sqrt(size)[:, None]
             total += scores.T @ scores
         return total * sum(size.sum() for _, size in self.chunks) / sum(size.sum() for _, size in chunks)
 

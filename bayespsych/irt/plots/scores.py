@@ -27,6 +27,12 @@ def proportions(fit: "IRTFit", *, sort: bool = True, ax: Axes | None = None) -> 
     scores = people_of(fit, "a plot of the responses").scores.to_pandas()[list(fit.bank.items)]
     lowest, highest = fit.layout.score_range
     share, n, z = (scores.mean() - lowest) / (highest - lowest), scores.count(), 1.96
+    design: Any = fit.data.survey and fit.data.survey.scaled(scores.notna().any(axis=1).to_numpy())
+    for item, own in ((scores - lowest) / (highest - lowest)).items() if design else ():
+        survey, given = design.select(own.notna().to_numpy()), own.dropna().to_numpy()
+        share[item] = np.average(given, weights=survey.weight)
+        # As many people as a simple random sample would need.
+        n[item] = max(round(len(given) / max(survey.effect(given), 0.1)), 1)
     centre, half = (
         (share * n + z**2 / 2) / (n + z**2),
         z * np.sqrt(n * share * (1 - share) + z**2 / 4) / (n + z**2),
@@ -80,7 +86,7 @@ def distributions(fit: "IRTFit", *, axes: Any = None) -> np.ndarray:
     for ax, values, bins in zip(grid, (total, eap), (edges, 40), strict=True):
         ax.hist(values, bins, color=POSTERIOR, edgecolor="white", linewidth=0.4)
         shape = f"Skewness {values.skew():z.2f}, excess kurtosis {values.kurt():z.2f}"
-        ax.set(title=shape, xlabel=values.name, ylabel="People")
+        ax.set(title=shape, xlabel=values.name, ylabel="People" + ", unweighted" * bool(fit.data.survey))
     grid[0].locator_params(axis="x", integer=True)
     ticks, top = eap.groupby(total.round()).mean(), grid[1].get_ylim()[1]
     grid[1].vlines(ticks, -0.06 * top, -0.015 * top, color=OBSERVED, linewidth=0.7)
