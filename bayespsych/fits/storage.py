@@ -14,6 +14,7 @@ from bayespsych.engine.backend.netcdf import netcdf_bytes
 from bayespsych.errors import DataError
 from bayespsych.files import PathLike, atomic
 from bayespsych.fits.constructs import CONSTRUCTS, part
+from bayespsych.fits.own_families import require_given
 from bayespsych.fits.provenance import plain, read
 from bayespsych.fits.small_groups import for_sharing
 from bayespsych.fits.upgrades import FORMAT, upgrade
@@ -87,8 +88,14 @@ def _storable(group: xr.Dataset) -> xr.Dataset:
     return group
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike, families: Any = ()) -> Any:
     """Open a saved fit. The file is read whole and closed, and PyMC is not imported.
+
+    Parameters
+    ----------
+    path : path
+    families : Family or list of them, optional
+        Any of your own that the fit used, as they were then. The file holds no code.
 
     Examples
     --------
@@ -128,6 +135,7 @@ def load(path: PathLike) -> Any:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError) as error:
         raise DataError(f"{name} is damaged or cut short ({error}). Copy it again, or refit.") from error
+    require_given(provenance, families, name)
     return kind(xr.DataTree.from_dict(groups), data, **values)
 
 

@@ -132,6 +132,7 @@ def beside(fit: "IRTFit", others: Mapping[str, "IRTFit"] | None) -> dict[str, "I
     if fit in (named := dict(others or {})).values():
         return named
     model = fit.options.model
+    model = model.partition("#")[0] if isinstance(model, str) else model
     return {model if isinstance(model, str) and model not in named else "this fit": fit, **named}
 
 
