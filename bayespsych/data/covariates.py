@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayespsych.data.gaps import Gap, expected, moments, steadied
 from bayespsych.data.grouping import answered, ordered_labels
+from bayespsych.data.weighting import population_weights
 from bayespsych.errors import DataError, listing, require_known
 
 if TYPE_CHECKING:
@@ -66,13 +67,14 @@ class Regressors:
         terms, levels = _terms(data.covariates, counted)
         coding = cls(terms, levels, [], of_clusters=_of_clusters(data, counted))
         x, group = coding.uncentred(data)[counted], group[counted]
+        weight = population_weights(data)[counted]
         complete, shared = ~np.isnan(x).any(axis=1), coding._shared
         if np.isnan(x[:, shared]).any():
-            centres, _, filled = moments(x[:, shared], group)
+            centres, _, filled = moments(x[:, shared], group, weight)
             x[:, shared] = filled + centres[group]
         # Who has a gap may depend on the responses, and then the known values alone would mislead.
         beside = np.column_stack([x, _normal(rough_scores(data)[counted])]) if np.isnan(x).any() else x
-        centres, covariances, filled = moments(beside, group)
+        centres, covariances, filled = moments(beside, group, weight)
         own, spread = slice(len(terms)), np.maximum(np.nanstd(x, axis=0), np.finfo(float).tiny)
         left = _left(filled[:, own] / spread)
         spent = left < 1e-6

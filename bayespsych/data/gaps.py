@@ -42,26 +42,31 @@ def expected(x: np.ndarray, group: np.ndarray, covariances: np.ndarray) -> tuple
     return filled, gaps
 
 
-def moments(x: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each group's means and covariances by the EM algorithm, and the rows as it filled them, centred."""
+def moments(
+    x: np.ndarray, group: np.ndarray, weight: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each group's weighted means and covariances by the EM algorithm, and the rows as it filled them, centred."""
     sizes, table = np.bincount(group), pd.DataFrame(x)
     members = [np.flatnonzero(group == k) for k in range(len(sizes))]
+    weight = np.ones(len(x)) if weight is None else weight
+    share = weight / np.bincount(group, weight).clip(1e-300)[group]
 
     def products(rows: np.ndarray) -> np.ndarray:
-        return np.array([rows[own].T @ rows[own] / len(own) for own in members])
+        return np.array([rows[own].T * share[own] @ rows[own] for own in members])
 
-    means = table.groupby(group).mean().fillna(table.mean()).to_numpy()
+    total, known = (each.mul(weight, axis=0).groupby(group).sum() for each in (table, table.notna()))
+    means = (total / known).fillna(table.mean()).to_numpy()
     filled = np.nan_to_num(x - means[group])
     covariances, spread = products(filled), np.maximum(np.nanstd(x, axis=0), 1e-100)
     # Groups start alike, so that one which lacks a whole column keeps the others' regression for it.
     for alike in (True, False)[: min(len(sizes), 2) * np.isnan(x).any()]:
         for _ in range(MOST_STEPS):
             filled, gaps = expected(x - means[group], group, steadied(covariances, sizes, alike=alike))
-            move = np.array([filled[own].mean(axis=0) for own in members])
+            move = np.array([share[own] @ filled[own] for own in members])
             means, filled, last = means + move, filled - move[group], covariances
             covariances = products(filled)
             for people, own, terms, covariance in gaps:
-                covariances[own, terms[:, None], terms] += covariance * len(people) / sizes[own]
+                covariances[own, terms[:, None], terms] += covariance * share[people].sum()
             if (
                 max(abs(move / spread).max(), abs((covariances - last) / spread / spread[:, None]).max())
                 < SETTLED

@@ -11,6 +11,8 @@ from bayespsych.data.weights import SurveyWeights
 
 # A few very large weights should not cost a subsample most of its people.
 CAPPED_SHARE = 0.01
+UNLIKE = 1.5
+SUBSAMPLE = "drawn in proportion to their weights so that they need none, and taken as independent."
 
 
 def population_weights(data: Responses) -> np.ndarray:
@@ -19,12 +21,19 @@ def population_weights(data: Responses) -> np.ndarray:
 
 
 def within_groups(data: Responses) -> SurveyWeights | None:
-    """The design for a model with a population for each group, whose weights have a mean of 1 in each group too.
+    """The design for a model with a population for each group.
 
-    Otherwise the priors would swamp a small country that is fitted beside a large one.
+    Groups whose mean weights are `UNLIKE` are each scaled to 1 too, as separate samples are. Otherwise the priors
+    would swamp a small country that is fitted beside a large one.
     """
-    group = 0 if data.group is None else pd.factorize(data.group, use_na_sentinel=False)[0]
-    return data.survey.scaled(answered(data), group) if data.survey else None
+    if not data.survey:
+        return None
+    survey = data.survey.scaled(counted := answered(data))
+    if data.group is None:
+        return survey
+    group = pd.factorize(data.group, use_na_sentinel=False)[0]
+    means = survey.weight[given := counted & (survey.weight.to_numpy() > 0)].groupby(group[given]).mean()
+    return survey.scaled(counted, group) if means.max() > UNLIKE * means.min() else survey
 
 
 def self_weighting(data: Responses) -> Responses:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data.patterns import distinct
+from bayespsych.data.responses import require_no_survey
 from bayespsych.errors import DataError, ModelError, listing, warn
 from bayespsych.fits.base import people_of
 from bayespsych.progress import counted
@@ -128,6 +129,8 @@ def _require_comparable(fits: Mapping[Any, Any]) -> None:
         raise ModelError("compare takes two or more fits by name, such as {'1pl': fit1, '2pl': fit2}.")
     if others := [name for name, fit in fits.items() if not getattr(fit, "comparer", None)]:
         raise ModelError(f"compare takes IRT fits or CTT fits, which {listing(others)} is not.")
+    for fit in fits.values():
+        require_no_survey(fit.data, "compare", "Compare the models on the sample.")
     (first_name, first), *rest = fits.items()
     for name, fit in rest:
         pair = f"{first_name!r} and {name!r}"

@@ -31,6 +31,8 @@ class Counts:
     people: int
     groups: tuple[int, ...]
     responses: tuple[int, ...]
+    # Under a survey, each group's summed weights.
+    weights: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

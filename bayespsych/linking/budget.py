@@ -48,6 +48,16 @@ def error_budget(
         parts["schools"] = without_drift - _unexplained(trend, [*drift, *schools]) - counted
     parts["calibration"] = without_drift - sum(parts.values())
     parts["anchors"] = total - without_drift
+    return _table(parts, total)
+
+
+def design_budget(trend: xr.DataArray, drift: Sequence[xr.DataArray]) -> pd.DataFrame:
+    """The same under a survey, whose replicates take students, schools and calibration together."""
+    total, without_drift = _unexplained(trend, []), _unexplained(trend, drift)
+    return _table({"sampling": without_drift, "anchors": total - without_drift}, total)
+
+
+def _table(parts: Mapping[str, float], total: float) -> pd.DataFrame:
     # Monte Carlo error can leave a small part just below zero.
     share = pd.Series(parts).clip(lower=0).rename_axis("source")
     share /= share.sum()

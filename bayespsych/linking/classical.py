@@ -10,6 +10,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from bayespsych.data import Responses
+from bayespsych.data.weighting import population_weights
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.irt import ItemBank, curves
 from bayespsych.linking.equating import paired, quadrature
@@ -207,7 +208,9 @@ def delta_plot(data: Responses, reference: str, focal: str, *, threshold: float 
     if data.group is None:
         raise DataError("A delta plot compares groups. Read the data with group=.")
     scores = data.scores.to_pandas()
-    shares = ((scores - scores.min()) / (scores.max() - scores.min())).groupby(data.group)
+    weights = scores.notna().mul(population_weights(data), axis=0)
+    weights /= weights.where(scores.notna()).groupby(data.group).transform("mean")
+    shares = (weights * (scores - scores.min()) / (scores.max() - scores.min())).groupby(data.group)
     for name in (reference, focal):
         require_known(name, list(shares.groups), "group", DataError)
     n = shares.count().loc[[reference, focal]].T

@@ -22,9 +22,9 @@ LOG_MIXING = 2 * np.log(PRECISIONS) - 2 * PRECISIONS
 
 
 def displacement(
-    bank: ItemBank, people: Iterable[tuple[np.ndarray, PersonPriors]], moves: int
+    bank: ItemBank, people: Iterable[tuple[np.ndarray, PersonPriors, np.ndarray]], moves: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One Fisher step for each item of a point bank. `people` yields codes and their priors.
+    """One Fisher step for each item of a point bank. `people` yields codes with their priors and weights.
 
     An item's curves may be read at ``theta - shift - flattening * theta``. One move is the shift alone.
 
@@ -35,9 +35,9 @@ def displacement(
     theta = bank.grid()
     table, slope, _ = curves.derivatives(bank.layout, bank.arrays, theta)
     counts = np.zeros_like(table)
-    for codes, priors in people:
+    for codes, priors, weights in people:
         given = indicators(bank.layout, codes)
-        counts += given.T @ normalised(given @ table + priors.log_density(theta))
+        counts += given.T @ (weights[:, None] * normalised(given @ table + priors.log_density(theta)))
     basis = np.vander(theta, moves, increasing=True)
     score = -curves.by_item(bank.layout, counts * slope) @ basis
     information = curves.by_item(bank.layout, counts) * curves.information(bank.layout, bank.arrays, theta)

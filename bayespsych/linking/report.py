@@ -38,6 +38,7 @@ MOST_DRAWN = 6  # Groups that get figures of their own
 DESCRIPTIVE = ("The items are ", "Items with more than two categories")
 SOURCES = {
     "students": "the sampling of students",
+    "sampling": "the survey's sampling",
     "schools": "the sampling of schools",
     "calibration": "calibration",
     "anchors": "the anchors' drift",
@@ -101,6 +102,8 @@ def _trend(fit: "LinkFit") -> Content:
         "Students and schools are sampling error. Calibration is the cost of estimating items and abilities "
         "from a finite set of responses. Anchors is linking error, which more students would not remove."
     )
+    if "survey" in fit.record.data:
+        budget = "Sampling is the survey's, calibration included. Anchors is linking error, which no sample removes."
     blocks: list[Element] = [
         *said,
         Table("Trend", table.drop(columns="mean"), f"In {unit}. {COMMON_DRIFT}", 3),

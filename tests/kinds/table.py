@@ -10,6 +10,7 @@ PEOPLE = 120
 ITEMS = ["q1", "q2", "q3", "q4", "q5"]
 MIXED = dict(zip(ITEMS, ["2pl", "3pl", "graded", "gpcm", "2pl"], strict=True))
 SCALE = {"mean": 250, "sd": 50, "cuts": {"Basic": 220, "Advanced": 290}, "round_to": 1}
+ZONES = bp.Survey("weight", jk_zone="zone", jk_rep="half")
 
 
 def read(answers, groups=1, covariates=False, clusters=False, booklets=False, first=0, **options):
@@ -33,6 +34,11 @@ def read(answers, groups=1, covariates=False, clusters=False, booklets=False, fi
             table[column] = table[column].mask(rng.random(len(row)) < 0.2)
     if options.pop("background", False):
         table["language"], options["background"] = rng.choice(["home", "other", None], len(row)), "language"
+    if design := options.pop("survey", None):
+        table["weight"], table["zone"], table["half"] = rng.uniform(10, 40, len(row)), row // 2 % 30, row % 2
+        for k in range(24 if design.replicates else 0):
+            table[f"rep{k}"] = table["weight"] * rng.choice([0.5, 1.5], len(row))
+        options |= {"survey": design, "items": list(answers)}
     if clusters:
         table["school"] = [f"school {(first + k) // 5}" for k in row]
         options["cluster"] = "school"
@@ -172,5 +178,15 @@ KINDS = {
     "irt 2pl, learned shape, three groups, clusters, many covariates with gaps": irt(
         "2pl", {"population": "learned"}, groups=3, covariates="many, with gaps", clusters=True
     ),
+    "irt 2pl, a survey's zones, two groups, covariates, background, reporting scale": scaled(
+        irt("2pl", groups=2, covariates=True, background=True, survey=ZONES), **SCALE
+    ),
+    "irt graded, a survey's strata, learned shape, booklets": irt(
+        "graded",
+        {"population": "learned"},
+        booklets=True,
+        survey=bp.Survey("weight", strata="half", psu="zone"),
+    ),
+    "link two years, a survey's replicates": link(survey=bp.Survey("weight", replicates="rep*", fay=0.5)),
     "link 3pl, many covariates with gaps": link("3pl", covariates="many, with gaps"),
 }

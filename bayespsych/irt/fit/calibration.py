@@ -94,12 +94,14 @@ class IRTFit(Fit):
     @cached_property
     def bank(self) -> ItemBank:
         """The items with their draws, and any reporting scale. Its population is all the groups together."""
-        shares = xr.DataArray(list(self.setup.counts.groups), dims="group") / self.setup.counts.people
+        sizes = xr.DataArray(list(self.setup.counts.weights or self.setup.counts.groups), dims="group")
         # The bank says what is unscored, and not its coding, which a later year takes over for its anchors.
         coding = replace(self.data.coding.select(self.layout.items), unscored={})
         known: dict[str, Any] = {"coding": coding, "labels": self.data.labels}
         known |= {"unscored": self.data.unscored, "scale": self.scale_rule, "resting": self._resting}
-        return ItemBank.from_parameters(self.layout, self.posterior, self.populations.pooled(shares), **known)
+        return ItemBank.from_parameters(
+            self.layout, self.posterior, self.populations.pooled(sizes / sizes.sum()), **known
+        )
 
     @property
     def _resting(self) -> ItemBank | None:
@@ -114,6 +116,7 @@ class IRTFit(Fit):
         return [
             self.setup.identification,
             summaries.population_note(self),
+            *[summaries.weighting_note(self)] * ("survey" in self.record.data),
             *summaries.covariate_notes(self),
             *summaries.item_notes(self),
         ]
@@ -206,6 +209,7 @@ def fit_irt(
     ----------
     data : Responses
         With a group, each group gets its own mean and SD; with covariates, theta is regressed on them.
+        With a survey, the posterior is weighted and has the spread of its design.
     model : str or mapping
         "rasch", "1pl", "2pl", "3pl", "pcm", "gpcm" or "graded", or one of them for each item. A
         right-or-wrong model gives items with more categories the matching partial-credit model.

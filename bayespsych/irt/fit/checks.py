@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayespsych.data.weighting import SUBSAMPLE, self_weighting
 from bayespsych.draws import SAMPLE_DIMS, thin
 from bayespsych.errors import ModelError
 from bayespsych.fits import sensitivity
 from bayespsych.fits.base import generator, model_again, people_of
 from bayespsych.irt.checks.replication import Respondents
+from bayespsych.irt.encoding import encode
 from bayespsych.irt.fit import prior_checks
 from bayespsych.irt.fit.groups import by_version, population_draws
 from bayespsych.methods import remembered
@@ -59,9 +61,10 @@ def _check(fit: "IRTFit", replicates: int, most_people: int, seed: int | None) -
     from bayespsych.irt.checks import results
     from bayespsych.irt.classical import item_fit
 
-    data = people_of(fit, "a check").select(items=fit.layout.items)
-    sample = Respondents.of(data, fit.codes, thin(population_draws(fit), replicates))
-    people = data.people[(fit.codes >= 0).any(axis=1)]
+    data = self_weighting(people_of(fit, "a check").select(items=fit.layout.items))
+    codes = encode(data, fit.layout) if fit.data.survey else fit.codes
+    sample = Respondents.of(data, codes, thin(population_draws(fit), replicates))
+    people = data.people[(codes >= 0).any(axis=1)]
     bank = fit.bank
     found = results.check(
         bank.thin(replicates),
@@ -77,7 +80,9 @@ def _check(fit: "IRTFit", replicates: int, most_people: int, seed: int | None) -
     q3 = item_fit.q3(data, bank).to_numpy()
     first, second = (found.items.index.get_indexer(found.pairs.index.get_level_values(k)) for k in (0, 1))
     s_x2 = pd.DataFrame(np.nan, found.items.index, ["statistic", "df", "p"])
-    complete, notes = int((fit.codes >= 0).all(axis=1).sum()), found.notes
+    complete, notes = int((codes >= 0).all(axis=1).sum()), found.notes
+    if fit.data.survey:
+        notes += (f"The checks are of {len(people):,} people, {SUBSAMPLE}",)
     if complete:
         s_x2 = item_fit.s_x2(data, bank, fixed_slopes=(bank.a == 1).all(SAMPLE_DIMS).to_numpy())
     if complete < len(people):

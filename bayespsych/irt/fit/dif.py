@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtri
 
+from bayespsych.data.weighting import SUBSAMPLE, self_weighting
 from bayespsych.draws import SAMPLE_DIMS, point, summarize, thin, with_intervals
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import people_of
@@ -113,6 +114,8 @@ def _notes(found: DIFModel) -> Iterator[str]:
         )
     elif "slope_drift" not in found.fit.posterior:
         yield "No slope drifts in this saved fit, so slope_ratio is 1 by assumption. fit.refit() frees them."
+    if found.fit.data.survey:
+        yield f"The model follows the survey's design. The classical tests are of some of the people, {SUBSAMPLE}"
     reasons = {"with no value": found.missing, f"in levels of fewer than {FEWEST}": found.withheld}
     if counts := [f"{n:,} {'person' if n == 1 else 'people'} {why}" for why, n in reasons.items() if n]:
         yield f"The comparison by {found.by} leaves out {' and '.join(counts)}."
@@ -130,9 +133,9 @@ def _table(fit: "IRTFit", prob: float) -> pd.DataFrame:
     first = ["label", "group", "against", "flagged", "kind", "shift", "shift_lower", "shift_upper"]
     table = table.filter(first).assign(**table)
 
-    data, known = people_of(fit, "Mantel-Haenszel"), fit.groups
-    data = data.select(items=list(fit.layout.items))
-    pairs = {pair for pair in zip(table["against"], table["group"], strict=True) if pair[0] in known}
+    data = self_weighting(people_of(fit, "Mantel-Haenszel").select(items=list(fit.layout.items)))
+    known = set(() if data.group is None else data.group.unique())
+    pairs = {pair for pair in zip(table["against"], table["group"], strict=True) if known.issuperset(pair)}
     if pairs:
         classical = pd.concat({p: mantel_haenszel(data, *p).join(logistic_dif(data, *p)) for p in pairs})
         rows = pd.MultiIndex.from_arrays([table["against"], table["group"], table.index])
@@ -191,7 +194,7 @@ def precision(fit: "IRTFit") -> np.ndarray:
     for own, seen, bank in zip(information, fit.versions.seen, point_banks(fit), strict=True):
         theta = bank.grid(reach=5.0)
         own[seen] = bank.information(theta).to_numpy() @ bank.population.weights(theta)
-    return fit.versions.precision(information)
+    return fit.versions.precision(information / design_effect(fit))
 
 
 @remembered
@@ -201,7 +204,12 @@ def slope_precision(fit: "IRTFit") -> np.ndarray:
     for k, people in enumerate(fit.setup.counts.groups, versions.banked):
         seen = versions.seen[k]
         information[k, seen] = slope_information(point_banks(fit)[k], versions.counts[k, seen] / people)
-    return versions.precision(information)
+    return versions.precision(information / design_effect(fit))
+
+
+def design_effect(fit: "IRTFit") -> float:
+    """How many of a survey's responses say as much of an item as one independent response does."""
+    return fit.record.sampler.design_effect or 1.0
 
 
 def differences(fit: "IRTFit", name: str = "drift") -> xr.DataArray:

@@ -9,6 +9,7 @@ import xarray as xr
 
 from bayespsych.data.grouping import group_positions
 from bayespsych.data.patterns import distinct
+from bayespsych.data.weighting import within_groups
 from bayespsych.draws import SAMPLE_DIMS, thin
 from bayespsych.fits.base import crosscheck_table, people_of
 from bayespsych.irt import posteriors
@@ -29,8 +30,8 @@ def crosscheck(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
     """Marginal maximum likelihood beside the posterior: ``classical, posterior, lower, upper, agrees``.
 
     Where an ML estimate is not finite, ``classical`` and ``agrees`` are missing, and ``attrs["notes"]``
-    says why. ML is given the groups, but not covariates or clusters. A learned shape is held at its estimate,
-    and ``normal_theory`` then has the estimates for a normal population.
+    says why. ML is given the groups and a survey's weights, but not covariates or clusters. A learned shape is
+    held at its estimate, and ``normal_theory`` then has the estimates for a normal population.
     """
     summary, found = fit.summary(prob), _marginal_ml(fit)
     estimated = summary.index[summary["sd"] > 1e-12]
@@ -51,9 +52,8 @@ def _marginal_ml(fit: "IRTFit", normal: bool = False) -> "MarginalML":
     group = pd.Categorical.from_codes(
         group_positions(people_of(fit, "the cross-check"), fit.groups), fit.groups
     )
-    return maximise(
-        fit.codes, group, fit.setup.choice, fit.setup.reference, None if normal else fit.populations.point()
-    )
+    shapes = None if normal else fit.populations.point()
+    return maximise(fit.codes, group, fit.setup.choice, fit.setup.reference, shapes, within_groups(fit.data))
 
 
 def maximum_likelihood(fit: "IRTFit") -> tuple[float, int]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayespsych.data.weighting import self_weighting
 from bayespsych.engine.specification import specification_of
 from bayespsych.errors import ModelError
 from bayespsych.irt.bank import ItemBank
@@ -89,7 +90,7 @@ def prior_predictive(
     if draws < 20:
         raise ModelError(f"An interval needs at least 20 simulated tests; draws= is {draws!r}.")
     specification = specification_of(model, "irt")
-    data, layout = specification.data, specification.setup.choice.layout
+    data, layout = self_weighting(specification.data), specification.setup.choice.layout
     rng = np.random.default_rng(seed)
     drawn = prior_draws(
         model,

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayespsych.data.grouping import group_positions
+from bayespsych.bootstrap import indicators
+from bayespsych.data.grouping import answered, group_positions
 from bayespsych.data.table import matching
+from bayespsych.data.weighting import population_weights
 from bayespsych.draws import summarize, thin
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.files import PathLike
@@ -24,6 +26,7 @@ from bayespsych.irt.reporting import classification as decisions
 from bayespsych.irt.reporting import conversion
 from bayespsych.irt.reporting.rule import Scale
 from bayespsych.methods import Plot, remembered
+from bayespsych.scale.bending import mean_and_variance
 
 if TYPE_CHECKING:
     from bayespsych.data import Responses
@@ -114,7 +117,7 @@ class ReportingScale:
         return sem.rename(theta="cut").assign_coords(cut=list(self.rule.cuts))
 
     def reported_levels(self, group: str | None = None) -> pd.DataFrame:
-        """How many of the sample, or of one group, are reported in each level.
+        """How many of the sample, or of one group, are reported in each level. A survey's percents are weighted.
 
         Returns
         -------
@@ -123,10 +126,11 @@ class ReportingScale:
             ``blank`` items, and on every row the people with ``no_level``.
         """
         chosen = self._chosen(group)
-        table = self.scores()
+        table = self.scores().assign(weight=self._weights)
         table = table if group is None else table[np.array(self.fit.groups)[self._group] == chosen[0]]
         found = table.groupby("level", observed=False)["blank"].agg(people="size", blank="mean")
-        found.insert(1, "percent", 100 * found["people"] / max(found["people"].sum(), 1))
+        weights = table.groupby("level", observed=False)["weight"].sum()
+        found.insert(1, "percent", 100 * weights / (weights.sum() or 1))
         return found.fillna(0).assign(no_level=table["level"].isna().sum())
 
     def subgroups(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
@@ -143,19 +147,19 @@ class ReportingScale:
         DataFrame
             By ``variable`` and ``group``: the ``people``, and the ``mean`` and ``sd`` of their reported scores.
             With cuts, also those with ``no_level``, and as ``percent_<level>`` how the rest divide. EAPs are
-            shrunk, so take a gap from ``fit.gap``.
+            shrunk, so take a gap from ``fit.gap``. A survey's figures are weighted.
         """
-        scores, rows = self.scores(), {}
+        scores, rows = self.scores().assign(weight=self._weights), {}
         counted, linked = scores["scale_score"].notna().to_numpy(), self.fit.construct == "link"
         for key, members in subgroups_of(self.fit.data, by, counted, within_groups=linked).items():
             own = scores[members]
-            rows[key] = {
-                "people": len(own),
-                "mean": own["scale_score"].mean(),
-                "sd": own["scale_score"].std(),
-            }
+            mean, variance = own["scale_score"].mean(), own["scale_score"].var()
+            if self.fit.data.survey and (some := own.dropna(subset="scale_score"))["weight"].any():
+                mean, variance = mean_and_variance(some["scale_score"].to_numpy(), some["weight"].to_numpy())
+            rows[key] = {"people": len(own), "mean": mean, "sd": variance**0.5}
             if self.rule.cuts:
-                shares = 100 * own["level"].value_counts(normalize=True, sort=False).fillna(0)
+                shares = own.groupby("level", observed=False)["weight"].sum()
+                shares = 100 * shares / (shares.sum() or 1)
                 rows[key] |= {"no_level": own["level"].isna().sum(), **shares.add_prefix("percent_")}
         return pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=["variable", "group"]))
 
@@ -163,7 +167,8 @@ class ReportingScale:
         """Draws of the percent of the sample, or of one group, whose true scores are in each ``level``.
 
         They are counted from plausible values. Counting reported scores instead would miss the tails. People
-        with too few answers for a level are left out, and ``attrs["no_level"]`` counts them.
+        with too few answers for a level are left out, and ``attrs["no_level"]`` counts them. Under a survey
+        they are the population's percents, with the sampling error of its design.
         """
         chosen = self._chosen(group)
         counts = self._level_counts.sel(group=chosen).sum("group")
@@ -279,6 +284,10 @@ class ReportingScale:
         return group_positions(self.fit.data, self.fit.groups)
 
     @cached_property
+    def _weights(self) -> np.ndarray:
+        return population_weights(self.fit.data)
+
+    @cached_property
     def _answered(self) -> np.ndarray:
         """Who answered which scored item."""
         return scored_codes(self.fit) >= 0
@@ -308,8 +317,17 @@ class ReportingScale:
         values = self.fit.plausible_values(n=min(n, self.fit.posterior["group_mean"][..., 0].size)).to_numpy()
         some = self._placed
         size, group = len(self.rule.levels), self._group[some]
-        cells = (group * size + np.searchsorted(self.rule.theta_cuts, theta) for theta in values[some].T)
-        counts = np.array([np.bincount(cell, minlength=len(self.fit.groups) * size) for cell in cells])
+        width, weights = len(self.fit.groups) * size, self._weights[some]
+
+        def cell(theta: np.ndarray) -> np.ndarray:
+            return group * size + np.searchsorted(self.rule.theta_cuts, theta)
+
+        counts = np.array([np.bincount(cell(theta), weights, width) for theta in values[some].T])
+        if data.survey:
+            survey = data.survey.scaled(answered(data)).select(some)
+            error = survey.replicated([survey.totals(indicators(cell(values[some, 0]), width))])
+            moves = error.draws(len(counts), int(generator(self.fit).integers(2**31))) - error.estimate
+            counts = (counts + moves).clip(0)
         coords = {
             "chain": [0],
             "draw": range(len(counts)),
@@ -326,7 +344,7 @@ class ReportingScale:
         group = np.where(self._placed, self._group, -1)
         bank, rng, tables = conversion.scoring_bank(self.bank, self.rule).thin(DRAWS), generator(self.fit), []
         for k in range(len(self.fit.groups)):
-            share = (group == k).sum() / (group >= 0).sum()
+            share = self._weights[group == k].sum() / self._weights[group >= 0].sum()
             found = decisions.level_tables(
                 bank, self.rule, population.isel(group=k), self._answered[group == k], rng, share
             )

@@ -111,7 +111,7 @@ def plausible_values(
     Each set comes from another draw of the items and the population. Analyse the sets one by one and
     combine the results with `bayespsych.pool`; never average them by person. They are valid for
     the variables in the population model, which ``attrs["conditioned_on"]`` lists, and shrink the effect
-    of any other.
+    of any other. Under a survey, analyse them by ``bp.read_scores(table, "pv*", survey=fit.data.survey)``.
 
     Parameters
     ----------
@@ -162,6 +162,7 @@ def plausible_values(
     roles = [fit.data.group, fit.data.cluster, *(column for _, column in fit.data.covariates.items())]
     variables = [str(column.name) for column in roles if column is not None]
     table.attrs = {"method": "plausible values", "conditioned_on": variables}
+    table.attrs |= {"survey": True} if people.survey else {}
     return table
 
 

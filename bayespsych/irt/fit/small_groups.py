@@ -1,6 +1,7 @@
 """Withholding small groups from a calibration, whose population model has them."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,6 +48,7 @@ def without_populations[F: IRTFit](fit: F) -> F:
         )
         data = replace(data, covariates=data.covariates[list(dict(coding.terms))])
     counts = Counts(int(sizes[kept].sum()), tuple(sizes[kept].tolist()), tuple(responses.tolist()))
+    counts = replace(counts, weights=tuple(compress(fit.setup.counts.weights, kept)))
     setup = replace(fit.setup, covariates=coding if coding and coding.terms else None, counts=counts)
     options = replace(fit.options, groups=fit.options.groups and tuple(groups[kept]))
     shown = replace(fit, idata=with_posterior(fit.idata, posterior), data=data, options=options, setup=setup)

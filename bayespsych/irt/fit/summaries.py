@@ -44,6 +44,13 @@ def population_note(fit: "IRTFit") -> str:
     )
 
 
+def weighting_note(fit: "IRTFit") -> str:
+    """Whom the population figures describe."""
+    if survey := fit.record.data.get("survey"):
+        return f"The figures follow the survey's design: {survey}."
+    return "No sampling weights were used, so these figures describe the sample."
+
+
 def covariate_notes(fit: "IRTFit") -> list[str]:
     """Who lacks a covariate, and how the coefficients were pooled and shrunk."""
     coding, posterior, found = fit.setup.covariates, fit.posterior, []

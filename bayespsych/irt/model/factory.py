@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayespsych.data import Responses
+from bayespsych.data import Responses, require_responses
 from bayespsych.data.grouping import group_positions
+from bayespsych.data.responses import require_no_survey
+from bayespsych.data.weighting import population_weights
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
 from bayespsych.engine.specification import Specification
@@ -24,6 +26,7 @@ from bayespsych.irt.model.joint import joint_likelihood, person_thetas
 from bayespsych.irt.model.marginal import marginal_likelihood, sampler_hints
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.model.shape import learned_shape, shape_evidence, without_shape
+from bayespsych.irt.model.survey import follow_survey, likelihood_weights
 from bayespsych.irt.options import POPULATIONS, Counts, IRTOptions, IRTSetup
 from bayespsych.irt.shape import ENOUGH, TERMS
 from bayespsych.irt.versions import Versions
@@ -111,6 +114,9 @@ def calibration(
             f"drift is True or False, not {options.drift!r}. Its size is the prior of 'drift_scale'."
         )
     require_known(options.population, POPULATIONS, "population")
+    require_responses(data)
+    if not options.marginal:
+        require_no_survey(data, "marginal=False", "Leave it out.")
     choice, held = _chosen_items(data, options, held)
     build = partial(_built, construct, data, choice, held)
     if options.population == "normal":
@@ -128,7 +134,7 @@ def calibration(
         if found and found.others and options.marginal:
             start = {**model.specification.start, **found.others}
             replace(model.specification, start=start, sampler=ON_A_RIDGE).store(model)
-    elif options.marginal and pm.Model.get_context(error_if_none=False) is None:
+    elif options.marginal and not data.survey and pm.Model.get_context(error_if_none=False) is None:
         model = trial
         hints = {**model.specification.sampler, "frame": found.frame if found else None}
         model.specification = replace(model.specification, sampler=hints)
@@ -193,13 +199,19 @@ def _built(
             source = np.append(source, versions.drifting[1])
         built.add_coord("person", data.people.tolist())
         if options.marginal:
+            weights = likelihood_weights(data, for_evidence=apart)
             equal = all(choice.shares_slope) and np.ptp(items.rough["a"]) == 0
-            marginal_likelihood(items, codes, people, source=source, equal_slopes=equal)
+            marginal_likelihood(items, codes, people, source=source, equal_slopes=equal, weights=weights)
         else:
             joint_likelihood(items, codes, person_thetas(people), source)
 
     sizes = np.bincount(group[given.any(axis=1)], minlength=len(groups)).tolist()
     counts = Counts(sum(sizes), tuple(sizes), tuple(given.sum(axis=0).tolist()))
+    concerns = data.concerns() + ([] if apart else follow_survey(built, data, people.composition))
+    if data.survey:
+        counts = replace(
+            counts, weights=tuple(np.bincount(group, population_weights(data) * given.any(axis=1)).tolist())
+        )
     setup = IRTSetup(choice, people.reference, people.identification, people.covariates, versions, counts)
     # With a theta for each person the mode has huge slopes and tiny thetas, and is no place to start.
     hints = sampler_hints(items.layout, codes) if options.marginal else {"whiten": False}
@@ -210,9 +222,7 @@ def _built(
         else model.lower()
     )
     options = replace(options, model=model, reference=None if options.reference is None else people.reference)
-    specification = Specification(
-        construct, data, options, setup, priors.table(), start, hints, data.concerns()
-    )
+    specification = Specification(construct, data, options, setup, priors.table(), start, hints, concerns)
     return specification.attach(built), people.widening.group if people.widening else np.arange(len(groups))
 
 

@@ -74,6 +74,8 @@ class PopulationTensors:
     reference, identification, covariates
         As in `IRTSetup`.
     widening : Widening, optional
+    composition : optional
+        People's centred covariates, and the root of the variance of their means.
     shape : tensor (group, cosine), optional
         That of each group's residual.
     rough : mapping
@@ -89,6 +91,7 @@ class PopulationTensors:
     identification: str
     covariates: Regressors | None
     widening: Widening | None = None
+    composition: tuple[np.ndarray, np.ndarray] | None = None
     shape: TensorVariable | None = None
     rough: Mapping[str, np.ndarray] = field(default_factory=dict)
 
@@ -170,7 +173,8 @@ def population_tensors(
         known, position = coding.uncentred(data)[counted], groups.index(reference)
         beta, sd, total = regression(priors, start, coding, known, *people, sd, position)
         pm.Deterministic("group_sd", total, dims="group")
-        mean = mean + composition(priors, start, beta, x[counted], group[counted], sampled[counted])
+        offset, root = composition(priors, start, beta, x[counted], group[counted], sampled[counted])
+        mean = mean + offset
     coefficients, columns, weights = [mean], [group[first]], [np.ones(len(first))]
     if coding:
         coefficients.append(beta.ravel())
@@ -190,7 +194,16 @@ def population_tensors(
     sd = pm.Deterministic("residual_sd", sd, dims="group")
     design, joined = Design(np.column_stack(columns), np.column_stack(weights)), pt.concatenate(coefficients)
     return PopulationTensors(
-        joined, design, sd, cell.ravel(), group[first], reference, identification, coding, added
+        joined,
+        design,
+        sd,
+        cell.ravel(),
+        group[first],
+        reference,
+        identification,
+        coding,
+        added,
+        (x, root) if coding else None,
     )
 
 

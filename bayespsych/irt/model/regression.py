@@ -78,8 +78,11 @@ def composition(
     x: np.ndarray,
     group: np.ndarray,
     unit: np.ndarray,
-) -> TensorVariable:
-    """How far the covariates of the sample put it from its population, which ``group_mean`` describes."""
+) -> tuple[TensorVariable, np.ndarray]:
+    """How far the covariates of the sample put it from its population, which ``group_mean`` describes.
+
+    With it comes the root of the variance of their means.
+    """
     from scipy.sparse import csr_array
 
     # Groups that share their clusters share this error too, and it largely cancels from their gap.
@@ -94,7 +97,7 @@ def composition(
     error = pm.Normal("covariate_error", dims=("group", "covariate"))
     start["covariate_error"] = np.zeros((len(sizes), terms))
     offset = ((constant(root) * error.ravel()).sum(axis=2) * beta).sum(axis=1)
-    return pm.Deterministic("covariate_offset", offset, dims="group")
+    return pm.Deterministic("covariate_offset", offset, dims="group"), root.reshape(len(variances), -1)
 
 
 def _average(priors: Priors, start: dict[str, Any], precision: np.ndarray) -> TensorVariable:

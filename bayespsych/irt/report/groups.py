@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayespsych.draws import summarize, with_intervals
-from bayespsych.irt.fit.summaries import covariate_notes, own_coefficients, population_note
+from bayespsych.irt.fit.summaries import covariate_notes, own_coefficients, population_note, weighting_note
 from bayespsych.report.content import (
     MINOR,
     Content,
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
 
 MOST_NAMED = 4
-UNWEIGHTED = "No sampling weights were used, so these figures describe the sample."
 
 
 def distribution(fit: "IRTFit") -> str:
@@ -51,7 +50,9 @@ def populations(fit: "IRTFit") -> Content:
     table = pd.DataFrame({"people": list(fit.setup.counts.groups)}, groups)
     named = {"mean": "group_mean", "SD": "group_sd", "skewness": "skewness", "ICC": "icc"}
     table = table.join(with_intervals({name: posterior[v] for name, v in named.items() if v in posterior}))
-    blocks: list[Element] = [Table("Populations", table, f"{fit.setup.identification} {UNWEIGHTED}", 3)]
+    blocks: list[Element] = [
+        Table("Populations", table, f"{fit.setup.identification} {weighting_note(fit)}", 3)
+    ]
     findings: list[str] = []
     method = f"Theta had {distribution(fit)}" + " in each group, with its own mean and SD" * (len(groups) > 1)
     if "shape" in posterior:
@@ -101,7 +102,7 @@ def populations(fit: "IRTFit") -> Content:
         findings=findings,
         sections=[Section("The population model", blocks, "relations")],
         methods=[
-            f"{method}. Population figures come from this model, not from people's scores. {UNWEIGHTED}"
+            f"{method}. Population figures come from this model, not from people's scores. {weighting_note(fit)}"
         ],
     )
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bayespsych.draws import summarize, with_intervals
 from bayespsych.irt.fit.reporting_scale import ReportingScale
+from bayespsych.irt.fit.summaries import weighting_note
 from bayespsych.report.content import (
     LEADING,
     Content,
@@ -69,7 +70,7 @@ def content(scale: ReportingScale) -> Content:
             stacked(shares, "level"),
             "Percents are of the people who have a level; no level counts those of the group who answered too "
             "few items. Error and shrinkage move reported scores across cuts, so the true percent is counted "
-            "from plausible values. No sampling weights are used: it describes the sample.",
+            f"from plausible values. {weighting_note(scale.fit)}",
             1,
         ),
         Figure("Percent in each level, by true score", scale.plot_levels),
@@ -100,6 +101,7 @@ def _reported(scale: ReportingScale) -> str:
     for group in groups:
         table = scale.reported_levels(group)
         whom = count(table["people"].sum(), "person", "people") + f" in {group}" * apart
+        whom = f"the population behind {whom}" if scale.fit.data.survey else whom
         shares = series((f"{share:.1f}% as {level}" for level, share in table["percent"].items()), len(table))
         sentences.append(f"Of {whom}, {shares.replace('% as', '% are reported as', 1)}.")
         if without := table["no_level"].iloc[0]:

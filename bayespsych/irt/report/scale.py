@@ -8,6 +8,7 @@ import pandas as pd
 from bayespsych.draws import point, summarize, with_intervals
 from bayespsych.fits.small_groups import FEWEST
 from bayespsych.irt.fit.reporting_scale import ReportingScale
+from bayespsych.irt.fit.summaries import weighting_note
 from bayespsych.irt.report import levels
 from bayespsych.irt.report.groups import differences
 from bayespsych.report.content import Content, Element, Figure, Section, Table, clear, number, series
@@ -59,8 +60,7 @@ def population_content(fit: Any) -> Content:
         ],
         methods=[
             "Gaps were computed from each posterior draw of the groups' distributions of theta, and "
-            "again after exponential transformations of theta. No sampling weights were used, so they "
-            "describe the sample."
+            f"again after exponential transformations of theta. {weighting_note(fit)}"
         ],
     )
 
@@ -115,7 +115,7 @@ def _subgroups(scale: ReportingScale) -> Content:
     # A level's name is the user's, and stays as it is.
     table = table.rename(columns={f"percent_{level}": f"% {level}" for level in scale.rule.levels})
     note = (
-        f"Reported scores, without sampling weights. Subgroups of fewer than {FEWEST} people have no row of their own. "
+        f"{weighting_note(scale.fit)} Subgroups of fewer than {FEWEST} people have no row of their own. "
         "Measurement error and shrinkage distort differences of reported scores, so take a gap or a trend "
         "from the population model."
     )

@@ -10,10 +10,18 @@ import xarray as xr
 from scipy.special import ndtri
 
 from bayespsych.data.grouping import answered, cluster_units, group_positions
+from bayespsych.data.weighting import within_groups
 from bayespsych.draws import point, summarize, tails
 from bayespsych.errors import ModelError, listing, require_known
 from bayespsych.fits.base import people_of
-from bayespsych.irt.fit.dif import drift_table, point_banks, precision, shift_table, slope_precision
+from bayespsych.irt.fit.dif import (
+    design_effect,
+    drift_table,
+    point_banks,
+    precision,
+    shift_table,
+    slope_precision,
+)
 from bayespsych.irt.fit.groups import population_draws, shifts
 from bayespsych.irt.fit.scores import priors_in_chunks
 from bayespsych.irt.population import PersonPriors
@@ -36,7 +44,7 @@ def error_budget(fit: "LinkFit", group: str | None = None) -> pd.DataFrame:
 
     ``students`` is the sampling of people, and ``schools`` that of clusters. ``calibration`` is the cost
     of estimating items and abilities from a finite set of responses. ``anchors`` is linking error: what
-    knowing each anchor's drift in difficulty and slope would remove.
+    knowing each anchor's drift in difficulty and slope would remove. Under a survey, ``sampling`` is all but that.
 
     Parameters
     ----------
@@ -71,6 +79,8 @@ def error_budget(fit: "LinkFit", group: str | None = None) -> pd.DataFrame:
             spread = draws.var(("chain", "draw")).to_numpy().clip(min=1e-12)
             ways = weights, weights / spread, np.sign(weights)
             drift += [draws @ xr.DataArray(w, dims="version") for w in ways]
+    if "survey" in fit.record.data:
+        return budget.design_budget(trends.sel(group=group, drop=True), drift)
     return budget.error_budget(
         trends.sel(group=group, drop=True),
         fit.posterior,
@@ -135,7 +145,7 @@ def cautions(fit: "LinkFit") -> list[str]:
         found.append("The anchors are taken as exact, so the intervals leave out linking error.")
     if fit.options.bank and fit.options.bank.error is None:
         found.append("The bank has no draws, so the trend leaves out the error of the bank's own sample.")
-    if "icc" not in fit.posterior:
+    if "icc" not in fit.posterior and "survey" not in fit.record.data:
         found.append("People are taken as independent. If they were sampled in schools, give cluster=.")
     return found
 
@@ -190,12 +200,14 @@ def _evidence(fit: "LinkFit") -> influence.Evidence:
         place += steeper[..., None] * np.column_stack([typical["pivot"], -np.ones(len(scale))])
         scale[~np.array(fit.setup.choice.shares_slope), 1] = float(typical["slope_drift_scale"])
     known = precision(fit)[..., None, None] * np.eye(moves)
+    survey = within_groups(data)
+    weights = survey.weight.to_numpy() / design_effect(fit) if survey else np.ones(len(group))
 
-    def people(k: int) -> Iterator[tuple[np.ndarray, PersonPriors]]:
+    def people(k: int) -> Iterator[tuple[np.ndarray, PersonPriors, np.ndarray]]:
         members = np.flatnonzero(group == k)
         for rows in np.array_split(members, 1 + len(members) // 20_000):
             for who, priors in priors_in_chunks(fit, data.select(people=rows), point(population_draws(fit))):
-                yield fit.codes[rows[who]][:, versions.seen[k]], priors
+                yield fit.codes[rows[who]][:, versions.seen[k]], priors, weights[rows[who]]
 
     for k in range(versions.banked, len(place)):
         step, known[k, versions.seen[k]] = influence.displacement(banks[k], people(k), moves)
