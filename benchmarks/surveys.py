@@ -85,8 +85,30 @@ def table_of_means(schools: int = 250) -> list[dict[str, Any]]:
     return rows
 
 
+def weighted_fit(people: int, items: int) -> dict[str, Any]:
+    """A default 2PL of two groups, from the table on. Each is the quicker of two runs, after one that warms up."""
+    table = bp.simulate.survey(people // 25, 25, items=items, replicates=True, seed=1)
+
+    def seconds(survey: Any, seed: int) -> float:
+        start = time.process_time()
+        data = bp.read_responses(table, items="q*", group="female", survey=survey)
+        bp.fit_irt(data, "2pl", seed=seed, progress=False, cores=1)
+        return time.process_time() - start
+
+    seconds(False, 0)
+    weighted, plain = (min(seconds(survey, seed) for seed in (1, 2)) for survey in (FAY, False))
+    return {
+        "target": "Surveys",
+        "work": f"2PL, {people:,} x {items}: time with 80 replicates over that unweighted",
+        "measured": weighted / plain,
+        "goal": "at most 2",
+        "met": weighted <= 2 * plain,
+        "detail": f"{weighted:.3g} against {plain:.3g} CPU seconds",
+    }
+
+
 def run() -> list[dict[str, Any]]:
-    return table_of_means()
+    return [*table_of_means(), weighted_fit(5_000, 30), weighted_fit(50_000, 40)]
 
 
 if __name__ == "__main__":

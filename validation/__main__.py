@@ -27,6 +27,7 @@ NAMES = (
     "trend_clusters",
     "equating",
     "agreement",
+    "surveys",
 )
 RESULTS = ROOT / "output" / "validation"
 
