@@ -112,7 +112,7 @@ def require_labels(name: str, column: pd.Series, rows: pd.Index, *, trustable: b
     if labels.dtype != "str" or labels.str.isdecimal().all():
         return
     plain = labels if labels.str.isascii().all() else labels.str.normalize("NFKC")
-    plain = plain.str.lower().str.replace(r"(\d) +(\d)", r"\1_\2", regex=True)
+    plain = plain.str.lower().str.replace("’", "'").str.replace(r"(\d) +(\d)", r"\1_\2", regex=True)
     plain = plain.str.replace("[\\s\u200b\ufeff]|\\.$", "", regex=True)
     if (errors := labels.str.fullmatch("#[A-Z/0]+[!?]") & ~labels.isin(cells.NO_VALUE)).any():
         doubted, problem = np.flatnonzero(errors)[:1], "a spreadsheet's error"

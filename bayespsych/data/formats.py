@@ -1,5 +1,6 @@
 """DataFrames, Arrow tables, and the files of Parquet, SPSS, Stata and SAS."""
 
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,10 @@ from bayespsych.errors import DataError
 
 LABELLED = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta", ".sas7bdat": "sas7bdat"}
 PARQUET = (".parquet", ".pq")
+FEWER = "Name the columns that you need in columns=."
+
+# From a file's columns to those that are wanted.
+type Choose = Callable[[Collection[str]], list[str]] | None
 
 
 def read_frame(frame: pd.DataFrame, where: str = "the table") -> Sheet:
@@ -47,15 +52,16 @@ def read_arrow(source: Any, where: str = "the table") -> Sheet:
     return replace(read_frame(frame, where), rows=pd.RangeIndex(1, len(frame) + 1))
 
 
-def read_parquet(path: Path) -> Sheet:
+def read_parquet(path: Path, choose: Choose) -> Sheet:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
-        require_within("cells", file.metadata.num_rows * file.metadata.num_columns, repr(path.name))
-        return read_arrow(file.read(use_threads=False), repr(path.name))
+        names = (choose or list)(file.schema_arrow.names)
+        require_within("cells", file.metadata.num_rows * len(names), repr(path.name), FEWER)
+        return read_arrow(file.read(names if choose else None, use_threads=False), repr(path.name))
 
 
-def read_labelled(path: Path, encoding: str | None) -> Sheet:
+def read_labelled(path: Path, encoding: str | None, choose: Choose) -> Sheet:
     """Read SPSS, Stata or SAS. Their missing-value codes stay in the cells, so that one can be scored wrong."""
     import pyreadstat
 
@@ -65,8 +71,9 @@ def read_labelled(path: Path, encoding: str | None) -> Sheet:
     read = getattr(pyreadstat, f"read_{kind}")
     options = {} if kind == "por" else {"encoding": encoding, "user_missing": True}
     about = read(str(path), metadataonly=True, **options)[1]
-    require_within("cells", (about.number_rows or 0) * about.number_columns, repr(path.name))
-    frame, about = read(str(path), **options)
+    names = (choose or list)(about.column_names)
+    require_within("cells", (about.number_rows or 0) * len(names), repr(path.name), FEWER)
+    frame, about = read(str(path), usecols=names if choose else None, **options)
     sheet = read_frame(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), repr(path.name))
     columns = sheet.columns
     assert isinstance(columns, LazyColumns)

@@ -20,7 +20,7 @@ from bayespsych.data.survey_columns import read_weights
 from bayespsych.data.table import Source, matching, open_table, several, trusted_among
 from bayespsych.errors import DataError, listing
 
-LAYOUT = ("sheet", "header", "sep", "decimal", "encoding")
+LAYOUT = ("sheet", "header", "sep", "decimal", "encoding", "columns")
 
 
 def read_responses(
@@ -83,7 +83,7 @@ def read_responses(
     drop_ungrouped : bool
         Leave out, and count, people who have no group or cluster, instead of refusing them.
     **layout
-        ``sheet``, ``header``, ``sep``, ``decimal`` and ``encoding``; see `open_table`.
+        ``sheet``, ``header``, ``sep``, ``decimal``, ``encoding`` and ``columns``; see `open_table`.
 
     Examples
     --------

@@ -135,6 +135,12 @@ class Sheet:
         }
         return replace(self, **renamed)
 
+    def only(self, names: Collection[str]) -> Self:
+        """Some columns."""
+        held = getattr(self.columns, "held", self.columns)
+        kept = replace(self, columns=LazyColumns({name: held[name] for name in names}))
+        return kept if self.row_names in names else replace(kept, row_names=None)
+
     def noting(self, note: str) -> Self:
         return replace(self, notes=(*self.notes, note))
 

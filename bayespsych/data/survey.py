@@ -1,19 +1,16 @@
 """Which columns say how a sample was drawn."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
 
 from bayespsych.data.sheet import Sheet
-from bayespsych.data.table import matching, several
+from bayespsych.data.table import PLAIN_WEIGHTS, matching, several
 from bayespsych.errors import DataError, listing, require_known
 
 LONELY = ("refuse", "merge", "certain")
 COUNTRIES = ("CNT", "IDCNTRY")
-# Those of PISA, the IEA's studies, PIAAC and NAEP. A column named "weight" may hold kilograms.
-PLAIN_WEIGHTS = re.compile(r"(?i)W_FSTUWT|(TOT|HOU|SEN)WGT[A-Z]?|SENWT|SPFWT0|ORIGWT")
 
 
 @dataclass(frozen=True)
@@ -125,8 +122,6 @@ class Survey:
         if not (wanted := several(self.replicates)):
             return []
         weight = table.spelling(self.weight)
-        # Stata's files have PISA's names in lower case.
-        wanted = [str(name).lower() for name in wanted] if self.weight != weight == weight.lower() else wanted
         return [name for name in matching(wanted, table.columns, "column in replicates=") if name != weight]
 
     def columns_in(self, table: Sheet) -> list[str]:

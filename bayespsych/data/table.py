@@ -1,9 +1,11 @@
 """The one way in for files and DataFrames."""
 
 import os
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,6 +18,9 @@ from bayespsych.data.sheet import Sheet, spelled_as
 from bayespsych.data.workbooks import WORKBOOKS, read_workbook
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.files import PathLike
+
+# Those of PISA, the IEA's studies, PIAAC and NAEP. A column named "weight" may hold kilograms.
+PLAIN_WEIGHTS = re.compile(r"(?i)W_FSTUWT|(TOT|HOU|SEN)WGT[A-Z]?|SENWT|SPFWT0|ORIGWT")
 
 
 class ArrowTable(Protocol):
@@ -33,6 +38,7 @@ def open_table(
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    columns: Any = None,
 ) -> Sheet:
     """Read a file or DataFrame without yet deciding which columns are numbers.
 
@@ -47,6 +53,8 @@ def open_table(
         The row of column names, from 1, or 0 for none. By default titles above it are skipped.
     sep, decimal, encoding : str, optional
         For files in which they cannot be told from the content.
+    columns : names or patterns, optional
+        Keep only these, and any plain survey weights. No others are read from an SPSS, Stata, SAS or Parquet file.
 
     Examples
     --------
@@ -58,17 +66,25 @@ def open_table(
         return source
     if decimal not in (None, ".", ","):
         raise DataError(f"decimal= is '.' or ',', not {decimal!r}.")
+    choose = partial(_chosen, columns) if several(columns) else None
     if isinstance(source, pd.DataFrame):
         table = formats.read_frame(source)
     elif isinstance(source, str | os.PathLike):
-        table = _read_file(Path(source).expanduser(), sheet, header, sep, encoding).without_blank_rows()
+        table = _read_file(
+            Path(source).expanduser(), sheet, header, sep, encoding, choose
+        ).without_blank_rows()
     elif is_table(source):
         table = formats.read_arrow(source)
     else:
         raise DataError(f"Give a file's path or a DataFrame, not a {type(source).__name__}.")
     if not table.columns or not len(table.rows):
         raise DataError(f"There are no rows of data in {table.name}.")
-    return replace(table, decimal=decimal)
+    return replace(table.only(choose(table.columns)) if choose else table, decimal=decimal)
+
+
+def _chosen(wanted: Any, names: Collection[str]) -> list[str]:
+    kept = set(matching(wanted, names, "column in columns="))
+    return [name for name in names if name in kept or PLAIN_WEIGHTS.fullmatch(name)]
 
 
 def is_table(source: Any) -> bool:
@@ -79,7 +95,12 @@ def is_table(source: Any) -> bool:
 
 
 def _read_file(
-    path: Path, sheet: str | None, header: int | None, sep: str | None, encoding: str | None
+    path: Path,
+    sheet: str | None,
+    header: int | None,
+    sep: str | None,
+    encoding: str | None,
+    choose: formats.Choose,
 ) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in (".rds", ".rdata", ".zip", ".nc"):
@@ -87,13 +108,15 @@ def _read_file(
     try:
         if not path.is_file():
             raise DataError(f"There is no file {str(path)!r}.")
-        require_within("bytes in a file", path.stat().st_size, repr(path.name))
+        by_column = suffix in (*formats.LABELLED, *formats.PARQUET)
+        if not (by_column and choose):
+            require_within("bytes in a file", path.stat().st_size, repr(path.name), formats.FEWER * by_column)
         if suffix in WORKBOOKS:
             return read_workbook(path, sheet, header)
         if suffix in formats.LABELLED:
-            return formats.read_labelled(path, encoding)
+            return formats.read_labelled(path, encoding, choose)
         if suffix in formats.PARQUET:
-            return formats.read_parquet(path)
+            return formats.read_parquet(path, choose)
         return read_delimited(path, sep, encoding, header)
     except (DataError, MemoryError):
         raise
@@ -165,6 +188,7 @@ def matching(wanted: Any, names: Collection[str], what: str) -> list[str]:
             chosen = ordered[ordered.index(first) : ordered.index(last) + 1]
         else:
             chosen = [name for name in ordered if fnmatchcase(name, entry)]
+            chosen = chosen or [name for name in ordered if fnmatchcase(name.casefold(), entry.casefold())]
         if not chosen:
             if set(entry) & set("*?["):
                 raise DataError(f"No {what} matches {entry!r}. Choose from {listing(ordered, most=40)}.")

@@ -130,7 +130,7 @@ def _require_comparable(fits: Mapping[Any, Any]) -> None:
     if others := [name for name, fit in fits.items() if not getattr(fit, "comparer", None)]:
         raise ModelError(f"compare takes IRT fits or CTT fits, which {listing(others)} is not.")
     for fit in fits.values():
-        require_no_survey(fit.data, "compare", "Compare the models on the sample.")
+        require_no_survey(fit.data, "compare")
     (first_name, first), *rest = fits.items()
     for name, fit in rest:
         pair = f"{first_name!r} and {name!r}"

@@ -22,6 +22,7 @@ class FileLayout:
     sep: str | None = option(None, "the separator, such as ';' or tab", "CHARACTER")
     decimal: str | None = option(None, "the decimal mark: . or ,", "MARK")
     encoding: str | None = option(None, "such as cp1251 or shift_jis", "NAME")
+    columns: Names | None = option(None, "read only these, as from a very large file", "COLUMN")
 
     def open(self, source: Source) -> Sheet:
         """A file, with its cells as written."""

@@ -69,7 +69,7 @@ class SurveyProcedure(Procedure):
         scores, made = work.result
         shown = (
             made.tables.get("league", made.tables["means"])
-            .iloc[:, :5]
+            .iloc[:, : 4 + ("league" in made.tables)]
             .to_string(float_format="{:.2f}".format)
         )
         work.job.say("\n".join([repr(scores), shown, *made.content.findings]))

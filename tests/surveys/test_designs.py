@@ -6,6 +6,7 @@ import pyreadstat
 import pytest
 
 import bayespsych as bp
+from bayespsych.data import open_table
 
 TABLE = bp.simulate.survey(40, 10, countries=2, replicates=True, seed=1).rename(columns={"theta": "math"})
 ONE = TABLE[TABLE["country"] == "C01"]
@@ -136,6 +137,8 @@ def test_timss_names_and_value_labels(tmp_path):
         means, terms = scores.mean("sex"), scores.regress("sex")
     assert means.loc["Girl", "estimate"] == pytest.approx(mean(girls, girls["TOTWGT"]))
     np.testing.assert_allclose(pair(terms.loc[["sex=Boy"]]), pair(scores.difference("sex", 2, "girl")))
+    assert list(open_table(file, columns="jk*").columns) == ["TOTWGT", "JKZONE", "JKREP"]
+    assert read(file, "timss-half", columns=["jk*", "math"]).classical.sd().equals(scores.sd())
     with pytest.raises(bp.DataError, match="survey='timss'"):
         bp.scale.study_gap(file, "math", "female")
 
