@@ -131,7 +131,7 @@ def _moves(
     try:
         for shift in survey.shifts(MOST_REPLICATES):
             # The gradient is linear in the weights, so any step will do that keeps them positive.
-            step = 0.9 / max(abs(shift).max(), 1e-12)
+            step = 0.9 / max(float(abs(shift).max()), 1e-12)
             target.likelihood.weigh(weights * (1 + step * shift))
             moves.append(move := (exact(origin)[1] - level) / step)
             for own, error in errors:
