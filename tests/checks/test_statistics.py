@@ -14,6 +14,7 @@ from bayespsych.irt.checks.person_fit import lz_star
 from bayespsych.irt.checks.replication import Respondents, replicates
 from bayespsych.irt.checks.residuals import Residuals
 from bayespsych.irt.checks.statistics import Statistics
+from bayespsych.irt.curves import draw_categories
 from bayespsych.irt.encoding import padded_points
 from bayespsych.irt.population import Population, normalised
 
@@ -95,3 +96,24 @@ def test_second_stage_items_fit_despite_routing_and_sorted_rows():
     items = Residuals(data.bank, sample).items(sample)[0].iloc[4:]
     assert items["p"].min() > 0.01 / 8
     assert items["rmsd"].max() < 0.02
+
+
+def test_infit_and_outfit_are_those_of_tam():
+    # TAM 4.3's tam.mml and msq.itemfit.
+    b = [-1.8682644, -0.7910061, -1.4609793, -0.5215059, -1.9929746]
+    bank = bp.ItemBank(a=[1] * 5, b=b, D=1)
+    population = Population.of(0, 1.022661**0.5).flat("group")
+    sample = Respondents(bank.encode(bp.datasets.load("lsat7")), np.zeros(1000, int), population)
+    found = Residuals(bank, sample).mean_squares(sample)
+    assert found["infit"] == pytest.approx([0.9897132, 1.0034372, 0.9646212, 1.0168208, 1.0241853], abs=1e-4)
+    assert found["outfit"] == pytest.approx([0.981107, 1.0038707, 0.9373576, 1.0228464, 1.0529635], abs=1e-4)
+
+
+def test_mean_squares_are_one_in_every_family_and_noise_raises_them():
+    rng = np.random.default_rng(1)
+    codes = draw_categories(MIXED.probabilities(rng.normal(size=20_000)).to_numpy(), rng)
+    codes[rng.random(codes.shape) < 0.2] = -1
+    for found in Residuals(MIXED, standard(codes)).mean_squares(standard(codes)).values():
+        assert found == pytest.approx(1, abs=0.06)
+    codes[::2, 3] = rng.integers(4, size=10_000)
+    assert Residuals(MIXED, standard(codes)).mean_squares(standard(codes))["infit"][3] > 1.2

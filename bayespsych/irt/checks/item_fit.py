@@ -32,6 +32,23 @@ def rest_predictions(
     return np.stack([rest_theta, mean, np.maximum(square - mean**2, 0.0)])
 
 
+def squared_residuals(
+    curves: np.ndarray, points: np.ndarray, codes: np.ndarray, posterior: np.ndarray
+) -> np.ndarray:
+    """Each response's squared residual, its variance, and their ratio, each averaged over the posterior of theta.
+
+    Infit is the sum of the first over that of the second, and outfit the mean of the third. Both are 1 under the
+    model, however short the test. The arguments and the shape are those of `rest_predictions`, with 0 for NaN.
+    """
+    squares = (points[:, :, None] - np.einsum("ik,ikq->iq", points, curves)[:, None]) ** 2
+    variance, found = (squares * curves).sum(axis=1), np.zeros((3, *codes.shape))
+    found[1] = posterior @ variance.T * (codes >= 0)
+    for category, square in enumerate(squares.swapaxes(0, 1)):
+        both = np.stack([square, square / np.maximum(variance, 1e-12)])
+        np.copyto(found[::2], posterior @ both.mT, where=codes == category)
+    return found
+
+
 def item_fit(
     score: np.ndarray, predictions: np.ndarray, step: float, span: float
 ) -> tuple[dict[str, float], pd.DataFrame]:

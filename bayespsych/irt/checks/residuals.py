@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayespsych.irt import likelihood
 from bayespsych.irt.bank import ItemBank
-from bayespsych.irt.checks.item_fit import item_fit, rest_predictions
+from bayespsych.irt.checks.item_fit import item_fit, rest_predictions, squared_residuals
 from bayespsych.irt.checks.person_fit import lz_star
 from bayespsych.irt.checks.replication import Respondents
 from bayespsych.irt.encoding import padded_points
@@ -71,6 +71,19 @@ class Residuals:
         sd = float(self.bank.sd)
         theta = float(self.bank.mean) + sd * np.linspace(-10, 10, 401)
         return 2 * sd * np.sqrt(self.bank.information(theta).max("theta").to_numpy())
+
+    def mean_squares(self, sample: Respondents) -> dict[str, np.ndarray]:
+        """Each item's infit and outfit."""
+        squares, variance, ratios = self._summed_squares(sample)
+        with np.errstate(invalid="ignore"):
+            return {"infit": squares / variance, "outfit": ratios / (sample.codes >= 0).sum(axis=0)}
+
+    def _summed_squares(self, sample: Respondents) -> np.ndarray:
+        curves, points = self.bank.probabilities(self.theta).to_numpy(), padded_points(self.bank.layout, 0.0)
+        chunks = self._posteriors(sample.codes, sample.group)
+        return np.sum(
+            [squared_residuals(curves, points, sample.codes[who], own).sum(1) for who, own in chunks], 0
+        )
 
     def _posteriors(self, codes: np.ndarray, group: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         log_prior = self.population.log_density(self.theta)

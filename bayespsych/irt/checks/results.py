@@ -30,8 +30,9 @@ class Checks:
     items : DataFrame
         By item: the size of misfit ``rmsd``, as a share of the item's range; its tests ``chi2``, ``df`` and
         ``tilt`` (a z, positive if the item is steeper than fitted), joined in ``p`` and ``p_adjusted``;
-        ``slope``; ``item_rest`` with its predicted value and interval; ``flagged``; and the classical
-        ``s_x2``, ``s_x2_df`` and ``s_x2_p``. ``lowest`` and ``highest`` are its possible scores.
+        the mean squares ``infit`` and ``outfit``, which flag nothing; ``slope``; ``item_rest`` with its
+        predicted value and interval; ``flagged``; and the classical ``s_x2``, ``s_x2_df`` and ``s_x2_p``.
+        ``lowest`` and ``highest`` are its possible scores.
     bins : DataFrame
         By item and bin of people: ``theta`` from their other responses, and the ``observed`` and
         ``predicted`` mean score with its ``se``.
@@ -110,6 +111,7 @@ def check(
         columns={"item_rest_observed": "item_rest"}
     )
     items = items.assign(p_adjusted=flags.adjusted(items["p"]), slope=residuals.slopes()).join(item_rest)
+    items = items.assign(**residuals.mean_squares(sample))
     slopes, misfits = list(flags.slope_flags(items, against)), list(flags.misfit_flags(items, bins))
     pairs = flags.mark_pairs(predictive.pairs, [item for flag in slopes + misfits for item in flag.involves])
     overall = pd.concat([predictive.overall, aberrant])

@@ -53,7 +53,7 @@ def fit_content(fit: IRTFit) -> Content:
         f"{flags.STRONG_RATIO:g} times the predicted one, or differed from it {flags.LEAST_RATIO:g}-fold "
         "and stood out from the other pairs. Person fit was lz* (Snijders, 2001), referred to its "
         "distribution in the replicates. S-X2 (Orlando & Thissen, 2000) and Q3 (Yen, 1984) were computed "
-        "at the posterior medians."
+        "at the posterior medians, and so were infit and outfit, with each person's theta integrated out."
     )
     verdict = f"The checks of the test as a whole find {'misfit' if overall else 'no misfit that matters'}."
     sections = [
@@ -68,11 +68,15 @@ def fit_content(fit: IRTFit) -> Content:
 
 def _item_fit(fit: IRTFit, checks: Checks) -> list[Element]:
     names = {"rmsd": "RMSD", "p_adjusted": "adjusted_p", "s_x2": "S-X2", "s_x2_df": "df", "s_x2_p": "S-X2_p"}
-    table = checks.items[["n", "rmsd", "tilt", "p_adjusted", "item_rest", "s_x2", "s_x2_df", "s_x2_p"]]
+    table = checks.items[
+        ["n", "rmsd", "tilt", "p_adjusted", "infit", "outfit", "item_rest", *list(names)[2:]]
+    ]
     table = table.rename(columns=names).dropna(axis=1, how="all")
     note = (
         "RMSD is the typical gap between observed and predicted scores beyond chance, as a share of the "
-        "item's range. Tilt is a z, positive if the item is steeper than fitted. The classical S-X2 is not "
+        "item's range. Tilt is a z, positive if the item is steeper than fitted. Infit and outfit are above 1 if "
+        "responses are noisier than the model says, and stay near 1 where an item has its own slope. "
+        "The classical S-X2 is not "
         "adjusted for the number of items, and finds trivial misfit in large samples. Highlighted items "
         "are flagged."
     )
