@@ -121,7 +121,14 @@ def calibration(
     build = partial(_built, construct, data, choice, held)
     if options.population == "normal":
         return build(chosen, options, None)[0]
-    others, guesses = without_shape(chosen), "c" in choice.layout.extras
+    return with_shape(build, chosen, options, "c" in choice.layout.extras, bool(data.survey))
+
+
+def with_shape(
+    build: Any, chosen: PriorChoices, options: IRTOptions, guesses: bool = False, weighted: bool = False
+) -> pm.Model:
+    """A model with a learned shape, if that is asked for or the data call for one. `build` is as `_built`."""
+    others = without_shape(chosen)
     wanted = others is not chosen or options.population == "learned"
     if wanted and not guesses:
         return build(chosen, options, 0.0)[0]
@@ -134,7 +141,7 @@ def calibration(
         if found and found.others and options.marginal:
             start = {**model.specification.start, **found.others}
             replace(model.specification, start=start, sampler=ON_A_RIDGE).store(model)
-    elif options.marginal and not data.survey and pm.Model.get_context(error_if_none=False) is None:
+    elif options.marginal and not weighted and pm.Model.get_context(error_if_none=False) is None:
         model = trial
         hints = {**model.specification.sampler, "frame": found.frame if found else None}
         model.specification = replace(model.specification, sampler=hints)
