@@ -40,6 +40,8 @@ class Likelihood(ABC):
     """
 
     values: np.ndarray
+    # Whether new values are among a few categories.
+    discrete = False
 
     @abstractmethod
     def total(self, parameters: Tensors) -> TensorVariable:

@@ -14,9 +14,9 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.engine.specification import Inherited, specification_of
-from bayespsych.errors import DataError, KeywordError, ModelError, listing, warn
+from bayespsych.errors import DataError, KeywordError, ModelError, listing, silenced, warn
 from bayespsych.files import PathLike
-from bayespsych.fits import small_groups, storage
+from bayespsych.fits import for_arviz, small_groups, storage
 from bayespsych.fits.constructs import part
 from bayespsych.fits.diagnostics import Diagnostics, diagnose
 from bayespsych.fits.provenance import written
@@ -136,6 +136,54 @@ class Fit(ABC):
         warn_of_additions(self)
         model = model_again(self, people_of(self, "a refit") if data is None else data, **changes)
         return fitted(type(self), model, **settings)
+
+    def to_arviz(
+        self,
+        *,
+        log_likelihood: bool = False,
+        posterior_predictive: bool = False,
+        draws: int | None = None,
+        seed: int | None = None,
+    ) -> xr.DataTree:
+        """A copy of ``idata`` with what ``az.loo``, ``az.psense_summary`` and ``az.plot_ppc_*`` need.
+
+        The new groups hold at most 1 GB: past that every group is thinned, with a warning. They come with
+        ``observed_data``, and leave out people who gave no response.
+
+        Parameters
+        ----------
+        log_likelihood : bool
+            Add each person's, with theta or the true score integrated out. In a G study it is each target's
+            given the others', which suits ``az.loo`` but does not sum to the likelihood.
+        posterior_predictive : bool
+            Add the responses of new people like these, with NaN where these have none.
+        draws : int, optional
+            The most draws to keep in all. `bayespsych.compare` takes 1,000.
+        seed : int, optional
+            By default the new responses follow the fit's seed.
+
+        Examples
+        --------
+        >>> fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=1, progress=False)
+        >>> fit.to_arviz(log_likelihood=True, draws=100)["log_likelihood"]["responses"].shape
+        (4, 25, 1000)
+        """
+        idata = for_arviz.thinned(self.idata, draws)
+        if not (log_likelihood or posterior_predictive):
+            return idata
+        posterior, settled = self._as_modelled(idata["posterior"].to_dataset())
+        options = {each.name: getattr(self.options, each.name) for each in fields(self.options)}
+        with silenced():
+            # The likelihood is the same under any priors, and not all of a user's can be made again.
+            model = part(self.construct, "factory")(people_of(self, "to_arviz"), **options | settled)
+        rng = generator(self, seed) if posterior_predictive else None
+        return for_arviz.with_groups(
+            idata, posterior, model, bool(log_likelihood), rng, may_thin=draws is None
+        )
+
+    def _as_modelled(self, posterior: xr.Dataset) -> tuple[xr.Dataset, dict[str, Any]]:
+        """Some draws with all that today's likelihood takes, and the options that give it for each person."""
+        return posterior, {}
 
     @property
     def posterior(self) -> xr.Dataset:

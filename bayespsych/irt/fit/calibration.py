@@ -31,6 +31,7 @@ from bayespsych.irt.fit import (
 from bayespsych.irt.fit import groups as by_group
 from bayespsych.irt.options import IRTOptions, IRTSetup
 from bayespsych.irt.population import Population
+from bayespsych.irt.population_model import group_coefficients
 from bayespsych.irt.reporting.rule import Scale
 from bayespsych.irt.versions import Versions
 from bayespsych.methods import Plot
@@ -107,6 +108,14 @@ class IRTFit(Fit):
     def _resting(self) -> ItemBank | None:
         """The items of a stored bank that these people did not take, which `bank` keeps for later years."""
         return None
+
+    def _as_modelled(self, posterior: xr.Dataset) -> tuple[xr.Dataset, dict[str, Any]]:
+        # Format 1 has no drift of slopes, and one set of coefficients for all groups.
+        if "drift" in posterior and "slope_drift" not in posterior:
+            posterior = posterior.assign(slope_drift=0 * posterior["drift"], pivot=0 * posterior["a"])
+        if "beta" in posterior:
+            posterior = posterior.assign(group_beta=group_coefficients(posterior))
+        return posterior, {"marginal": True, "population": "learned" if "shape" in posterior else "normal"}
 
     @property
     def title(self) -> str:

@@ -42,6 +42,8 @@ def joint_likelihood(
 
 
 class GivenTheta(Likelihood):
+    discrete = True
+
     def __init__(self, layout: Layout, codes: np.ndarray, coding: Values) -> None:
         self._layout, self._codes, self._coding, self.values = layout, codes, coding, coding.of(codes)
 

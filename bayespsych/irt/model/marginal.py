@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pytensor.tensor as pt
 import xarray as xr
 from pytensor.tensor import TensorVariable
-from scipy.special import log_softmax, logsumexp
 
 from bayespsych.engine.observed import Arrays, Likelihood, Sketch, Tensors, observed
 from bayespsych.irt import curves
 from bayespsych.irt.layout import Layout
-from bayespsych.irt.likelihood import log_likelihood
+from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.model.grid import Grid
+from bayespsych.irt.model.kernels.patterns import as_records
 from bayespsych.irt.model.packing import Packed, People, packed
 from bayespsych.irt.model.population import PopulationTensors
 from bayespsych.irt.model.sketch import representatives, sketch
@@ -27,7 +28,7 @@ from bayespsych.irt.population import Population
 RESPONSES_TO_SETTLE_C = 2000
 # The smallest stand-in; and how many times more patterns than any stand-in, and than the smallest, repay the trouble.
 FEWEST_STANDING_IN, WORTH_A_STAND_IN, WORTH_ANY = 500, 2.5, 8
-PEOPLE_AT_ONCE = 20_000
+PEOPLE_AT_ONCE = 1000
 
 
 def marginal_likelihood(
@@ -63,6 +64,8 @@ def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
 
 
 class Marginal(Likelihood):
+    discrete = True
+
     def __init__(self, everyone: Packed, grid: Grid, coding: Values) -> None:
         self.everyone, self.grid, self._coding = everyone, grid, coding
         self._few: dict[int, Packed] = {}
@@ -72,21 +75,21 @@ class Marginal(Likelihood):
         return self.everyone.value(self.everyone.inputs(pt, parameters, self.grid.theta), self.grid.nodes)
 
     def pointwise(self, parameters: Arrays) -> np.ndarray:
-        layout, people, theta = self.everyone.layout, self.everyone.people, self.grid.theta
-        table = curves.log_probs(layout, self._items(parameters), theta)
-        prior = log_softmax(self._cells(parameters).log_density(theta), axis=1)
-        found = [
-            logsumexp(log_likelihood(layout, table, people.codes[who]) + prior[people.cell[who]], axis=1)
-            for who in self._chunks()
-        ]
-        return np.concatenate(found)
+        theta, (chunks, pattern) = self.grid.theta, self._patterns
+        table = curves.log_probs(self.everyone.layout, self._items(parameters), theta)
+        prior, found = np.log(self._cells(parameters).weights(theta).clip(1e-300)), []
+        for answers, cell in chunks:
+            joint = answers @ table + prior[cell]
+            peak = joint.max(axis=1, keepdims=True)
+            found.append(peak[:, 0] + np.log(np.exp(joint - peak).sum(axis=1)))
+        return np.concatenate(found)[pattern]
 
     def simulate(self, parameters: Arrays, rng: np.random.Generator) -> np.ndarray:
         layout, people, items = self.everyone.layout, self.everyone.people, self._items(parameters)
-        theta = self._cells(parameters).isel(cell=people.cell).draw(rng)
+        theta = self._cells(parameters, people.cell).draw(rng)
         drawn = [
             curves.draw_categories(curves.probabilities(layout, items, theta[who]), rng)
-            for who in self._chunks()
+            for who in _chunks(len(theta))
         ]
         return self._coding.of(np.where(people.codes >= 0, np.concatenate(drawn), -1))
 
@@ -127,13 +130,24 @@ class Marginal(Likelihood):
     def _items(self, parameters: Arrays) -> Arrays:
         return {name: parameters[name] for name in self.everyone.layout.parameter_dims}
 
-    def _cells(self, parameters: Arrays) -> Population:
-        people, sd = self.everyone.people, xr.DataArray(parameters["sd"], dims="group")
-        shape = xr.DataArray(parameters["shape"], dims=("group", "cosine")) if "shape" in parameters else None
-        cells = Population.of(0 * sd, sd, shape).members(people.group)
-        return cells.placed(
-            xr.DataArray(people.design.means(parameters["coefficients"]), dims="cell"), cells.sd
-        )
+    def _cells(self, parameters: Arrays, cells: Any = slice(None)) -> Population:
+        people = self.everyone.people
+        mean, group = people.design.means(parameters["coefficients"])[cells], people.group[cells]
+        parts: dict[str, Any] = {"mean": ("cell", mean), "sd": ("cell", parameters["sd"][group])}
+        if "shape" not in parameters:
+            return Population(xr.Dataset(parts))
+        parts["shape"] = ("group", "cosine"), parameters["shape"]
+        return Population(xr.Dataset(parts, {"member_of": ("cell", group)}))
 
-    def _chunks(self) -> list[slice]:
-        return [slice(k, k + PEOPLE_AT_ONCE) for k in range(0, len(self.values), PEOPLE_AT_ONCE)]
+    @cached_property
+    def _patterns(self) -> tuple[list[tuple[Any, np.ndarray]], np.ndarray]:
+        """The distinct answers with their cells, some at a time, and each person's number among them."""
+        layout, people = self.everyone.layout, self.everyone.people
+        rows = np.column_stack([people.codes, people.cell.astype(np.int64)[:, None].view(np.int8)])
+        _, first, pattern = np.unique(as_records(rows), return_index=True, return_inverse=True)
+        chunks = [first[some] for some in _chunks(len(first))]
+        return [(indicators(layout, people.codes[who]), people.cell[who]) for who in chunks], pattern
+
+
+def _chunks(people: int) -> list[slice]:
+    return [slice(k, k + PEOPLE_AT_ONCE) for k in range(0, people, PEOPLE_AT_ONCE)]
