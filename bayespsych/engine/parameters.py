@@ -11,7 +11,7 @@ from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bayespsych.engine.backend.marks import Named
+from bayespsych.engine.backend.marks import Labelled
 
 
 class Law(NamedTuple):
@@ -33,7 +33,7 @@ def parameter(name: str, value: Any, dims: Any = None, laws: Sequence[Law] | Non
     """
     value = pt.as_tensor(value)
     if laws is None:
-        return pm.Deterministic(name, Named(name)(value), dims=dims)
+        return pm.Deterministic(name, Labelled(name)(value), dims=dims)
     # Each copy of the model has its own variables, so the laws are kept with blanks in their place.
     named = list(pm.modelcontext(None).root.named_vars.values())
     inputs = [x for law in laws for x in (*law.prior.owner.inputs, pt.as_tensor(law.factor))]
@@ -41,7 +41,7 @@ def parameter(name: str, value: Any, dims: Any = None, laws: Sequence[Law] | Non
     blanked = partial(graph_replace, replace=blanks, strict=False)
     laws = [Law(law.reaches, *blanked([law.prior, pt.as_tensor(law.factor)])) for law in laws]
     density = partial(_log_density, laws, list(blanks.values()))
-    return pm.Deterministic(name, Named(name, density)(value, *blanks), dims=dims)
+    return pm.Deterministic(name, Labelled(name, density)(value, *blanks), dims=dims)
 
 
 def _log_density(laws: Sequence[Law], blanks: Sequence[Any], value: TensorVariable, *parents: Any) -> Any:

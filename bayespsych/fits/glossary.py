@@ -19,6 +19,10 @@ WORDS = {
     **dict.fromkeys(("log_a_mean", "log_a_sd"), "the distribution of the items' slopes"),
     **dict.fromkeys(("d_mean", "d_sd"), "the distribution of the items' intercepts"),
     **dict.fromkeys(("logit_c_mean", "logit_c_sd"), "the distribution of the items' guessing levels"),
+    "item_beta": "the effect on difficulty of {}",
+    **dict.fromkeys(("b_mean", "item_intercept"), "the items' typical difficulty"),
+    "item_residual": "the difficulty of {}",
+    "item_residual_sd": "the SD of difficulty among like items",
     "theta": "people's scores",
     "group_mean": "the mean of {}",
     "group_sd": "the SD of {}",
@@ -80,4 +84,7 @@ def in_words(parameters: Iterable[object], most: int = 5) -> str:
 def _worded(parameter: str) -> tuple[str, str]:
     variable, _, label = parameter.partition("[")
     words = WORDS.get(AFFIXES.sub("", variable), repr(parameter))
+    if words == repr(parameter) and variable.endswith("_free"):
+        # A parameter of a user's own family.
+        words = f"{variable.removesuffix('_free')!r} of {{}}"
     return words, label.removesuffix("]") * words.endswith("{}")

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayespsych.data.grouping import ordered_labels
 from bayespsych.data.table import matching, several
+from bayespsych.draws import summarize
 from bayespsych.errors import ModelError
 from bayespsych.fits import small_groups
 from bayespsych.fits.storage import load
@@ -308,6 +309,13 @@ class IRTProcedure(ItemProcedure, Comparing):
 
     title, construct = "Calibration", "irt"
 
+    item_covariates: str | None = option(
+        None,
+        "regress difficulty on the columns of this table, whose column item names the items",
+        "FILE",
+        file=True,
+    )
+    item_residual: bool = option(True, "take difficulty to follow exactly from those, as in the plain LLTM")
     checks: bool = option(True, "leave the checks of fit and of the priors out of the report")
     rp: float = option(0.7, "the response probability of the report's item map (default: 0.7)")
 
@@ -327,6 +335,9 @@ class IRTProcedure(ItemProcedure, Comparing):
             plots["items" if page == 1 else f"items_{page}"] = partial(_plot_items, start=start)
         if len(data.items) <= ITEMS_A_PAGE:
             plots["forest"] = methodcaller("plot_forest", ["a", "b"])
+        if self.item_covariates:
+            tables["predicted_difficulty"] = lambda fit: summarize(fit.predicted_difficulty(), self.prob)
+            plots["item_effects"] = methodcaller("plot_item_effects", prob=self.prob)
         model = self.build(data, **self.resolved(data.items))
         return self.with_uses(self.with_dif(Work(job, model, tables, plots, scores, self.rivals(data))))
 

@@ -66,6 +66,15 @@ def model_names() -> list[str]:
     return [*SHARED_SLOPE, *FAMILIES]
 
 
+def model_keys(model: ModelChoice) -> str | dict[str, str]:
+    """A choice of models as a fit keeps it, with each family as its key."""
+    if not isinstance(model, Mapping):
+        return str(model).lower()
+    # To find a user's family's key is to try it, which is done once.
+    keys = {number: str(each).lower() for number, each in {id(each): each for each in model.values()}.items()}
+    return {str(item): keys[id(each)] for item, each in model.items()}
+
+
 def choose_items(
     data: Responses, model: ModelChoice, *, guessing: str = "item", options: OptionCounts = None
 ) -> ItemChoice:
@@ -147,16 +156,15 @@ def _names(data: Responses, model: ModelChoice) -> dict[str, str]:
             require_known(item, data.items, "item")
         if lacking := [item for item in data.items if item not in model]:
             raise ModelError(f"The mapping of items to models lacks {listing(lacking)}. Name every item.")
-    given = [model[item] if isinstance(model, Mapping) else model for item in data.items]
-    keys = {id(each): str(each).lower() for each in {id(each): each for each in given}.values()}
-    known = FAMILIES.with_own(keys.values())
-    for key in keys.values():
-        if key not in known:
-            require_known(key, model_names(), "model")
-    used = [known[key].name.lower() for key in set(keys.values()) if key in known]
+    keys = model_keys(model)
+    names = {item: keys[item] if isinstance(keys, dict) else keys for item in data.items}
+    known = FAMILIES.with_own(chosen := set(names.values()))
+    for key in chosen.difference(known):
+        require_known(key, model_names(), "model")
+    used = [known[key].name.lower() for key in chosen.intersection(known)]
     if twice := [name for name in used if used.count(name) > 1]:
         raise ModelError(f"Two different families are named {twice[0]!r}. Give one of them another name.")
-    return {item: keys[id(each)] for item, each in zip(data.items, given, strict=True)}
+    return names
 
 
 def _option_counts(data: Responses, options: OptionCounts) -> dict[str, int | None]:

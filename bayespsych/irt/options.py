@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bayespsych.data.covariates import Regressors
 from bayespsych.irt.choice import ItemChoice
+from bayespsych.irt.item_covariates import ItemCovariates
 from bayespsych.irt.versions import Versions
 
 POPULATIONS = ("auto", "normal", "learned")
@@ -22,6 +23,8 @@ class IRTOptions:
     groups: tuple[str, ...] | None = None
     marginal: bool = True
     drift: bool = False
+    item_covariates: ItemCovariates | None = None
+    item_residual: bool = True
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def _checked(family: "Family", steps: int) -> np.ndarray:
     slopes = {
         name: values[name] / 2
         for name in values
-        if name == "a" or getattr(family.extras.get(name), "slope", 0)
+        if name == "a" or getattr(family.extras.get(name), "slope", False)
     }
     moved = values["intercept"] - sum(
         x - x.mean(axis=1, keepdims=True) * (name != "a" and family.extras[name].centred)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bayespsych.engine.priors import PriorChoices
-from bayespsych.errors import DataError
+from bayespsych.errors import DataError, ModelError
 from bayespsych.irt import ItemBank
-from bayespsych.irt.choice import ModelChoice, OptionCounts
+from bayespsych.irt.choice import ModelChoice, OptionCounts, model_keys
 from bayespsych.irt.model.factory import calibration
 from bayespsych.linking.fixed import join_to_bank
 from bayespsych.linking.joining import Anchors, Forms, common_items, group_names, join, models_by_column
@@ -30,10 +30,13 @@ def linking(
     priors: PriorChoices = None,
     groups: Sequence[str] | None = None,
     marginal: bool = True,
+    item_covariates: None = None,
+    item_residual: bool = True,
 ) -> "pm.Model":
     """Build one model of every group's responses.
 
     The arguments are those of `bayespsych.fit_link`, with `groups` and `marginal` as in `bayespsych.models.irt`.
+    `item_covariates` and `item_residual` are refused.
 
     Returns
     -------
@@ -48,6 +51,10 @@ def linking(
     >>> model.coords["version"][0]
     'anchor01 in 2013'
     """
+    if item_covariates is not None or item_residual is not True:
+        raise ModelError(
+            "A link takes no item_covariates=. Read the forms with group=, and give them to fit_irt."
+        )
     stored, bank = (bank, bank.anchors) if isinstance(bank, StoredBank) else (None, bank)
     if bank is None:
         names = group_names(data)
@@ -58,7 +65,7 @@ def linking(
         joined, names = join_to_bank(data, bank, anchors, reference)
         stored = stored or StoredBank.of(bank, joined.items)
     chosen = LinkOptions(
-        model=models_by_column(model, joined, names),
+        model=models_by_column(model_keys(model), joined, names),
         guessing=guessing,
         options=models_by_column(options, joined, names),
         reference=reference,

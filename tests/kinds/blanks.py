@@ -30,7 +30,9 @@ def _steps(table, fit):
 
 def _no_maximum_likelihood(fit):
     """Maximum likelihood has no covariates, clusters, drift or stored bank."""
-    return bool({"beta", "icc", "drift"} & set(fit.posterior)) or "bank" in fit.options
+    return bool({"beta", "icc", "drift", "item_beta"} & set(fit.posterior)) or bool(
+        getattr(fit.options, "bank", None)
+    )
 
 
 # The method, the column or variable ("rows" for an empty table), and where in the result x it may be blank.

@@ -12,6 +12,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import bayespsych as bp
+from tests.families import SLIPPING
 from tests.kinds import soundness
 from tests.kinds.arguments import Case
 from tests.kinds.cheap_draws import cheap_draws
@@ -81,7 +82,7 @@ def outcome(kind):
                     return not (people and OUTPUTS.search(call))
                 return call in MAIN_TABLES
 
-            loaded = Walk(bp.load(path), case, wanted)
+            loaded = Walk(bp.load(path, families=SLIPPING), case, wanted)
             found = [fault for fault in loaded.faults if fault not in made.faults]
             found += differences(made, loaded, people)
             found += [] if people else leaks(loaded, case.folder, path)

@@ -1,14 +1,17 @@
 """The kinds of fit, on small simulated data. Each row takes the sampler's settings and gives a fit."""
 
 import numpy as np
+import pandas as pd
 
 import bayespsych as bp
+from tests.families import SLIPPING as OWN
 
 # Every ID starts with this, so that a leak can be searched for.
 ID = "respondent"
 PEOPLE = 120
 ITEMS = ["q1", "q2", "q3", "q4", "q5"]
 MIXED = dict(zip(ITEMS, ["2pl", "3pl", "graded", "gpcm", "2pl"], strict=True))
+FEATURES = pd.DataFrame({"item": [*ITEMS, "new"], "words": [20, 45, 30, 60, 15, 40], "topic": list("xyxyyx")})
 SCALE = {"mean": 250, "sd": 50, "cuts": {"Basic": 220, "Advanced": 290}, "round_to": 1}
 ZONES = bp.Survey("weight", jk_zone="zone", jk_rep="half")
 
@@ -154,6 +157,13 @@ KINDS = {
     ),
     "irt 3pl, common guessing, own prior": irt(
         "3pl", {"guessing": "common", "priors": {"a": "LogNormal(0, 0.5)"}}
+    ),
+    "irt 2pl, item covariates, two groups": irt("2pl", {"item_covariates": FEATURES}, groups=2),
+    "irt pcm, item covariates with no residual": irt(
+        "pcm", {"item_covariates": FEATURES, "item_residual": False}
+    ),
+    "irt own family, two groups, reporting scale": scaled(
+        lambda **sampler: bp.fit_irt(read(answers(), groups=2), OWN, **sampler), **SCALE
     ),
     "irt pcm, gaps": irt("pcm", missing=0.25),
     "irt gpcm, three groups": irt("gpcm", groups=3),

@@ -6,18 +6,14 @@ from dataclasses import replace
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
 import bayespsych as bp
 from bayespsych.irt.families import FAMILIES
-
-
-def slipping(xp, theta, a, intercept, slip):
-    right = (1 - slip) / (1 + xp.exp(-(a * theta + intercept)))
-    return xp.concatenate(
-        [xp.log(slip + (1 - slip) / (1 + xp.exp(a * theta + intercept))), xp.log(right)], axis=-2
-    )
+from tests.families import SLIP, slipping
+from tests.families import SLIPPING as FAMILY
 
 
 def cloglog(xp, theta, a, intercept):
@@ -25,10 +21,6 @@ def cloglog(xp, theta, a, intercept):
     return xp.concatenate([-rate, xp.log(-xp.expm1(-rate))], axis=-2)
 
 
-SLIP = bp.irt.Parameter("chance of a wrong answer at the highest theta", "Beta(2, 12)", support="unit")
-FAMILY = bp.irt.Family(
-    "slip", "slipping", "P(right) = (1 - slip) logistic(a (theta - b))", slipping, {"slip": SLIP}
-)
 NAMESAKE = bp.irt.Family("slip", "slipping", FAMILY.equation, cloglog)
 
 
@@ -105,3 +97,22 @@ def test_a_family_that_would_be_misread_is_refused(changes, message):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_the_packages_families_pass_as_a_users_own(name):
     assert str(replace(FAMILIES[name])).startswith(f"{name}#")
+
+
+def test_it_recovers_its_curves_and_its_saved_fit_needs_it_again(tmp_path):
+    rng, a, b = np.random.default_rng(1), np.linspace(1.5, 2.5, 8), np.linspace(-1.5, 0.5, 8)
+    right = 0.85 * expit(a * (rng.normal(size=(3000, 1)) - b))
+    data = bp.read_responses(pd.DataFrame((rng.random(right.shape) < right).astype(int)).add_prefix("q"))
+    fit = bp.fit_irt(data, FAMILY, population="normal", seed=1, progress=False)
+    for name, truth in (("a", a), ("b", b), ("slip", 0.15)):
+        found = bp.summarize(fit.posterior[name])
+        assert (abs(found["mean"] - truth) < 3.5 * found["sd"]).all()
+    assert set(fit.item_table()["model"]) == {"slip"}
+
+    path = fit.save(tmp_path / "fit.nc")
+    assert b"log1p" not in path.read_bytes()
+    with pytest.raises(bp.ModelError, match="your own family 'slip', and holds no code"):
+        bp.load(path)
+    with pytest.raises(bp.ModelError, match="The one given has other probabilities"):
+        bp.load(path, families=[NAMESAKE])
+    assert bp.load(path, families=[FAMILY]).scores().equals(fit.scores())

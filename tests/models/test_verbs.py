@@ -7,6 +7,7 @@ from pathlib import Path
 import arviz as az
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor
 import pytest
@@ -17,6 +18,8 @@ from bayespsych.engine.target import checked_draws
 from bayespsych.errors import silenced
 from bayespsych.fits import for_arviz
 from bayespsych.fits.constructs import part
+from bayespsych.irt.model import grid
+from tests.families import SLIPPING
 from tests.kinds.cheap_draws import cheap_draws
 
 pytestmark = [
@@ -43,6 +46,11 @@ def population():
     return bp.models.irt(data, "rasch", population="learned")
 
 
+def explained():
+    data = bp.simulate.irt(80, 5, seed=1)
+    return bp.models.irt(data, SLIPPING, item_covariates=pd.DataFrame({"item": data.items, "x": range(5)}))
+
+
 def nominal():
     table = bp.simulate.irt(80, 4, "gpcm", categories=3, seed=1).scores.to_pandas()
     return bp.models.irt(bp.read_responses(table.replace({0: "A", 1: "B", 2: "C"}), key="CCCC"), "nominal")
@@ -54,6 +62,7 @@ FACTORIES = {
     "irt-textbook": (lambda: mixed(marginal=False), True),
     "irt-population": (population, True),
     "irt-nominal": (nominal, True),
+    "irt-item-covariates": (explained, True),
     "link": (lambda: bp.models.linking(bp.simulate.linked_forms(60, seed=1).forms), True),
     "gstudy": (
         lambda: bp.models.gstudy(bp.datasets.load("brennan3").iloc[3:], "person x item x occasion"),
@@ -144,7 +153,8 @@ def test_a_fit_of_the_first_release_gets_the_log_likelihood_that_it_is_compared_
     fit = bp.load(Path(__file__).parents[1] / "fixtures" / f"{name}-format1.nc")
     ours = fit.to_arviz(log_likelihood=True)["log_likelihood"]["responses"].sum("person")
     theirs = sum(chunk.to_numpy() @ counts for chunk, counts in fit.comparer.log_likelihoods(fit))
-    assert ours.to_numpy() == pytest.approx(theirs, abs=0.05)
+    # The two integrate on their own nodes.
+    assert np.sqrt(np.mean((ours.to_numpy() - theirs) ** 2)) < grid.TOLERANCE
 
 
 def test_the_new_groups_keep_within_their_limit(monkeypatch):

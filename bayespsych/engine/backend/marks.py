@@ -21,7 +21,7 @@ from pytensor.tensor.shape import Shape
 from bayespsych.errors import ModelError, listing
 
 
-class Named(TypeCastingOp):
+class Labelled(TypeCastingOp):
     """Its first input, under a name. Its log `density` is a function of a value and of the further inputs."""
 
     __props__ = ("label",)
@@ -46,7 +46,7 @@ class Named(TypeCastingOp):
 
 
 class Watch(Op):
-    """Holds Deterministics, to see which are no longer the `Named` ones of the `labels`."""
+    """Holds Deterministics, to see which are no longer the `Labelled` ones of the `labels`."""
 
     def __init__(self, labels: Sequence[str], settable: Sequence[str], found: Sequence[str] = ()) -> None:
         self.labels, self.settable, self.found = labels, settable, found
@@ -68,7 +68,11 @@ class Watch(Op):
 def label_of(value: TensorVariable) -> str | None:
     op = getattr(value.owner, "op", None)
     return (
-        label_of(value.owner.inputs[0]) if isinstance(op, ViewOp) else op.label if type(op) is Named else None
+        label_of(value.owner.inputs[0])
+        if isinstance(op, ViewOp)
+        else op.label
+        if type(op) is Labelled
+        else None
     )
 
 
@@ -77,7 +81,7 @@ def watch(node: Apply, named: Sequence[TensorVariable]) -> None:
     settable = [each.name for each in named if label_of(each) == each.name]
     for each in named:
         if each.name not in settable:
-            each.owner.inputs[0] = Named(each.name)(each.owner.inputs[0])
+            each.owner.inputs[0] = Labelled(each.name)(each.owner.inputs[0])
     # A model's picture draws no arrow through a shape.
     node.inputs[-1] = Shape()(Watch([each.name for each in named], settable)(*named))
 
@@ -98,7 +102,7 @@ def replaced(
     return names
 
 
-class _Observed(MeasurableOp, Named):
+class _Observed(MeasurableOp, Labelled):
     pass
 
 
@@ -109,19 +113,19 @@ def _logp(op: _Observed, values: Sequence[TensorVariable], _own: Any, *parents: 
     return op.density(*values, *parents)
 
 
-@node_rewriter([Named, Watch])
+@node_rewriter([Labelled, Watch])
 def _for_density(graph: Any, node: Apply) -> list[TensorVariable] | None:
     if isinstance(op := node.op, Watch):
         # At once, so that what is only derived costs the later rewrites nothing. A rewrite cannot refuse.
         return [Watch((), op.settable, op.among(node.inputs))()] if node.inputs else None
     valued = any(isinstance(client.op, ValuedRV) for client, _ in graph.clients[node.outputs[0]])
-    return [_Observed(op.label, op.density)(*node.inputs)] if valued and type(op) is Named else None
+    return [_Observed(op.label, op.density)(*node.inputs)] if valued and type(op) is Labelled else None
 
 
 early_measurable_ir_rewrites_db.register("bayespsych_marks", _for_density, "basic")
 
 
 @register_specialize
-@node_rewriter([Named])
+@node_rewriter([Labelled])
 def _unnamed(_graph: Any, node: Apply) -> list[TensorVariable]:
     return node.inputs[:1]

@@ -14,6 +14,7 @@ from bayespsych.data import Responses
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import Comparer, Fit, fitted, people_of
 from bayespsych.irt import ItemBank, Layout
+from bayespsych.irt.choice import ModelChoice
 from bayespsych.irt.encoding import encode
 from bayespsych.irt.fit import (
     checks,
@@ -21,6 +22,7 @@ from bayespsych.irt.fit import (
     dif_models,
     gaps,
     in_use,
+    item_effects,
     likelihoods,
     scale,
     scores,
@@ -127,6 +129,7 @@ class IRTFit(Fit):
             summaries.population_note(self),
             *[summaries.weighting_note(self)] * ("survey" in self.record.data),
             *summaries.covariate_notes(self),
+            *item_effects.notes(self),
             *summaries.item_notes(self),
         ]
 
@@ -174,6 +177,7 @@ class IRTFit(Fit):
     short_form = short_form.short_form
     reliable_change = in_use.reliable_change
     norms = in_use.norms
+    predicted_difficulty = item_effects.predicted_difficulty
 
     plot_items = Plot("irt.plots.curves:item_curves", of=attrgetter("bank"))
     plot_information = Plot("irt.plots.curves:item_information", of=attrgetter("bank"))
@@ -192,19 +196,22 @@ class IRTFit(Fit):
     plot_sensitivity = Plot("irt.plots.checks:sensitivity", of=methodcaller("prior_sensitivity"))
     plot_populations = Plot("irt.plots.groups:populations")
     plot_dif = Plot("irt.plots.dif:dif")
+    plot_item_effects = Plot("irt.plots.item_effects:item_effects")
     plot_norms = Plot("plots.in_use:norms")
     plot_change = Plot("plots.in_use:change")
 
 
 def fit_irt(
     data: Responses,
-    model: str | Mapping[str, str] = "2pl",
+    model: ModelChoice = "2pl",
     *,
     guessing: str = "item",
     options: int | Mapping[str, int] | None = None,
     reference: str | None = None,
     population: str = "auto",
     marginal: bool = True,
+    item_covariates: Any = None,
+    item_residual: bool = True,
     priors: Mapping[str, Any] | None = None,
     seed: int | None = None,
     draws: int = 1000,
@@ -219,9 +226,10 @@ def fit_irt(
     data : Responses
         With a group, each group gets its own mean and SD; with covariates, theta is regressed on them.
         With a survey, the posterior is weighted and has the spread of its design.
-    model : str or mapping
-        "rasch", "1pl", "2pl", "3pl", "pcm", "gpcm" or "graded", or one of them for each item. A
-        right-or-wrong model gives items with more categories the matching partial-credit model.
+    model : str, Family or mapping
+        "rasch", "1pl", "2pl", "3pl", "pcm", "gpcm", "graded" or your own `bayespsych.irt.Family`, or one of
+        them for each item. A right-or-wrong model gives items with more categories the matching
+        partial-credit model.
     guessing : {"item", "common"}
         Whether each 3PL item has its own c.
     options : int or mapping, optional
@@ -233,6 +241,11 @@ def fit_irt(
         threefold, and otherwise keeps the normal, which is the textbook model.
     marginal : bool
         False samples one theta for each person, which is far slower.
+    item_covariates : DataFrame or path, optional
+        A table with the column ``item``. Difficulty is regressed on its other columns, whose effects are
+        ``item_beta``. Text has an indicator for each level but the first, in sorted or categorical order.
+    item_residual : bool
+        Whether each item's difficulty may depart from that regression. False is the plain LLTM.
     priors : mapping, optional
         Priors by name, such as ``{"a": "LogNormal(0, 0.5)"}``. ``fit.priors`` lists the names.
     seed, draws, chains, progress, **sampler
@@ -255,6 +268,8 @@ def fit_irt(
         reference=reference,
         population=population,
         marginal=marginal,
+        item_covariates=item_covariates,
+        item_residual=item_residual,
         priors=priors,
     )
     return fitted(IRTFit, built, seed=seed, draws=draws, chains=chains, progress=progress, **sampler)

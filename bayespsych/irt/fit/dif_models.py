@@ -109,7 +109,8 @@ def dif_fit(fit: "IRTFit") -> "IRTFit":
         )
     # The data's own concerns were raised by this fit.
     with silenced():
-        changes = {"drift": True, "marginal": True, "priors": SCALE_PRIORS}
+        # Without a residual, what the item covariates miss would pass for DIF.
+        changes = {"drift": True, "marginal": True, "item_residual": True, "priors": SCALE_PRIORS}
         freed = fit.refit(people_of(fit, "DIF"), **changes)
     return _kept(fit, freed, "")
 
@@ -123,7 +124,10 @@ def _regrouped(fit: "IRTFit", entry: str) -> DIFModel:
     # Priors on the fit's own groups say nothing of these, nor those on a link's anchors of DIF.
     apart = ["group_mean", "group_sd", "beta", "shape", *(SCALE_PRIORS if fit.construct == "link" else ())]
     priors = {name: prior for name, prior in inherited_priors(fit).items() if name not in apart}
-    options = {name: getattr(fit.options, name) for name in ("model", "guessing", "options", "population")}
+    options = {
+        name: getattr(fit.options, name)
+        for name in ("model", "guessing", "options", "population", "item_covariates")
+    }
     with silenced():
         model = part("irt", "factory")(
             data.select(people=labels.notna().to_numpy()),

@@ -15,6 +15,7 @@ from bayespsych.fits.base import crosscheck_table, people_of
 from bayespsych.irt import posteriors
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.fit.groups import by_version, population_draws
+from bayespsych.irt.fit.item_effects import parameters_saved
 from bayespsych.irt.fit.scores import priors_in_chunks
 from bayespsych.methods import remembered
 
@@ -42,6 +43,8 @@ def crosscheck(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
     if not fit.populations.normal:
         table["normal_theory"] = _marginal_ml(fit, normal=True).estimates["estimate"]
     table.attrs["notes"] = list(found.notes)
+    if fit.options.item_covariates:
+        table.attrs["notes"].append("ML gives each item its own difficulty, and knows no item covariates.")
     return table
 
 
@@ -57,14 +60,13 @@ def _marginal_ml(fit: "IRTFit", normal: bool = False) -> "MarginalML":
 
 
 def maximum_likelihood(fit: "IRTFit") -> tuple[float, int]:
-    """ML knows no latent regression, clusters, drift or bank, so with those its maximum is another model's."""
+    """ML knows no covariates, clusters, drift or bank, so with those its maximum is another model's."""
     found, first = _marginal_ml(fit), fit.posterior.isel(chain=0, draw=0)
     beyond = ("beta", "group_beta_raw", "icc", "drift_scale", "slope_drift_scale")
     more = sum(first[name].size for name in beyond if name in first)
     banked = fit.setup.versions and fit.setup.versions.banked
-    return (np.nan if more or banked else found.loglik), found.n_parameters + more + np.size(
-        first.get("shape", [])
-    )
+    size = found.n_parameters + more + np.size(first.get("shape", [])) - parameters_saved(fit)
+    return (np.nan if more or banked or fit.options.item_covariates else found.loglik), size
 
 
 def log_likelihoods(fit: "IRTFit") -> Iterator[tuple[xr.DataArray, np.ndarray]]:
@@ -84,8 +86,11 @@ def log_likelihoods(fit: "IRTFit") -> Iterator[tuple[xr.DataArray, np.ndarray]]:
 def nested_in(fit: "IRTFit", other: "IRTFit") -> bool:
     """Whether `other` becomes this model when some of its parameters are fixed or made equal."""
     kinds = zip(fit.layout.families, other.layout.families, fit.layout.n_categories, strict=True)
-    # With two categories, every family without extras is the logistic item that the others extend.
-    families = all(own == theirs or (size == 2 and not FAMILIES[own].extras) for own, theirs, size in kinds)
+    # With two categories, each of the package's families without extras is the logistic item that the others extend.
+    families = all(
+        own == theirs or (size == 2 and {own, theirs} <= set(FAMILIES) and not FAMILIES[own].extras)
+        for own, theirs, size in kinds
+    )
     slopes = np.less_equal(other.setup.choice.shares_slope, fit.setup.choice.shares_slope).all()
     guessing = not (
         "c" in fit.layout.extras and (fit.options.guessing, other.options.guessing) == ("item", "common")

@@ -25,6 +25,8 @@ def title(fit: "IRTFit") -> str:
         if isinstance(model, str)
         else "Mixed"
     )
+    if isinstance(model, str) and "#" in model:
+        name = FAMILIES[model].title[:1].upper() + FAMILIES[model].title[1:]
     groups = f" in {len(counts.groups)} groups" if len(counts.groups) > 1 else ""
     return f"{name} calibration of {len(fit.layout.items):,} items on {counts.people:,} people{groups}"
 
@@ -114,7 +116,7 @@ def headline(fit: "IRTFit") -> xr.Dataset:
     posterior, layout = fit.posterior, fit.layout
     kept = {name: np.ones(len(layout.items), bool) for name in ("a", "b")}
     kept["threshold"] = layout.n_categories[layout.step_item] > 2
-    for name in [*layout.extras, "group_mean", "group_sd", "skewness", "beta", "icc"]:
+    for name in [*layout.extras, "group_mean", "group_sd", "skewness", "beta", "icc", "item_beta"]:
         if name in posterior:
             kept[name] = np.ptp(posterior[name].transpose(*SAMPLE_DIMS, ...).to_numpy(), axis=(0, 1)) > 1e-12
     chosen = {}
@@ -126,6 +128,7 @@ def headline(fit: "IRTFit") -> xr.Dataset:
         labels = [", ".join(pair) for pair in own.get_index("pair")]
         own = own.reset_index("pair", drop=True).rename(pair="group_beta_of")
         chosen["group_beta"] = own.assign_coords(group_beta_of=labels)
+    chosen |= {name: posterior[name] for name in ("item_intercept", "item_residual_sd") if name in posterior}
     return xr.Dataset(chosen)
 
 
@@ -143,7 +146,10 @@ def own_coefficients(fit: "IRTFit") -> xr.DataArray | None:
 def item_table(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
     """A row for each item: its model, and each parameter's median, SD and interval, with D = 1."""
     bank, layout, responses = fit.bank, fit.layout, fit.setup.counts.responses
-    table = pd.DataFrame({"model": layout.families, "n": responses}, pd.Index(layout.items, name="item"))
+    table = pd.DataFrame(
+        {"model": [FAMILIES[key].name for key in layout.families], "n": responses},
+        pd.Index(layout.items, name="item"),
+    )
     if bank.labels:
         table.insert(0, "label", pd.Series(bank.labels))
     draws = {"a": bank.a, "b": bank.b, **{name: bank.parameters[name] for name in layout.extras}, "d": bank.d}

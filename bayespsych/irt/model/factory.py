@@ -1,6 +1,6 @@
 """The item response model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,8 +17,9 @@ from bayespsych.engine.priors import PriorChoices, Priors
 from bayespsych.engine.specification import Specification
 from bayespsych.errors import ModelError, require_known
 from bayespsych.irt.bank import ItemBank
-from bayespsych.irt.choice import ItemChoice, ModelChoice, OptionCounts, choose_items
+from bayespsych.irt.choice import ItemChoice, ModelChoice, OptionCounts, choose_items, model_keys
 from bayespsych.irt.encoding import encode
+from bayespsych.irt.item_covariates import ItemCovariates
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.drift import with_drift
 from bayespsych.irt.model.items import item_tensors
@@ -46,6 +47,8 @@ def irt(
     population: str = "auto",
     groups: Sequence[str] | None = None,
     drift: bool = False,
+    item_covariates: Any = None,
+    item_residual: bool = True,
 ) -> pm.Model:
     """Build a hierarchical item response model.
 
@@ -53,7 +56,7 @@ def irt(
     ----------
     data : Responses
         Its group, covariates and clusters, if any, shape the distribution of theta.
-    model : str or mapping of item to str
+    model : str, Family, or mapping of item to either
         "rasch", "1pl", "2pl", "3pl", "pcm", "gpcm", "graded" or "nominal". Under a binary model's name,
         items with more categories are (generalised) partial credit items. Under a polytomous model's,
         binary items are logistic. Items named "rasch", "pcm" or "1pl" share one slope, which is 1 unless
@@ -76,6 +79,11 @@ def irt(
         The order of the groups, which are otherwise sorted.
     drift : bool
         Whether items' difficulties and slopes may differ between groups, as in the model of ``fit.dif()``.
+    item_covariates : DataFrame or path, optional
+        A table with the column ``item``. Difficulty is regressed on its other columns, whose effects are
+        ``item_beta``. Text has an indicator for each level but the first, in sorted or categorical order.
+    item_residual : bool
+        Whether each item's difficulty may depart from that regression. False is the plain LLTM.
 
     Returns
     -------
@@ -90,9 +98,11 @@ def irt(
     >>> model.named_vars_to_dims["b"]
     ('item',)
     """
+    if item_residual is not True and (item_residual is not False or item_covariates is None):
+        raise ModelError("item_residual is True or False, and False needs item_covariates=.")
     order = None if groups is None else tuple(map(str, groups))
     chosen = IRTOptions(
-        model=model,
+        model=model_keys(model),
         guessing=guessing,
         options=options,
         reference=reference,
@@ -100,6 +110,8 @@ def irt(
         groups=order,
         marginal=marginal,
         drift=drift,
+        item_covariates=None if item_covariates is None else ItemCovariates.read(item_covariates),
+        item_residual=item_residual,
     )
     return calibration("irt", data, chosen, priors)
 
@@ -184,7 +196,9 @@ def _built(
     given, versions, source = codes >= 0, None, np.arange(len(layout.items))
 
     with pm.Model(**{"model": None} if apart else {}) as built:
-        items = item_tensors(choice, codes, priors, start, held)
+        items = item_tensors(
+            choice, codes, priors, start, held, options.item_covariates, options.item_residual
+        )
         scale = {"free_scale": choice.unit_slope or bool(held), "free_origin": bool(held)}
         people = population_tensors(
             data, priors, start, reference=options.reference, groups=options.groups, **scale
@@ -222,13 +236,7 @@ def _built(
     setup = IRTSetup(choice, people.reference, people.identification, people.covariates, versions, counts)
     # With a theta for each person the mode has huge slopes and tiny thetas, and is no place to start.
     hints = sampler_hints(items.layout, codes) if options.marginal else {"whiten": False}
-    model = options.model
-    model = (
-        {str(i): str(name).lower() for i, name in model.items()}
-        if isinstance(model, Mapping)
-        else model.lower()
-    )
-    options = replace(options, model=model, reference=None if options.reference is None else people.reference)
+    options = replace(options, reference=None if options.reference is None else people.reference)
     specification = Specification(construct, data, options, setup, priors.table(), start, hints, concerns)
     return specification.attach(built), people.widening.group if people.widening else np.arange(len(groups))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.parameters import Law
 from bayespsych.engine.priors import Priors, constant
@@ -14,6 +15,8 @@ from bayespsych.errors import ModelError
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.choice import GUESSING, ItemChoice
 from bayespsych.irt.families import FAMILIES
+from bayespsych.irt.item_covariates import ItemCovariates
+from bayespsych.irt.model.explanatory import explained_difficulty
 from bayespsych.irt.model.guessing import guessing_terms, intercept_given, rough_guessing
 from bayespsych.irt.model.pooling import ItemVariables
 from bayespsych.irt.model.terms import ItemTensors, Term, among
@@ -21,16 +24,25 @@ from bayespsych.irt.starting_values import rough_parameters
 
 
 def item_tensors(
-    choice: ItemChoice, codes: np.ndarray, priors: Priors, start: dict[str, Any], held: ItemBank | None = None
+    choice: ItemChoice,
+    codes: np.ndarray,
+    priors: Priors,
+    start: dict[str, Any],
+    held: ItemBank | None = None,
+    covariates: ItemCovariates | None = None,
+    residual: bool = True,
 ) -> ItemTensors:
-    """Add the items to the current model. Those of the point bank `held` keep its values."""
+    """Add the items to the current model. Those of the point bank `held` keep its values.
+
+    With `covariates`, difficulty is a regression on them, with or without a `residual`.
+    """
     own, made = _OwnTerms(choice, codes, ItemVariables(choice.layout, priors, start), held), []
     # Each kind of term is sampled in coordinates that follow those before it.
     for term in chain(own.extras(), own.slopes()):
         own.items = own.guide = own.items + term
         made.append(term)
     own.items = own.items.with_names(made)
-    for term in chain(own.intercepts(), own.steps()):
+    for term in chain(own.intercepts(covariates, residual), own.steps()):
         own.items += term
     return own.items.with_difficulty(own.difficulty_laws)
 
@@ -58,7 +70,7 @@ class _OwnTerms:
         self.items = ItemTensors(layout, {name: constant(x) for name, x in base.items()}, self.rough)
         # Coordinates follow the values before they are named, or to set one parameter would move the others' draws.
         self.guide = self.items
-        self.difficulty_laws: list[Law] = []
+        self.difficulty_laws: list[Law] | None = []
 
     def extras(self) -> Iterator[Term]:
         layout = self.choice.layout
@@ -109,7 +121,7 @@ class _OwnTerms:
         value, *moments = variables.pooled("a", "log_a", dim, log_a, estimate, error)
         yield Term("a", own, pt.exp(value), prior=pm.LogNormal.dist(*moments))
 
-    def intercepts(self) -> Iterator[Term]:
+    def intercepts(self, covariates: ItemCovariates | None, residual: bool) -> Iterator[Term]:
         """The mean of each item's intercepts."""
         layout, free, variables = self.choice.layout, self.free, self.variables
         if not free.any():
@@ -118,26 +130,37 @@ class _OwnTerms:
             raise ModelError("Give a prior for b or for d = -a b, not for both.")
         dim, steps = variables.dim("estimated", free), free[layout.step_item]
         mean = (np.bincount(layout.step_item, self.rough["intercept"]) / (layout.n_categories - 1))[free]
-        a = among(free, self.items["a"])
-        if "b" in variables.priors:
-            b = variables.own("b", "", "an item's difficulty", "real", dim, -mean / self.rough["a"][free])
-            d, law = -a * b, Law(free, b)
+        a, rough_b = among(free, self.items["a"]), -mean / self.rough["a"][free]
+        if covariates:
+            if "b" in variables.priors or "d" in variables.priors:
+                raise ModelError(
+                    "Item covariates set the prior of difficulty. Give priors for b_mean, item_beta and "
+                    "item_residual_sd in place of b or d."
+                )
+            (estimate, error), slope = self._evidence(mean), self.guide["a"]
+            evidence = (-estimate / slope, error / slope) if residual else None
+            b, self.difficulty_laws = explained_difficulty(covariates, variables, rough_b, evidence)
+            d = -a * b
+        elif "b" in variables.priors:
+            b = variables.own("b", "", "an item's difficulty", "real", dim, rough_b)
+            d, self.difficulty_laws = -a * b, [Law(free, b)]
         elif "d" in variables.priors:
             d = variables.own("d", "", "an item's mean intercept", "real", dim, mean)
-            law = Law(free, d, -a)
+            self.difficulty_laws = [Law(free, d, -a)]
         else:
-            evidence = [constant(mean), constant(self.found.d_error[free])]
-            if "c" in self.rough:
-                guesses = constant(layout.having("c")[free], bool)
-                given_c = intercept_given(self.found, self.guide["a"], self.guide["c"])
-                evidence = [
-                    pt.where(guesses, among(free, x), y) for x, y in zip(given_c, evidence, strict=True)
-                ]
-            d, centre, sd = variables.pooled("d", "d", dim, mean, *evidence)
-            law = Law(free, pm.Normal.dist(centre, sd), -a)
-        self.difficulty_laws.append(law)
+            d, centre, sd = variables.pooled("d", "d", dim, mean, *self._evidence(mean))
+            self.difficulty_laws = [Law(free, pm.Normal.dist(centre, sd), -a)]
         owner = (np.cumsum(free) - 1)[layout.step_item[steps]]
         yield Term("intercept", steps, d if len(owner) == len(mean) else d[constant(owner, int)])
+
+    def _evidence(self, mean: np.ndarray) -> list[TensorVariable]:
+        """What the data alone say of the free items' mean intercepts, which are roughly `mean`, and its error."""
+        free, evidence = self.free, [constant(mean), constant(self.found.d_error[self.free])]
+        if "c" not in self.rough:
+            return evidence
+        guesses = constant(self.choice.layout.having("c")[free], bool)
+        given_c = intercept_given(self.found, self.guide["a"], self.guide["c"])
+        return [pt.where(guesses, among(free, x), y) for x, y in zip(given_c, evidence, strict=True)]
 
     def steps(self) -> Iterator[Term]:
         """Each step's intercept less its item's mean, from the falls between neighbouring steps."""

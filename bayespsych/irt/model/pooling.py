@@ -57,9 +57,14 @@ class ItemVariables:
         sd = self.priors.variable(f"{name}_sd", sd_prior, f"SD of the items' {plural}", support="positive")
         pooled = f"{name.replace('_', ' ')} ~ Normal({name}_mean, {name}_sd)"
         self.priors.listed(parameter, pooled, "pooled across items", source="default")
+        self.start[f"{name}_mean"] = rough.mean()
+        return mean + self.shrunken(name, dim, sd, estimate - mean, error), mean, sd
+
+    def shrunken(self, name: str, dim: str, sd: TensorVariable, estimate: Any, error: Any) -> TensorVariable:
+        """Normal(0, sd), in the coordinates of `pooled`."""
         ratio = sd / error
         stretch = pt.sqrt(1 + ratio**2)
-        shift = (estimate - mean) * ratio**2 / (stretch * sd)
+        shift = estimate * ratio**2 / (stretch * sd)
         raw = pm.Normal(f"{name}_raw", -shift, stretch, dims=dim)
-        self.start |= {f"{name}_mean": rough.mean(), f"{name}_raw": np.zeros(len(rough))}
-        return mean + (raw + shift) * sd / stretch, mean, sd
+        self.start[f"{name}_raw"] = np.zeros(len(pm.modelcontext(None).coords[dim]))
+        return (raw + shift) * sd / stretch

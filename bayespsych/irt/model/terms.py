@@ -107,7 +107,7 @@ class ItemTensors:
             named[name] = value
         return self._with(**named)
 
-    def with_difficulty(self, laws: Sequence[Law]) -> Self:
+    def with_difficulty(self, laws: Sequence[Law] | None) -> Self:
         """Name ``b``, to set which moves whole items, and what is derived: ``d``, ``intercept`` and ``threshold``."""
         a, everyone = self["a"], np.ones(len(self.layout.items), bool)
         own = -self._item_means(self["intercept"]) / a

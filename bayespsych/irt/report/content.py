@@ -13,8 +13,8 @@ from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.irt.fit.short_form import ShortForm
 from bayespsych.irt.plots.scores import beside, score_comparison
 from bayespsych.irt.report import checks as irt_checks
+from bayespsych.irt.report import item_effects, scale
 from bayespsych.irt.report import methods as irt_methods
-from bayespsych.irt.report import scale
 from bayespsych.irt.report import short_form as short_forms
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import populations
@@ -71,7 +71,7 @@ def content(
     """
     people = fit.record.people
     found = Content(fit.title) + _precision(fit) + _items(fit, rp, people) + _scores(fit, people)
-    found += irt_methods.content(fit)
+    found += irt_methods.content(fit) + item_effects.content(fit)
     if checks and people:
         found += irt_checks.fit_content(fit)
     if checks:
