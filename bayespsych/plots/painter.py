@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,9 +25,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from bayespsych.plots.pictures import Pictures
-
-# With this many figures waiting, the next is sooner done here.
-MOST_WAITING = 3
 
 _painter: ContextVar["Painter | None"] = ContextVar("painter", default=None)
 
@@ -45,15 +43,23 @@ class Painter:
         )
         self.line = ThreadPoolExecutor(1)
         self.ready = self.line.submit(self._exchange, b"")
-        self.waiting: list[Future[Any]] = []
+        self.waiting: list[tuple[Future[Any], Callable[[], Any]]] = []
 
-    def has_room(self) -> bool:
-        self.waiting = [each for each in self.waiting if not each.done()]
-        return self.ready.done() and self.process.poll() is None and len(self.waiting) < MOST_WAITING
+    def send(self, job: bytes) -> Callable[[], "Pictures"]:
+        """Queue a job, and return what waits for its pictures."""
+        answer, here = self.line.submit(self._exchange, job), cache(partial(_carry_out, job))
+        self.waiting.append((answer, here))
 
-    def send(self, job: bytes) -> Future["Pictures | None"]:
-        self.waiting.append(self.line.submit(self._exchange, job))
-        return self.waiting[-1]
+        def wait() -> "Pictures":
+            # Sooner than sit idle, take jobs from the far end of the queue. One that fails will do so in its turn.
+            while self.waiting and not answer.done():
+                last, instead = self.waiting.pop()
+                if last.cancel():
+                    with suppress(Exception):
+                        instead()
+            return here() if answer.cancelled() else answer.result() or here()
+
+        return wait
 
     def _exchange(self, job: bytes) -> "Pictures | None":
         assert self.process.stdin and self.process.stdout
@@ -67,7 +73,7 @@ class Painter:
 
     def close(self) -> None:
         self.process.kill()
-        self.line.shutdown()
+        self.line.shutdown(cancel_futures=True)
         with suppress(OSError), self.process:
             pass
 
@@ -99,13 +105,11 @@ def paint(figure: "Figure", *asked: Any) -> Callable[[], "Pictures"]:
 
     from bayespsych.plots.pictures import pictures
 
-    if (painter := _painter.get()) and painter.has_room():
+    if painter := _painter.get():
         settings = {key: rcParams[key] for key in rcParams if key not in ("backend", "interactive")}
         # A user's figure may hold a lambda.
         with suppress(pickle.PicklingError, AttributeError, TypeError):
-            job = pickle.dumps((settings, font_manager.fontManager.ttflist, figure, asked))
-            answer = painter.send(job)
-            return lambda: answer.result() or _carry_out(job)
+            return painter.send(pickle.dumps((settings, font_manager.fontManager.ttflist, figure, asked)))
     found = pictures(figure, *asked)
     return lambda: found
 

@@ -11,9 +11,9 @@ from PIL import Image
 SCREEN_DPI, PRINT_DPI = 144, 300
 # Along one side. A figure of a thousand items would otherwise pass what WebP can hold.
 MOST_PIXELS = 16_000
-# Lossless WebP is a third the size of PNG.
+# Lossless WebP is under half the size of PNG.
 FOR_SCREEN: dict[str, dict] = {
-    "webp": {"lossless": True, "quality": 30, "method": 2},
+    "webp": {"lossless": True, "quality": 10, "method": 1},
     "png": {"dpi": (SCREEN_DPI, SCREEN_DPI), "compress_level": 3},
 }
 FOR_PRINT = (".pdf", ".png")

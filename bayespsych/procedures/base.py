@@ -65,12 +65,13 @@ class Work:
 
     def write(self, result: Any, output: Output) -> None:
         """Hand every table and plot to the publisher."""
+        # Plots go first, to be rendered while the tables are computed.
+        for name, draw in counted(self.plots.items(), "Plots"):
+            output.plot(self.job.named(name), partial(draw, result))
         for name, make in counted(self.tables.items(), "Tables"):
             output.table(self.job.named(name), partial(make, result))
         for name, make in self.scores.items():
             output.scores(self.job.named(name), partial(make, result), result.provenance)
-        for name, draw in counted(self.plots.items(), "Plots"):
-            output.plot(self.job.named(name), partial(draw, result))
 
 
 class Done(NamedTuple):

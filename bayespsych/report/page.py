@@ -51,7 +51,7 @@ class Page:
         """The whole page. Its pictures are put in last, since another process may be making them."""
         blocks = [b for each in report.analyses for section in each.content.sections for b in section.blocks]
         total = sum(isinstance(block, Figure) for block in filter(self._shows, blocks))
-        with working("Drawing the figures", total) as self.stage:
+        with working("Drawing the figures", 2 * total) as self.stage:
             first, *rest = self._text(report).split(PIXELS)
             return first + "".join(
                 self._picture(*made) + text for made, text in zip(self.pictures, rest, strict=True)
@@ -59,6 +59,7 @@ class Page:
 
     def _picture(self, stem: str, awaited: figures.Awaited) -> str:
         made = awaited()
+        self.stage.done += 1
         if self.folder:
             for suffix in FOR_PRINT:
                 figures.write_picture(made[suffix], self.folder / "figures" / f"{stem}{suffix}")

@@ -36,23 +36,32 @@ def test_its_pictures_are_the_same_under_the_users_own_settings_and_fonts(tmp_pa
     file = shutil.copy(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSerif.ttf"), tmp_path)
     fonts = [
         *font_manager.fontManager.ttflist,
-        font_manager.FontEntry(str(file), "House", weight=400, size="scalable"),
+        font_manager.FontEntry(fname=str(file), name="House", weight=400, size="scalable"),
     ]
     monkeypatch.setattr(font_manager.fontManager, "ttflist", fonts)
-    with second_process(), matplotlib.rc_context({"font.family": "House", "text.hinting": "none"}):
+    with second_process() as helper, matplotlib.rc_context({"font.family": "House", "text.hinting": "none"}):
         here = pictures.pictures(figure(), KINDS, "seed 1")
-        with patch.object(pictures, "pictures", side_effect=AssertionError("drawn here")):
-            assert painter.paint(figure(), KINDS, "seed 1")() == here
+        awaited = painter.paint(figure(), KINDS, "seed 1")
+        assert helper.waiting[-1][0].result() == awaited() == here
+    assert b"DejaVuSerif" in here[".pdf"]
 
 
 def test_a_warning_a_lambda_and_its_death_leave_the_work_to_this_process():
     here = pictures.pictures(figure(), ["png"])
     with second_process() as helper:
         with pytest.warns(UserWarning, match="missing from font"):
-            assert painter.paint(figure("数学"), ["png"])()["png"]
+            awaited = painter.paint(figure("数学"), ["png"])
+            assert helper.waiting[-1][0].result() is None and awaited()["png"]
         unpicklable = figure()
         unpicklable.extra = lambda: None
         assert painter.paint(unpicklable, ["png"])() == here
         awaited = painter.paint(figure(), ["png"])
         helper.process.kill()
         assert awaited() == painter.paint(figure(), ["png"])() == here
+
+
+def test_each_of_a_queue_gets_its_own_picture_whoever_makes_it():
+    titles = [f"Line {k}" for k in range(6)]
+    with second_process():
+        awaited = [painter.paint(figure(title), ["png"]) for title in titles]
+        assert [wait() for wait in awaited] == [pictures.pictures(figure(title), ["png"]) for title in titles]
