@@ -51,7 +51,7 @@ def each_in_threads[T, R](function: Callable[[T], R], pieces: Iterable[T]) -> It
     with ThreadPoolExecutor(threads) as pool:
         for piece in pieces:
             # The context carries NumPy's handling of errors, and which warnings are silenced.
-            waiting.append(pool.submit(partial(copy_context().run, run), piece))
+            waiting.append(pool.submit(partial(copy_context().run, run, piece)))
             if len(waiting) > threads:
                 yield waiting.popleft().result()
         yield from (each.result() for each in waiting)
