@@ -19,7 +19,7 @@ from scipy.special import ndtri, stdtrit
 from bayespsych.data import SurveyWeights
 from bayespsych.engine.backend.density import LogDensity
 from bayespsych.engine.graphs import graph_work
-from bayespsych.engine.observed import likelihood_of
+from bayespsych.engine.observed import likelihood_of, specification_in
 from bayespsych.engine.target import Target
 from bayespsych.errors import ModelError
 
@@ -62,7 +62,7 @@ class Weighing:
 def weighing_of(target: Target) -> Weighing | None:
     """That of a model, if it has one. A model that would ignore its data's survey is refused."""
     weighing = getattr(target.likelihood, "weighing", None)
-    data = getattr(getattr(target.model, "specification", None), "data", None)
+    data = getattr(specification_in(target.model), "data", None)
     if weighing is None and getattr(data, "survey", None):
         raise ModelError(
             "This model cannot follow a survey's design. To describe only the sample, read the data with survey=False."

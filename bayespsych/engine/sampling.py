@@ -14,6 +14,7 @@ from bayespsych.draws import MAX_RHAT, convergence
 from bayespsych.engine.backend.nuts import run_nuts
 from bayespsych.engine.backend.threads import one_blas_thread
 from bayespsych.engine.design import corrected, weighing_of
+from bayespsych.engine.observed import specification_in
 from bayespsych.engine.stand_in import StandIns
 from bayespsych.engine.target import CHECKED_DRAWS, Target, checked_draws
 from bayespsych.engine.warm_start import Frame, normal_frame
@@ -63,8 +64,8 @@ def sample(
     cores : int, optional
         Chains run at once. The default is the variable BAYESPSYCH_CORES, or else every core.
     stand_in : bool
-        Whether a few people may stand in for many. Their error is measured against everyone afterwards, and a
-        run in which it could move a mean by a tenth of its SD is repeated with more, in the end with everyone.
+        Whether a few people, or for a G study a balanced one, may stand in for the data. The error is measured
+        afterwards, and a run in which it could move a mean by a tenth of its SD is repeated, in the end without one.
 
     Returns
     -------
@@ -82,7 +83,7 @@ def sample(
     """
     seed = secrets.randbits(31) if seed is None else seed
     _check_request(model, seed, draws, chains, tune, cores, target_accept)
-    specification = getattr(model, "specification", None)
+    specification = specification_in(model)
     hints = getattr(specification, "sampler", {})
     rate = target_accept or hints.get("target_accept", 0.8)
     rates = [rate, *(higher for higher in CAUTIOUS_RATES if target_accept is None and higher > rate)]
@@ -96,9 +97,7 @@ def sample(
     attempts, refinements, thinning = 0, 0, 1
     may_lengthen = chains > 1 and draws * chains >= FULL_RUN
     with one_blas_thread(), show_progress(progress), working("Sampling"):
-        course = Course(
-            target, hints, hints.get("whiten", bool(specification or target.likelihood)), stand_in
-        )
+        course = Course(target, hints, hints.get("whiten", specification is not None), stand_in)
         while True:
             attempts += 1
             warm_up = tune or course.warm_up

@@ -25,7 +25,7 @@ class Sampler:
     target_accept: float | None = None
     attempts: int | None = None
     thinning: int | None = None
-    # The number of people who stood in for everyone, and the SD of their error in the log density.
+    # The size of the stand-in, in people or for a G study in fitted points, and the SD of its error.
     stand_in: int | None = None
     stand_in_error: float | None = None
     # Under a survey: the parameters' typical variance over that which the weighted posterior gave them.
