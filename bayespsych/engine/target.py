@@ -1,6 +1,5 @@
 """A model, seen as a density over flat points."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.tensor import TensorVariable
 
+from bayespsych.cores import cores as every_core
 from bayespsych.draws import SAMPLE_DIMS, TOTAL_LOG_LIKELIHOOD, thin
 from bayespsych.engine.backend.density import LogDensity
 from bayespsych.engine.backend.points import evaluate_at, starting_point
@@ -38,7 +38,7 @@ class Target:
 
     @graph_work()
     def __init__(self, model: pm.Model, start: Any, cores: int | None = None) -> None:
-        self.cores = cores or int(os.environ.get("BAYESPSYCH_CORES", 0)) or os.cpu_count() or 1
+        self.cores = cores or every_core()
         self.model, self._inputs, self._parts = model, list(model.value_vars), starting_point(model, start)
         self.start = np.concatenate([part.ravel() for part in self._parts])
         self.size = len(self.start)

@@ -25,7 +25,7 @@ _allocate = types.ExternalFunction("PyMem_RawMalloc", types.int64(types.int64))
 _release = types.ExternalFunction("PyMem_RawFree", types.none(types.int64))
 
 
-class Step(IntEnum):
+class Instruction(IntEnum):
     """Each kind, and what follows ``(kind, count, out)`` in its row."""
 
     UFUNC = 0  # three operands, then how many are used, the inner loop, and its data
@@ -80,14 +80,14 @@ def _run(steps: int, count: int, origin: int, mirror: int, scratch: int) -> None
             row[7],
             row[8],
         )
-        if kind <= Step.TEST:
+        if kind <= Instruction.TEST:
             for k in range(row[9]):
                 loop[k], loop[4 + k] = origin + 8 * row[3 + 2 * k], 8 * row[4 + 2 * k]
             loop[row[9]], loop[4 + row[9]], loop[8] = origin + 8 * out, 8, n
             _call(row[10], scratch, scratch + 64, scratch + 32, row[11])
-            for i in range(n if kind == Step.TEST else 0):
+            for i in range(n if kind == Instruction.TEST else 0):
                 cell[out + i] = _bytes(origin)[8 * (out + i)]
-        elif kind == Step.CHAIN:
+        elif kind == Instruction.CHAIN:
             # A derivative of zero stays zero, so that the branch that a switch left may be undefined.
             if x == 1 and y == 1 and z == 1:
                 for i in range(n):
@@ -100,21 +100,21 @@ def _run(steps: int, count: int, origin: int, mirror: int, scratch: int) -> None
                 for i in range(n):
                     if slope[out + i * x] != 0:
                         slope[dx + i * y] += slope[out + i * x] * cell[dy + i * z]
-        elif kind == Step.SWITCH:
+        elif kind == Instruction.SWITCH:
             for i in range(n):
                 cell[out + i] = cell[y + i * dy] if cell[x + i * dx] != 0 else cell[z + i * dz]
-        elif kind == Step.GATHER:
+        elif kind == Instruction.GATHER:
             for i in range(n):
                 cell[out + i] = cell[_indices(x)[i]]
-        elif kind == Step.SCATTER:
+        elif kind == Instruction.SCATTER:
             for i in range(n):
                 slope[_indices(x)[i]] += slope[out + i]
-        elif kind == Step.CALL:
+        elif kind == Instruction.CALL:
             _call(x, origin, mirror, dx, 0)
         else:
             columns, starts, weights = _indices(x), _integers(dx), _floats(y)
             for i in range(n):
-                if kind == Step.LINEAR:
+                if kind == Instruction.LINEAR:
                     total = 0.0
                     for k in range(starts[i], starts[i + 1]):
                         total += weights[k] * cell[columns[k]]

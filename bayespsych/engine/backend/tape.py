@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayespsych.engine.backend.addresses import inner_loop, kernel_call
-from bayespsych.engine.backend.replay import WIDTH, Step, replay
+from bayespsych.engine.backend.replay import WIDTH, Instruction, replay
 
 CALLBACK = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)
 
@@ -39,7 +39,7 @@ type Array = Cells | np.ndarray
 type Operand = Run | np.ndarray | float
 
 
-class Plan(NamedTuple):
+class Program(NamedTuple):
     """The `table` that `replay` takes, and whatever its addresses point to."""
 
     table: np.ndarray
@@ -84,7 +84,7 @@ class Tape:
         if (np.diff(numbers) == 1).all():
             return Run(int(numbers[0]) if numbers.size else 0, numbers.size)
         if (key := ("gathered", numbers.tobytes())) not in self._done:
-            self._done[key] = self._linear(Step.GATHER, Step.SCATTER, numbers.size, numbers)
+            self._done[key] = self._linear(Instruction.GATHER, Instruction.SCATTER, numbers.size, numbers)
         return self._done[key]
 
     def sums(self, numbers: np.ndarray, counts: Any, shape: tuple[int, ...], weights: Any = 1.0) -> Cells:
@@ -92,7 +92,9 @@ class Tape:
         size = int(np.prod(shape))
         starts = np.concatenate([[0], np.cumsum(np.broadcast_to(counts, size))]).astype(np.int64)
         weights = np.array(np.broadcast_to(weights, numbers.shape), float, order="C")
-        out = self._linear(Step.LINEAR, Step.TRANSPOSED, size, numbers.astype(np.int32, "C"), starts, weights)
+        out = self._linear(
+            Instruction.LINEAR, Instruction.TRANSPOSED, size, numbers.astype(np.int32, "C"), starts, weights
+        )
         return Cells(np.arange(out.start, sum(out)).reshape(shape))
 
     def apply(self, function: Callable[..., Any], *operands: Operand) -> Operand:
@@ -111,12 +113,12 @@ class Tape:
             out = self._done[key] = self._fresh(max(run.size for run in runs) * all(run.size for run in runs))
             places = [n for run in [*runs, out, out][:3] for n in (run.start, run.size > 1)]
             if loop := inner_loop(function):
-                kind = Step.TEST if loop.boolean else Step.UFUNC
+                kind = Instruction.TEST if loop.boolean else Instruction.UFUNC
                 self._forward.append(
                     [kind, out.size, out.start, *places, len(runs), loop.function, loop.data]
                 )
             else:
-                self._forward.append([Step.SWITCH, out.size, out.start, *places])
+                self._forward.append([Instruction.SWITCH, out.size, out.start, *places])
         return self._done[key]
 
     def is_new(self, out: Operand, operands: Sequence[Operand]) -> bool:
@@ -132,7 +134,7 @@ class Tape:
             return
         slope, size = self._run(partial), max(out.size, operand.size) * bool(out.size and operand.size)
         places = [n for run in (operand, slope) for n in (run.start, run.size > 1)]
-        self._backward.append([Step.CHAIN, size, out.start, out.size > 1, *places])
+        self._backward.append([Instruction.CHAIN, size, out.start, out.size > 1, *places])
 
     def kernel(self, kernel: Any, parameters: Sequence[Array], data: Sequence[np.ndarray]) -> Cells:
         """The value of a kernel; see `bayespsych.engine.backend.op.kernel_op`."""
@@ -143,7 +145,7 @@ class Tape:
         table = [address, out.start]
         table += [n for run, each in zip(runs, parameters, strict=True) for n in (run.start, 0, *each.shape)]
         table += [n for array in data for n in (0, self._address(array), *array.shape)]
-        self._forward.append([Step.CALL, 0, 0, caller, self._address(np.array(table, np.int64))])
+        self._forward.append([Instruction.CALL, 0, 0, caller, self._address(np.array(table, np.int64))])
         place = out.start + 1
         for run in runs:
             self.chain(Run(out.start, 1), run, Run(place, run.size))
@@ -179,10 +181,10 @@ class Tape:
 
         for steps, callback in ((self._forward, CALLBACK(forwards)), (self._backward, CALLBACK(backwards))):
             self._held.append(callback)
-            steps.append([Step.CALL, 0, 0, ctypes.cast(callback, ctypes.c_void_p).value or 0])
+            steps.append([Instruction.CALL, 0, 0, ctypes.cast(callback, ctypes.c_void_p).value or 0])
         return outputs
 
-    def plan(self, result: Array, *, gradient: bool) -> Plan:
+    def plan(self, result: Array, *, gradient: bool) -> Program:
         """The steps so far. Its table ends with room for a centre, a float32 basis, and whether that is triangular."""
         run = self.gathered(self.numbers(result))
         forward, backward = (
@@ -192,7 +194,7 @@ class Tape:
         constants = np.concatenate(self._constants[::-1])
         table = [forward.ctypes.data, len(forward), backward.ctypes.data * gradient, len(backward)]
         table += [constants.ctypes.data, len(constants), self._n_cells, len(self.point), *run, 0, 0, 0]
-        return Plan(np.array(table, np.int64), [forward, backward, constants, *self._held])
+        return Program(np.array(table, np.int64), [forward, backward, constants, *self._held])
 
     def values(self, result: Array, points: np.ndarray) -> np.ndarray:
         """An array's value at each row of `points`."""
@@ -229,7 +231,7 @@ class Tape:
         self._held.append(array)
         return array.ctypes.data
 
-    def _linear(self, forwards: Step, backwards: Step, size: int, *arrays: np.ndarray) -> Run:
+    def _linear(self, forwards: Instruction, backwards: Instruction, size: int, *arrays: np.ndarray) -> Run:
         out = self._fresh(size)
         row = [size, out.start, *map(self._address, arrays)]
         self._forward.append([forwards, *row])
