@@ -11,6 +11,8 @@ from bayespsych.scale.gaps import at_or_above, bins, moments
 
 # A cumulative weight that misses a percentile by less than this misses it by rounding.
 ROUNDING = 1e-12
+# The numbers of distinct scores in a bin, in the search for a percentile.
+WIDTHS = (4096, 64)
 
 
 def mean(survey: SurveyWeights, scores: np.ndarray) -> Replicated:
@@ -35,17 +37,18 @@ def percentile(survey: SurveyWeights, scores: np.ndarray, shares: np.ndarray) ->
 
 
 def _quantiles(survey: SurveyWeights, x: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """In two passes, so that no replicate sums over every score: coarse bins, then those in which one lands."""
+    """From coarse bins to single scores, dividing only the bins in which some replicate lands."""
     values, rank = np.unique(x, return_inverse=True)
-    width = int(np.sqrt(len(values)))
-
-    def landing(bin: np.ndarray) -> np.ndarray:
-        below = survey.means(indicators(bin[rank], bin[-1] + 1)).cumsum(axis=1)
-        return np.column_stack([(below < share - ROUNDING).sum(axis=1) for share in shares]).clip(max=bin[-1])
-
-    coarse = np.arange(len(values)) // width
-    starts = np.isin(coarse, landing(coarse)) | (np.arange(len(values)) % width == 0)
-    return values[starts][landing(np.cumsum(starts) - 1)]
+    wanted = np.ones(len(values), bool)
+    for width in [*(width for width in WIDTHS if 4 * width < len(values)), 1]:
+        starts = wanted & (np.arange(len(values)) % width == 0) | np.diff(wanted, prepend=~wanted[0])
+        places = np.cumsum(starts) - 1
+        below = survey.means(indicators(places[rank], places[-1] + 1)).cumsum(axis=1)
+        landed = np.column_stack([(below < share - ROUNDING).sum(axis=1) for share in shares]).clip(
+            max=places[-1]
+        )
+        wanted = np.isin(places, landed)
+    return values[starts][landed]
 
 
 def _woodruff(survey: SurveyWeights, x: np.ndarray, shares: np.ndarray) -> np.ndarray:
