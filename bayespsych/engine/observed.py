@@ -9,12 +9,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pytensor.graph import Apply, Constant, graph_replace, node_rewriter
+from pytensor.graph.traversal import ancestors
 from pytensor.raise_op import Assert
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
-from bayespsych.engine.backend.marks import replaced, watch
+from bayespsych.engine.backend.marks import replaced, watch, watch_in
 from bayespsych.engine.backend.op import InPython
 from bayespsych.engine.backend.variables import register_logp
 from bayespsych.errors import ModelError, listing
@@ -123,6 +124,20 @@ def interventions(model: pm.Model) -> list[str]:
     return names + [variable.name] * (op.given(model.rvs_to_values[variable], False) is not op.likelihood)
 
 
+def cut_off(model: pm.Model) -> set[str]:
+    """The free variables that served only parameters which have since been set to numbers."""
+    if (variable := _observed_in(model)) is None or not (node := watch_in(variable.owner.inputs[-1])):
+        return set()
+    found: set[str] = set()
+    for name in replaced(variable.owner.inputs[-1], model.observed_RVs):
+        if (value := model[name]) in model.observed_RVs:
+            # What its prior depends on learns from it.
+            found |= node.op.settable[name] - {each.name for each in ancestors(value.owner.inputs[1:])}
+        elif value in model.data_vars:
+            found |= node.op.settable[name]
+    return found
+
+
 def likelihood_of(model: pm.Model) -> tuple[TensorVariable, Likelihood, dict[str, TensorVariable]] | None:
     """A factory's observed variable, its likelihood and its parameters, also in a changed copy of the model."""
     if (variable := _observed_in(model)) is None:
@@ -166,7 +181,12 @@ class IntegratedRV(SymbolicRandomVariable):
             )
         same = values is own or np.array_equal(values, own, equal_nan=True)
         likelihood = self.likelihood if same else self.likelihood.of(values)
-        return likelihood.general() if changed else likelihood
+        likelihood = likelihood.general() if changed else likelihood
+        if likelihood is not self.likelihood and hasattr(self.likelihood, "weighing"):
+            raise ModelError(
+                "A survey's design cannot be followed after pm.do or pm.observe. Read the data with survey=False."
+            )
+        return likelihood
 
 
 @register_logp(IntegratedRV)

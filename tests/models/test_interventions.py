@@ -7,6 +7,8 @@ from scipy import stats
 from scipy.special import expit
 
 import bayespsych as bp
+from bayespsych.draws import convergence
+from bayespsych.engine.copies import for_sampling
 from bayespsych.engine.target import Target
 from tests.kinds.cheap_draws import cheap_draws
 
@@ -101,6 +103,18 @@ def test_an_observed_parameter_has_the_density_of_its_stated_prior(data, priors)
     found = model.compile_fn(terms, inputs=model.value_vars, on_unused_input="ignore", **QUICK)(point)
     assert found[0] == pytest.approx(stats.lognorm.logpdf(A, 0.4, scale=np.exp(0.1)).sum())
     assert found[1] == pytest.approx((stats.norm.logpdf(-A * B, 0.3, 1.5) + np.log(A)).sum())
+
+
+def test_what_is_cut_off_is_held_so_that_the_rest_mixes_and_predicts():
+    model = pm.do(bp.models.irt(bp.simulate.irt(1000, 4, "3pl", seed=1), "3pl"), {"c": C})
+    idata = bp.sample(for_sampling(model), seed=1, draws=500, chains=2)
+    assert np.ptp(idata["posterior"]["logit_c_mean"].to_numpy()) == 0
+    assert convergence(idata["posterior"].to_dataset())["ess_bulk"].min() > 200
+    few = idata.isel(draw=[0, 1])
+    again = pm.sample_posterior_predictive(
+        few, model, sample_vars=["b"], progressbar=False, compile_kwargs=QUICK
+    )
+    assert again["posterior_predictive"]["b"].to_numpy() == pytest.approx(few["posterior"]["b"].to_numpy())
 
 
 def test_a_covariates_effect_can_be_set_and_the_residual_follows():

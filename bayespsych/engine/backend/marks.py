@@ -3,7 +3,7 @@
 PyMC rebuilds a changed model from its graph alone, and drops the views that name Deterministics on the way.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,20 @@ from bayespsych.errors import ModelError, listing
 
 
 class Labelled(TypeCastingOp):
-    """Its first input, under a name. Its log `density` is a function of a value and of the further inputs."""
+    """Its first input, under a name. Its log `density` is a function of a value and of the further inputs.
+
+    The free variables named in `own` serve nothing else.
+    """
 
     __props__ = ("label",)
 
-    def __init__(self, label: str, density: Callable[..., TensorVariable] | None = None) -> None:
-        self.label, self.density = label, density
+    def __init__(
+        self,
+        label: str,
+        density: Callable[..., TensorVariable] | None = None,
+        own: frozenset[str] = frozenset(),
+    ) -> None:
+        self.label, self.density, self.own = label, density, own
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
         return Apply(self, inputs, [inputs[0].type()])
@@ -48,7 +56,9 @@ class Labelled(TypeCastingOp):
 class Watch(Op):
     """Holds Deterministics, to see which are no longer the `Labelled` ones of the `labels`."""
 
-    def __init__(self, labels: Sequence[str], settable: Sequence[str], found: Sequence[str] = ()) -> None:
+    def __init__(
+        self, labels: Sequence[str], settable: Mapping[str, frozenset[str]], found: Sequence[str] = ()
+    ) -> None:
         self.labels, self.settable, self.found = labels, settable, found
 
     def make_node(self, *inputs: TensorVariable) -> Apply:
@@ -78,7 +88,7 @@ def label_of(value: TensorVariable) -> str | None:
 
 def watch(node: Apply, named: Sequence[TensorVariable]) -> None:
     """Make the last input of an observed variable's `node` tell which of some Deterministics get replaced."""
-    settable = [each.name for each in named if label_of(each) == each.name]
+    settable = {each.name: each.owner.inputs[0].owner.op.own for each in named if label_of(each) == each.name}
     for each in named:
         if each.name not in settable:
             each.owner.inputs[0] = Labelled(each.name)(each.owner.inputs[0])
@@ -86,12 +96,16 @@ def watch(node: Apply, named: Sequence[TensorVariable]) -> None:
     node.inputs[-1] = Shape()(Watch([each.name for each in named], settable)(*named))
 
 
+def watch_in(watcher: TensorVariable) -> Apply | None:
+    nodes = (value.owner for value in ancestors([watcher]) if value.owner)
+    return next((node for node in nodes if isinstance(node.op, Watch)), None)
+
+
 def replaced(
     watcher: TensorVariable, observed: Sequence[TensorVariable] = (), found: bool = True
 ) -> list[str]:
     """The watched names that are set or `observed`, with any `found` before. Refuses one that is only derived."""
-    nodes = (value.owner for value in ancestors([watcher]) if value.owner)
-    if not (node := next((node for node in nodes if isinstance(node.op, Watch)), None)):
+    if not (node := watch_in(watcher)):
         return []
     names, settable = [*node.op.among(node.inputs, observed), *node.op.found * found], node.op.settable
     if derived := [name for name in names if name not in settable]:

@@ -28,7 +28,7 @@ def explained_difficulty(
     z = (x - centre) / spread
     start |= {"b_mean": rough.mean(), "item_beta_standard": np.linalg.lstsq(z, rough - rough.mean())[0]}
     laws = [Law(np.ones(len(spread), bool), standard, spread)]
-    beta = parameter("item_beta", standard / spread, "item_covariate", laws)
+    beta = parameter("item_beta", standard / spread, "item_covariate", laws, alone=True)
     predicted = pm.Deterministic("item_intercept", mean - centre @ beta) + x @ beta
     if evidence is None:
         return predicted, None

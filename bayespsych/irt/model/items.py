@@ -42,9 +42,12 @@ def item_tensors(
         own.items = own.guide = own.items + term
         made.append(term)
     own.items = own.items.with_names(made)
-    for term in chain(own.intercepts(covariates, residual), own.steps()):
+    for term in own.intercepts(covariates, residual):
         own.items += term
-    return own.items.with_difficulty(own.difficulty_laws)
+    own.items = own.items.with_difficulty(own.difficulty_laws)
+    for term in own.steps():
+        own.items += term
+    return own.items.with_derived()
 
 
 class _OwnTerms:

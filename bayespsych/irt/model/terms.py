@@ -90,14 +90,13 @@ class ItemTensors:
     def with_names(self, terms: Sequence[Term]) -> Self:
         """Name ``a`` and the extras, which these `terms` have made, in the current model."""
         layout, named = self.layout, {}
-        for name, dim in layout.parameter_dims.items():
-            if name == "intercept":
-                continue
+        for name in [*layout.extras, "a"]:
+            dim = layout.parameter_dims[name]
             laws = [
                 Law(t.reaches, t.value if t.prior is None else t.prior) for t in terms if t.parameter == name
             ]
             extra = layout.extras.get(name)
-            value = parameter(name, self[name], dim, None if extra and extra.centred else laws)
+            value = parameter(name, self[name], dim, None if extra and extra.centred else laws, alone=True)
             lacking = ~layout.having(name)[slice(None) if dim == "item" else layout.step_item]
             if extra and lacking.any():
                 check = CheckAndRaise(
@@ -108,15 +107,20 @@ class ItemTensors:
         return self._with(**named)
 
     def with_difficulty(self, laws: Sequence[Law] | None) -> Self:
-        """Name ``b``, to set which moves whole items, and what is derived: ``d``, ``intercept`` and ``threshold``."""
-        a, everyone = self["a"], np.ones(len(self.layout.items), bool)
-        own = -self._item_means(self["intercept"]) / a
-        moved = self + Term("difficulty", everyone, parameter("b", own, "item", laws) - own)
-        intercept = pm.Deterministic("intercept", moved["intercept"], dims="step")
+        """Name ``b``, to set which moves whole items."""
+        own, everyone = (
+            -self._item_means(self["intercept"]) / self["a"],
+            np.ones(len(self.layout.items), bool),
+        )
+        return self + Term("difficulty", everyone, parameter("b", own, "item", laws, alone=True) - own)
+
+    def with_derived(self) -> Self:
+        """Name ``intercept``, ``d`` and ``threshold``, and ``c`` where it is zero."""
+        intercept = pm.Deterministic("intercept", self["intercept"], dims="step")
         pm.Deterministic("d", self._item_means(intercept), dims="item")
-        pm.Deterministic("threshold", -intercept / self._by_step(a), dims="step")
+        pm.Deterministic("threshold", -intercept / self._by_step(self["a"]), dims="step")
         if "c" not in self.tensors:
-            pm.Deterministic("c", constant(np.zeros(len(everyone))), dims="item")
+            pm.Deterministic("c", constant(np.zeros(len(self.layout.items))), dims="item")
         return self._with(intercept=intercept)
 
     def _with(self, **tensors: TensorVariable) -> Self:
