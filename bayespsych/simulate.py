@@ -10,6 +10,7 @@ _PUBLIC = {
     "gstudy": "gtheory.simulate:gstudy",
     "irt": "irt.simulate:irt",
     "item_bank": "irt.simulate:item_bank",
+    "traits": "irt.simulate:traits",
     "linked_forms": "linking.simulate:linked_forms",
 }
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayespsych.data.polarity import polarity
 from bayespsych.data.responses import Responses
 from bayespsych.data.table import matching
 from bayespsych.errors import ModelError, listing, require_known, warn
@@ -70,6 +71,12 @@ class Traits:
         warn(note := f"Left out, since they are in none of the traits: {listing(rest)}.")
         kept = data.select(items=[item for item in data.items if item not in rest])
         return replace(kept, notes=(*kept.notes, note))
+
+    def concerns(self, data: Responses) -> list[str]:
+        """The data's concerns, where an item need only run the same way as its own trait's others."""
+        whole, each = polarity(data).sentences(), (data.select(items=own) for own in self.items.values())
+        own = [sentence for part in each for sentence in polarity(part).sentences()]
+        return [*own, *(concern for concern in data.concerns() if concern not in whole)]
 
     def position(self, items: Sequence[str]) -> np.ndarray:
         """Each item's trait, as its position in `names`, or -1 if it has none."""

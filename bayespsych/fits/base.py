@@ -36,6 +36,8 @@ class Comparer(NamedTuple):
     nested_in: Callable[[Any, Any], bool]
     # The items whose chosen options the model predicts, and not just their scores.
     by_option: Callable[[Any], set[str]] = lambda fit: set()
+    # Further columns for the table, from all the fits by name.
+    columns: Callable[[Any], dict[str, Any]] = lambda fits: {}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -102,10 +104,16 @@ class Fit(ABC):
         idata = idata.copy()
         # `az.summary` fails on a dim's second labels.
         idata["posterior"] = xr.DataTree(posterior.reset_coords(drop=True))
-        fit = cls(idata, specification.data, specification.options, specification.setup, record).completed()
+        kind = cls.kind_for(specification.options)
+        fit = kind(idata, specification.data, specification.options, specification.setup, record).completed()
         for message in [*record.concerns, *[repr(fit.diagnostics())] * (not fit.diagnostics().ok)]:
             warn(message)
         return fit
+
+    @classmethod
+    def kind_for(cls, options: Any) -> Any:
+        """The class of this construct's fits that have these options."""
+        return cls
 
     def completed(self) -> Self:
         """The fit with whatever its construct derives once from new draws, and keeps in the saved file."""

@@ -90,7 +90,8 @@ def compare(fits: Mapping[Any, Any]) -> Comparison:
         with the fewest parameters within two ``se_diff`` of the best. From maximum likelihood come
         ``n_parameters``, ``loglik``, ``aic`` and ``bic``, and the likelihood-ratio test (``lr``, ``lr_df``,
         ``lr_p``) ``against`` the largest model nested in this one. The table's ``.recommendation`` is the
-        recommended name, and its ``.verdict`` says why.
+        recommended name, and its ``.verdict`` says why. Beside a testlet or bifactor fit, ``score_sd`` is the
+        typical posterior SD of a person's general score, in SDs of the population.
 
     Examples
     --------
@@ -118,7 +119,10 @@ def compare(fits: Mapping[Any, Any]) -> Comparison:
             f"above {HIGH_K}) that its elpd is probably too high. Look at their responses, or weigh AIC and "
             "BIC."
         )
-    table = table.join(_classical(fits, names, best.counts.sum())).sort_values("elpd", ascending=False)
+    table = table.join(_classical(fits, names, best.counts.sum()))
+    for columns in dict.fromkeys(fit.comparer.columns for fit in fits.values()):
+        table = table.assign(**columns(fits))
+    table = table.sort_values("elpd", ascending=False)
     close = table[table["elpd_diff"] >= -2 * table["se_diff"]]
     table.insert(6, "recommended", table.index.isin([close["n_parameters"].idxmin()]))
     return Comparison(table)

@@ -136,7 +136,7 @@ def load(path: PathLike, families: Any = ()) -> Any:
     except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError) as error:
         raise DataError(f"{name} is damaged or cut short ({error}). Copy it again, or refit.") from error
     require_given(provenance, families, name)
-    return kind(xr.DataTree.from_dict(groups), data, **values)
+    return kind.kind_for(values["options"])(xr.DataTree.from_dict(groups), data, **values)
 
 
 def _restored(group: xr.Dataset) -> xr.Dataset:

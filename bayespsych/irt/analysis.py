@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayespsych.data.grouping import ordered_labels
 from bayespsych.data.table import matching, several
+from bayespsych.data.traits import STRUCTURES
 from bayespsych.draws import summarize
 from bayespsych.errors import ModelError
 from bayespsych.fits import small_groups
@@ -27,6 +28,7 @@ from bayespsych.procedures.in_use import InUse
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import Code, Names, given, option
 from bayespsych.procedures.reading import is_saved_fit
+from bayespsych.procedures.traits import SeveralTraits
 from bayespsych.procedures.words import by_item, named_numbers, numbers, pairs
 from bayespsych.publishing.output import Output
 
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
     from bayespsych.report import Content, Figure
 
 ITEMS_A_PAGE = 60
+ONE_TRAIT = "one-trait"
+ONE_TRAIT_ONLY = ("dif", "dif_by", "scale", "short_form", "norms", "norms_by", "reliable_change", "rp")
 MIN_ANSWERED = "the answers that a level needs, or their share of a person's form (default: 0.5)"
 
 
@@ -115,7 +119,7 @@ class Scoring(Intervals):
     def scores(self, fit: IRTFit, data: Any = None) -> pd.DataFrame:
         """Scores, on the fit's reporting scale if it has one, with columns that say how they were made."""
         scaled = fit.scale_rule is not None
-        table = (fit.scale() if scaled else fit).scores(data, **self.scoring(scaled))
+        table = (fit.scale() if scaled else fit).scores(data, **self.scoring(scaled), **_every_trait(fit))
         return table.assign(method=table.attrs["method"], conditional=self.conditional)
 
 
@@ -222,6 +226,12 @@ class ItemProcedure(Scoring, Shortening):
             for name, rules in tables.items()
         }
 
+    def refuse_for(self, keyword: str, names: Sequence[str]) -> None:
+        """Refuse any of these options, and scores other than EAPs, which a `keyword` rules out."""
+        asked = [f"{name}=" for name in given(self) if name in names]
+        if asked := asked + [f"method={self.method}"] * (method_named(self.method or "eap") != "eap"):
+            raise ModelError(f"{keyword} cannot go with {' or '.join(asked)}. Leave out one or the other.")
+
     def bank_tables(self, stored: Scale | None = None) -> Makers:
         """The bank, and what a testing programme publishes of its scale."""
         tables: Makers = {"bank": lambda fit: fit.bank.to_frame()}
@@ -247,7 +257,7 @@ class ItemProcedure(Scoring, Shortening):
             raise ModelError("plausible_values= takes a positive number, and needs output with people.")
         return {
             "scores": self.scores,
-            "plausible_values": methodcaller("plausible_values", self.plausible_values),
+            "plausible_values": lambda fit: fit.plausible_values(self.plausible_values, **_every_trait(fit)),
         }
 
     @property
@@ -300,11 +310,13 @@ class ItemProcedure(Scoring, Shortening):
 
 
 @dataclass(frozen=True, kw_only=True)
-class IRTProcedure(ItemProcedure, Comparing):
+class IRTProcedure(SeveralTraits, ItemProcedure, Comparing):
     """Calibration.
 
     It writes the fit (fit.nc), the items with their intervals (items.csv), a bank to score with (bank.csv),
     each person's score (scores.csv), the summary, the sum-score table, the cross-check, plots and report.html.
+    With --traits there is no bank, sum-score table or cross-check, and there is reliability.csv. --compare then
+    also takes one-trait and the other structures.
     """
 
     title, construct = "Calibration", "irt"
@@ -320,17 +332,20 @@ class IRTProcedure(ItemProcedure, Comparing):
     rp: float = option(0.7, "the response probability of the report's item map (default: 0.7)")
 
     def check(self, job: Job) -> Work:
-        scores, data = self.person_tables(job), job.shareable(job.responses())
+        scores, data = self.person_tables(job), job.shareable(job.responses(needed=self.needed))
         if not 0 < self.rp < 1:
             raise ModelError("rp= must be a probability between 0 and 1.")
-        tables: Makers = {
-            "summary": methodcaller("summary", self.prob),
-            "items": lambda fit: fit.item_table(self.prob).join(fit.bank.to_frame().filter(SETTINGS)),
-            **self.bank_tables(),
-            "score_table": methodcaller("score_table", prob=self.prob),
-            "crosscheck": methodcaller("crosscheck", self.prob),
-        }
-        plots: Makers = {name: methodcaller(f"plot_{name}") for name in ("test", "scores", "trace")}
+        tables: Makers = {"summary": methodcaller("summary", self.prob)}
+        if self.traits:
+            self.refuse_for("traits=", ONE_TRAIT_ONLY)
+            tables["items"] = methodcaller("item_table", self.prob)
+            tables["reliability"] = lambda fit: summarize(fit.reliability(fit.traits), self.prob)
+        else:
+            tables["items"] = lambda fit: fit.item_table(self.prob).join(fit.bank.to_frame().filter(SETTINGS))
+            tables |= self.bank_tables() | {"score_table": methodcaller("score_table", prob=self.prob)}
+            tables["crosscheck"] = methodcaller("crosscheck", self.prob)
+        drawn = ["traits", "reliability"] if self.traits else ["test"]
+        plots: Makers = {name: methodcaller(f"plot_{name}") for name in (*drawn, "scores", "trace")}
         for page, start in enumerate(range(0, len(data.items), ITEMS_A_PAGE), 1):
             plots["items" if page == 1 else f"items_{page}"] = partial(_plot_items, start=start)
         if len(data.items) <= ITEMS_A_PAGE:
@@ -339,17 +354,37 @@ class IRTProcedure(ItemProcedure, Comparing):
             tables["predicted_difficulty"] = lambda fit: summarize(fit.predicted_difficulty(), self.prob)
             plots["item_effects"] = methodcaller("plot_item_effects", prob=self.prob)
         model = self.build(data, **self.resolved(data.items))
-        return self.with_uses(self.with_dif(Work(job, model, tables, plots, scores, self.rivals(data))))
+        rivals = self.rivals(model.specification.data)
+        return self.with_uses(self.with_dif(Work(job, model, tables, plots, scores, rivals)))
+
+    @property
+    def model_name(self) -> str:
+        return self.structure if self.traits else super().model_name
+
+    def rivals(self, data: Any) -> dict[str, Any]:
+        """A general score's precision is set beside the one-trait model's, unless the checks are off."""
+        beside = [ONE_TRAIT] * (self.structure != "correlated" and self.checks and not data.survey)
+        return Comparing.rivals(
+            replace(self, compare=[*dict.fromkeys([*several(self.compare), *beside])]), data
+        )
 
     def rival(self, data: Any, name: str) -> Any:
+        if self.traits and name in (ONE_TRAIT, *STRUCTURES):
+            changes = (
+                {"traits": None, "structure": "correlated"} if name == ONE_TRAIT else {"structure": name}
+            )
+            return self.build(data, **self.resolved(data.items), **changes, priors=None, population="normal")
         own = self if name.lower() == "3pl" else replace(self, guessing="item", options=None)
         return own.build(data, **own.resolved(data.items) | {"model": name, "priors": None})
 
     def side_by_side(self, fits: Mapping[str, Any]) -> Sequence["Figure"]:
-        from bayespsych.irt.plots.scores import score_comparison
-        from bayespsych.report import Figure
+        from bayespsych.irt.report.content import side_by_side
 
-        return [Figure("Scores under each model", partial(score_comparison, fits))]
+        return side_by_side(fits)
+
+
+def _every_trait(fit: Any) -> dict[str, Any]:
+    return {"trait": fit.traits} if fit.options.traits else {}
 
 
 def _plot_items(fit: IRTFit, start: int) -> None:

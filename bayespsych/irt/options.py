@@ -25,6 +25,8 @@ class IRTOptions:
     drift: bool = False
     item_covariates: ItemCovariates | None = None
     item_residual: bool = True
+    traits: Mapping[str, tuple[str, ...]] | None = None
+    structure: str = "correlated"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import Responses
+from bayespsych.data.traits import GENERAL
 from bayespsych.errors import ModelError
 from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.construction import family_named
@@ -154,3 +155,69 @@ def irt(
     data = Responses.from_array(scores, items=bank.items, **columns)
     held = {part.name: getattr(data, part.name) for part in fields(data)}
     return SimulatedResponses(**held, bank=bank, theta=pd.Series(theta, data.people, name="theta"))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SimulatedTraits(Responses):
+    """Responses, with the `traits` as ``traits=`` takes them, the true `bank`, and people's `theta` by trait."""
+
+    traits: dict[str, list[str]] = field(kw_only=True)
+    bank: ItemBank = field(kw_only=True)
+    theta: pd.DataFrame = field(kw_only=True)
+
+
+def traits(
+    people: int = 1000,
+    items: Mapping[str, int] | None = None,
+    model: str = "2pl",
+    *,
+    correlation: Any = 0.5,
+    testlet_sd: Any = None,
+    categories: int = 5,
+    seed: Any = None,
+    **columns: Any,
+) -> SimulatedTraits:
+    """Simulate responses to items that measure several traits.
+
+    Parameters
+    ----------
+    people : int
+    items : mapping of name to int, optional
+        Each trait's number of items, which are named ``A1``, ``A2`` and so on. By default A and B have five each.
+    model, categories, seed, **columns
+        As in `irt`.
+    correlation : float or matrix
+        That of the traits, which are standard normal.
+    testlet_sd : float or one for each trait, optional
+        With it the traits are independent testlet effects, which are added to a general trait.
+
+    Examples
+    --------
+    >>> data = bp.simulate.traits(200, {"A": 3, "B": 4}, testlet_sd=0.7, seed=1)
+    >>> data.traits["A"], list(data.theta)
+    (['A1', 'A2', 'A3'], ['general', 'A', 'B'])
+    """
+    generator, sizes = np.random.default_rng(seed), items or {"A": 5, "B": 5}
+    named = {name: [f"{name}{k + 1}" for k in range(size)] for name, size in sizes.items()}
+    bank = item_bank(
+        [item for own in named.values() for item in own], model, categories=categories, seed=generator
+    )
+    matrix = np.where(np.eye(len(named)), 1.0, correlation if testlet_sd is None else 0.0)
+    if not np.allclose(matrix, matrix.T) or np.linalg.eigvalsh(matrix).min() < 0:
+        raise ModelError(
+            "correlation= must be a possible correlation matrix, or one value for every pair of it."
+        )
+    values = generator.multivariate_normal(np.zeros(len(named)), matrix, people)
+    theta = pd.DataFrame(values, columns=list(named))
+    if testlet_sd is not None:
+        theta.insert(0, GENERAL, general := generator.standard_normal(people))
+        values = general[:, None] + values * testlet_sd
+    parts = [
+        irt(bank=bank.select(own), theta=x, seed=generator)
+        for own, x in zip(named.values(), values.T, strict=True)
+    ]
+    data = Responses.from_array(
+        np.hstack([part.score_array() for part in parts]), items=bank.items, **columns
+    )
+    held = {part.name: getattr(data, part.name) for part in fields(data)}
+    return SimulatedTraits(**held, traits=named, bank=bank, theta=theta.set_axis(data.people))

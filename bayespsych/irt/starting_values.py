@@ -29,8 +29,10 @@ class Rough:
     responses: np.ndarray
 
 
-def rough_parameters(layout: Layout, codes: np.ndarray, c: np.ndarray) -> Rough:
-    """From each item's category counts and its correlation with the rest, given a guess at its `c`."""
+def rough_parameters(
+    layout: Layout, codes: np.ndarray, c: np.ndarray, trait: np.ndarray | None = None
+) -> Rough:
+    """From each item's category counts and its correlation with the rest of its `trait`, given a guess at its `c`."""
     counts = [
         np.bincount(column + 1, minlength=k + 1)[1:] + 0.5
         for column, k in zip(codes.T, layout.n_categories, strict=True)
@@ -41,7 +43,15 @@ def rough_parameters(layout: Layout, codes: np.ndarray, c: np.ndarray) -> Rough:
         np.append(np.subtract(points, min(points)), np.nan)[column]
         for points, column in zip(layout.points, few.T, strict=True)
     ]
-    correlation, reliability = _item_rest(np.array(points, dtype=np.float32).T)
+    scores, correlation, reliabilities = (
+        np.array(points, dtype=np.float32).T,
+        np.empty(len(n), np.float32),
+        [],
+    )
+    for own in [slice(None)] if trait is None else trait == np.unique(trait)[:, None]:
+        correlation[own], found = _item_rest(scores[:, own])
+        reliabilities.append(found)
+    reliability = sum(reliabilities) / len(reliabilities)
 
     a, variance, intercepts = np.empty(len(n)), np.empty(len(n)), []
     for item, count in enumerate(counts):

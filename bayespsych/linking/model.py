@@ -32,6 +32,8 @@ def linking(
     marginal: bool = True,
     item_covariates: None = None,
     item_residual: bool = True,
+    traits: None = None,
+    structure: str = "correlated",
 ) -> "pm.Model":
     """Build one model of every group's responses.
 
@@ -51,6 +53,8 @@ def linking(
     >>> model.coords["version"][0]
     'anchor01 in 2013'
     """
+    if traits is not None or structure != "correlated":
+        raise ModelError("A link is of one trait, and takes no traits= or structure=. Link each trait by itself.")
     if item_covariates is not None or item_residual is not True:
         raise ModelError(
             "A link takes no item_covariates=. Read the forms with group=, and give them to fit_irt."

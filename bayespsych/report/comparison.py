@@ -1,7 +1,7 @@
 """What a report says about a comparison of models."""
 
 from bayespsych.fits.comparison import Comparison
-from bayespsych.report.content import Content, Element, Figure, Section, Table, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, number, series
 
 LOO_REFERENCE = (
     "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out "
@@ -26,6 +26,14 @@ def comparison_content(table: Comparison, *figures: Figure) -> Content:
         ),
         *figures,
     ]
+    said = []
+    if "score_sd" in table and len(errors := table["score_sd"].dropna()) > 1:
+        each = series(f"{number(sd, 3)} under {name}" for name, sd in errors.items())
+        said = [
+            f"A person's general score typically has an error of {each}, in SDs of the population. A model that "
+            "ignores what clusters of items share understates it."
+        ]
+    blocks[1:1] = said
     methods = (
         f"The models ({series(table.index)}) were compared by leave-one-person-out cross-validation of the "
         "marginal likelihood, with Pareto-smoothed importance sampling (Vehtari et al., 2017). The "
@@ -35,4 +43,4 @@ def comparison_content(table: Comparison, *figures: Figure) -> Content:
     attention = [f"Some people sway the fit of {series(unsure)} so much that the elpd is probably too high."]
     sections = [Section("Model comparison", blocks)]
     finding = f"Of the models compared ({series(table.index)}), the one to use is {table.recommendation}."
-    return Content("", [finding], attention * bool(unsure), sections, [methods], [LOO_REFERENCE])
+    return Content("", [finding, *said], attention * bool(unsure), sections, [methods], [LOO_REFERENCE])

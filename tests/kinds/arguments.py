@@ -46,6 +46,10 @@ class Case:
         return self.fit.data.scores.isel(person=0).to_series().dropna().to_dict()
 
     @property
+    def traits(self):
+        return getattr(self.fit, "traits", ["no such"])
+
+    @property
     def sizes(self):
         return {facet: [2, 4] for facet in self.fit.sizes if facet != self.fit.target}
 
@@ -68,7 +72,7 @@ REQUIRED = {
     "items": lambda case: list(case.fit.bank.items[1:3]),
     "length": lambda case: 3,
     "most": lambda case: 10,
-    "n": lambda case: 2 if hasattr(case.fit, "bank") else case.sizes,
+    "n": lambda case: 2 if isinstance(case.fit, bp.IRTFit) else case.sizes,
     "pattern": lambda case: case.pattern,
     "pivot": lambda case: case.fit.bank.b,
     "ratio": lambda case: abs(case.fit.bank.a),
@@ -86,7 +90,13 @@ OPTIONS = {
     "equate": lambda case: [{}, {"new": case.groups[1], "method": "observed-score"}, {"base": "bank"}],
     "error_budget": lambda case: [{}, {"group": case.groups[1]}],
     "norms": lambda case: [{}, {"by": "region"}, {"items": list(case.fit.data.items[:2])}],
-    "plausible_values": lambda case: [{"n": 2}, {"n": 2, "data": case.newcomers}],
+    "gap": lambda case: [{}, {"trait": case.traits[0]}],
+    "percent_above": lambda case: [{}, {"trait": case.traits[0]}],
+    "plausible_values": lambda case: [
+        {"n": 2},
+        {"n": 2, "data": case.newcomers},
+        {"n": 2, "trait": case.traits},
+    ],
     "plot_pattern": lambda case: [{"responses": case.fit.data.people[0]}],
     "prior_predictive": lambda case: [{"draws": 20}],
     "report": lambda case: [{"path": case.path(".html"), "export": case.path("")}],
@@ -95,6 +105,8 @@ OPTIONS = {
         *({"data": case.newcomers, "method": method} for method in METHODS),
         {},
         {"conditional": True},
+        {"trait": case.traits},
+        {"trait": case.traits[-1], "data": case.newcomers, "conditional": True},
         {"conditional": True, "data": case.newcomers, "method": "map"},
     ],
     "short_form": lambda case: [{}, {"theta": "cuts", "content": {case.fit.bank.items[:2]: (0, 1)}}],

@@ -31,7 +31,7 @@ def _steps(table, fit):
 def _no_maximum_likelihood(fit):
     """Maximum likelihood has no covariates, clusters, drift or stored bank."""
     return bool({"beta", "icc", "drift", "item_beta"} & set(fit.posterior)) or bool(
-        getattr(fit.options, "bank", None)
+        getattr(fit.options, "bank", None) or getattr(fit.options, "traits", None)
     )
 
 

@@ -119,6 +119,20 @@ def second_year(**sampler):
     return bp.fit_link(read(new, first=PEOPLE, background=True, unscored="trial"), bank=bank, **sampler)
 
 
+def traits(structure, model="2pl", options=None, **design):
+    """The last item is in no cluster, and so measures the general trait alone, if there is one."""
+    named = {"$x^$ <i>": ["q1", "q2", "q3"], "second": ["q4", "q5"] + ["q6"] * (structure == "correlated")}
+    kinds = model if isinstance(model, str) else dict(zip([*ITEMS, "q6"], model, strict=True))
+    return lambda **sampler: bp.fit_irt(
+        read(answers(kinds, [*ITEMS, "q6"], missing=0.1), **design),
+        kinds,
+        traits=named,
+        structure=structure,
+        **(options or {}),
+        **sampler,
+    )
+
+
 def scaled(kind, **scale):
     return lambda **sampler: kind(**sampler).scale(**scale).fit
 
@@ -198,5 +212,10 @@ KINDS = {
         survey=bp.Survey("weight", strata="half", psu="zone"),
     ),
     "link two years, a survey's replicates": link(survey=bp.Survey("weight", replicates="rep*", fay=0.5)),
+    "traits correlated, mixed, two groups": traits("correlated", [*MIXED.values(), "graded"], groups=2),
+    "traits testlet, rasch, two groups, covariates, clusters": traits(
+        "testlet", "rasch", groups=2, covariates=True, clusters=True
+    ),
+    "traits bifactor, a theta for each person": traits("bifactor", "graded", {"marginal": False}),
     "link 3pl, many covariates with gaps": link("3pl", covariates="many, with gaps"),
 }

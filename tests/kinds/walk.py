@@ -29,12 +29,17 @@ def is_ours(kind):
     return kind.__module__.partition(".")[0] == "bayespsych"
 
 
+def is_refusal(member):
+    """Whether it stands in the place of an inherited member, whatever that takes."""
+    return getattr(getattr(member, "fget", member), "refuses", False)
+
+
 def members(thing):
     """Each public attribute's name, and that name with the class that defines it. Constructors are left out."""
     found = {name: f"{type(thing).__name__}.{name}" for name in getattr(thing, "__dataclass_fields__", ())}
     for kind in filter(is_ours, reversed(type(thing).__mro__)):
         for name, member in vars(kind).items():
-            if not isinstance(member, classmethod | staticmethod):
+            if not isinstance(member, classmethod | staticmethod) and not is_refusal(member):
                 found[name] = f"{kind.__name__}.{name}"
     return {
         name: found[name]
@@ -50,6 +55,9 @@ def calls(thing, name, case):
         yield name, lambda: getattr(thing, name)
         return
     method = getattr(thing, name)
+    if is_refusal(method):
+        yield f"{name}()", method
+        return
     parameters = inspect.signature(method).parameters
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     choices = OPTIONS[name](case) if name in OPTIONS else []

@@ -1,5 +1,7 @@
 """A recorded graph against PyTensor's own value and gradient."""
 
+from functools import partial
+
 import numpy as np
 import pymc as pm
 import pytensor
@@ -120,11 +122,16 @@ def factories():
     lsat, ratings = bp.datasets.load("lsat7"), bp.datasets.load("shrout_fleiss")
     kinds = ["3pl", "graded", "gpcm", "2pl"] * 2
     mixed = bp.simulate.irt(200, 8, kinds, categories=4, seed=1)
+    two = bp.simulate.traits(100, {"A": 3, "B": 3}, "graded", categories=3, seed=1)
     forms = bp.simulate.linked_forms(100, anchors=4, unique=2, seed=1).forms
     return {
         "mixed": lambda: bp.models.irt(
             mixed, dict(zip(mixed.items, kinds, strict=True)), population="learned"
         ),
+        **{
+            structure: partial(bp.models.irt, two, "graded", traits=two.traits, structure=structure)
+            for structure in ("correlated", "testlet", "bifactor")
+        },
         "link": lambda: bp.models.linking(forms),
         "true score": lambda: bp.models.true_score(lsat),
         "two scales": lambda: bp.models.two_scales(lsat, {"x": "*[12]", "y": "*[345]"}, "parallel"),

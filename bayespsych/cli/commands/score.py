@@ -52,7 +52,8 @@ def run(args: argparse.Namespace) -> int:
         rule = replace(rule, min_answered=args.min_answered)
     if isinstance(stored, IRTFit):
         stored = replace(stored, scale_rule=rule)
-        coding = (stored.bank.pool.coding or Coding()) | stored.data.coding
+        pool = None if stored.options.traits else stored.bank.pool.coding
+        coding = (pool or Coding()) | stored.data.coding
         data = reading.read(args.file, coding=coding)
         table, record, advice = how.scores(stored, data), stored.provenance, stored.diagnostics().advice
     else:
@@ -65,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         record |= {"scale": rule} if rule else {}
     source = {"source": Path(args.fit).name, "checksum": checksum(Path(args.fit))}
     scoring = {"items": source, "data": data.provenance(), **options, "method": table.attrs["method"]}
-    say(f"Scored {table['theta'].notna().sum():,} of {len(table):,} people by {scoring['method']}.")
+    say(f"Scored {table.iloc[:, 0].notna().sum():,} of {len(table):,} people by {scoring['method']}.")
     for reason, count in table["reason"][table["reason"] != ""].value_counts().items():
         say(f"{count:,} have {reason}." if reason == TOO_FEW else f"{count:,} have no score: {reason}.")
     with folder.writing() as output:

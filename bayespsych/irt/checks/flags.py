@@ -143,7 +143,7 @@ def overall_flags(overall: pd.DataFrame) -> Iterator[Flag]:
         yield Flag(
             "dimension",
             (),
-            f"Theta is not all that the items share: the second eigenvalue of their correlations is "
+            f"Theta is not all that the items share: the {eigenvalue.name} of their correlations is "
             f"{eigenvalue['observed']:.2f} where the model predicts {eigenvalue['predicted']:.2f}. "
             "bp.dimensionality (the command dimensionality) shows which items go together.",
         )

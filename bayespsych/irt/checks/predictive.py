@@ -22,16 +22,18 @@ class Predictive(NamedTuple):
     overall: pd.DataFrame
 
 
-def predictive_checks(layout: Layout, codes: np.ndarray, replicates: Iterable[np.ndarray]) -> Predictive:
-    """Compare `codes` with replicates of them."""
-    statistics = Statistics(layout, codes)
+def predictive_checks(
+    layout: Layout, codes: np.ndarray, replicates: Iterable[np.ndarray], trait: np.ndarray | None = None
+) -> Predictive:
+    """Compare `codes` with replicates of them. With correlated traits, `trait` has each item's."""
+    statistics, count = Statistics(layout, codes, trait), 1 if trait is None else trait.max() + 1
     first, second = np.nonzero(np.triu(statistics.together >= LEAST_TOGETHER, 1))
 
     def measure(responses: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         scores = statistics.scores(responses)
         correlations = statistics.correlations(scores)
         pairs = np.stack([statistics.log_odds_ratios(scores)[first, second], correlations[first, second]])
-        eigenvalue = np.linalg.eigvalsh(correlations)[-2:][0]
+        eigenvalue = np.linalg.eigvalsh(correlations)[-count - 1 :][0]
         return pairs, [statistics.sum_score_counts(scores), statistics.item_rest(scores), eigenvalue]
 
     pairs, (counts, item_rest, eigenvalue) = measure(codes)
@@ -65,7 +67,9 @@ def predictive_checks(layout: Layout, codes: np.ndarray, replicates: Iterable[np
     shares = np.vstack([counts, all_counts]).cumsum(axis=1) / len(codes)
     distance = np.abs(shares - shares.mean(axis=0)).max(axis=1)
     observed, replicated = np.array([distance[0], eigenvalue]), np.column_stack([distance[1:], eigenvalues])
-    names = pd.Index(["sum-score distance", "second eigenvalue"], name="statistic")
+    names = pd.Index(
+        ["sum-score distance", "second eigenvalue" if count == 1 else "next eigenvalue"], name="statistic"
+    )
     overall = against(observed, replicated, names)
     return Predictive(
         against(counts, all_counts, pd.Index(statistics.sum_scores, name="sum_score")),

@@ -9,7 +9,7 @@ from bayespsych.irt import likelihood
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.checks.item_fit import item_fit, rest_predictions, squared_residuals
 from bayespsych.irt.checks.person_fit import lz_star
-from bayespsych.irt.checks.replication import Respondents
+from bayespsych.irt.checks.replication import Respondents, replicates
 from bayespsych.irt.encoding import padded_points
 from bayespsych.irt.nodes import spaced
 from bayespsych.irt.population import normalised
@@ -20,21 +20,28 @@ CHUNK_CELLS = 2**18
 class Residuals:
     """Responses set against the point bank, each person's prior being their group's population."""
 
+    # Each item's trait, where there are correlated ones.
+    trait: np.ndarray | None = None
+
     def __init__(self, bank: ItemBank, sample: Respondents) -> None:
         self.bank = bank.point()
         self.population = sample.population.point()
         spacing = min(np.ptp(self.bank.grid()[:2]), self.population.narrowest())
         self.theta = spaced(self.population, 6, spacing)
 
-    def items(self, sample: Respondents) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Each item's fit, and the bins of people behind it."""
+    def predictions(self, sample: Respondents) -> np.ndarray:
+        """The `rest_predictions` of every response, ``(3, item, person)``."""
         points = padded_points(self.bank.layout, 0.0)
         curves = self.bank.probabilities(self.theta).to_numpy()
         predictions = np.empty((3, *sample.codes.shape[::-1]), dtype=np.float32)
         for rows, posterior in self._posteriors(sample.codes, sample.group):
             found = rest_predictions(curves, points, sample.codes[rows], posterior, self.theta)
             predictions[..., rows] = found.transpose(0, 2, 1)
+        return predictions
 
+    def items(self, sample: Respondents) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Each item's fit, and the bins of people behind it."""
+        points, predictions = padded_points(self.bank.layout, 0.0), self.predictions(sample)
         fits, bins = {}, {}
         for position, item in enumerate(self.bank.items):
             codes, values = sample.codes[:, position], np.unique(self.bank.layout.points[position])
@@ -65,6 +72,11 @@ class Residuals:
         null = np.sort(null[~np.isnan(null)])
         share = (1 + np.searchsorted(null, values + 1e-9, side="right")) / (1 + len(null))
         return np.where(np.isnan(values), np.nan, share)
+
+    def replicates(
+        self, bank: ItemBank, sample: Respondents, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        return replicates(bank, sample, rng)
 
     def slopes(self) -> np.ndarray:
         """The slope, per SD of the population, of a logistic item with each item's peak information."""

@@ -12,7 +12,7 @@ from bayespsych.errors import listing
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.checks import flags
 from bayespsych.irt.checks.predictive import predictive_checks
-from bayespsych.irt.checks.replication import Respondents, replicates
+from bayespsych.irt.checks.replication import Respondents
 from bayespsych.irt.checks.residuals import Residuals
 
 # Enough replicated people to place the lowest 1% of lz*.
@@ -92,7 +92,7 @@ class Checks:
 
 def check(
     bank: ItemBank,
-    point: ItemBank,
+    residuals: Residuals,
     sample: Respondents,
     people: pd.Index,
     distractors: pd.DataFrame,
@@ -100,11 +100,12 @@ def check(
     most_people: int,
     rng: np.random.Generator,
 ) -> Checks:
-    """Run every check: a replicate for each of `bank`'s draws, and residuals at the `point` bank."""
-    residuals = Residuals(point, sample)
+    """Run every check: a replicate for each of `bank`'s draws, and the `residuals` at their point value."""
     items, bins = residuals.items(sample)
     some = sample.at_most(most_people, rng)
-    predictive = predictive_checks(bank.layout, some.codes, replicates(bank, some, rng))
+    predictive = predictive_checks(
+        bank.layout, some.codes, residuals.replicates(bank, some, rng), residuals.trait
+    )
     person_table, aberrant = _person_fit(residuals, bank, sample, some, rng)
 
     item_rest = predictive.item_rest.add_prefix("item_rest_").rename(
@@ -153,7 +154,7 @@ def _person_fit(
     from scipy.stats import binom
 
     lz = residuals.people(sample.codes, sample.group)
-    null = islice(replicates(bank, some, rng), -(-NULL_PEOPLE // len(some.codes)))
+    null = islice(residuals.replicates(bank, some, rng), -(-NULL_PEOPLE // len(some.codes)))
     p = residuals.lower_tail(lz, null, some.group)
     answered = (sample.codes >= 0).sum(axis=1)
     table = pd.DataFrame({"n": answered, "lz": lz, "p": p, "flagged": p < flags.ABERRANT})

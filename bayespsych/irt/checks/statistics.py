@@ -12,9 +12,10 @@ LEAST_TOGETHER = 20
 
 
 class Statistics:
-    """Statistics of any responses that have the same gaps as `codes`."""
+    """Statistics of any responses that have the same gaps as `codes`. An item's rest is within its `trait`."""
 
-    def __init__(self, layout: Layout, codes: np.ndarray) -> None:
+    def __init__(self, layout: Layout, codes: np.ndarray, trait: np.ndarray | None = None) -> None:
+        self._member = None if trait is None else np.eye(trait.max() + 1, dtype=np.float32)[trait]
         self.points = padded_points(layout, 0.0).astype(np.float32)
         self.answered = (codes >= 0).astype(np.float32)
         self._offsets = np.arange(len(self.points)) * (self.points.shape[1] + 1) + 1
@@ -43,7 +44,7 @@ class Statistics:
         """Each item's correlation with the mean of the other items answered, each less its own mean."""
         used = self.answered * (self._others > 0)
         own = (scores - self._centre) * used
-        rest = (own.sum(axis=1, keepdims=True) - own) * (used / np.maximum(self._others, 1))
+        rest = (self._totals(own) - own) * (used / np.maximum(self._others, 1))
         n = np.maximum(used.sum(axis=0), 1)
         x, y = own.sum(axis=0) / n, rest.sum(axis=0) / n
         xx, yy, xy = (np.einsum("pi,pi->i", u, v) / n for u, v in ((own, own), (rest, rest), (own, rest)))
@@ -73,7 +74,12 @@ class Statistics:
 
     @cached_property
     def _others(self) -> np.ndarray:
-        return self.answered.sum(axis=1, keepdims=True) - 1
+        return self._totals(self.answered) - 1
+
+    def _totals(self, values: np.ndarray) -> np.ndarray:
+        if self._member is None:
+            return values.sum(axis=1, keepdims=True)
+        return values @ self._member @ self._member.T
 
 
 def _ratio(covariance: np.ndarray, variances: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter, methodcaller
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,10 @@ class IRTFit(Fit):
         likelihoods.nested_in,
         likelihoods.by_option,
     )
+
+    @classmethod
+    def kind_for(cls, options: IRTOptions) -> Any:
+        return resolve_name("bayespsych.irt.fit.traits:TraitsFit") if options.traits else IRTFit
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -205,6 +210,8 @@ def fit_irt(
     data: Responses,
     model: ModelChoice = "2pl",
     *,
+    traits: Mapping[str, Any] | None = None,
+    structure: str = "correlated",
     guessing: str = "item",
     options: int | Mapping[str, int] | None = None,
     reference: str | None = None,
@@ -230,6 +237,11 @@ def fit_irt(
         "rasch", "1pl", "2pl", "3pl", "pcm", "gpcm", "graded" or your own `bayespsych.irt.Family`, or one of
         them for each item. A right-or-wrong model gives items with more categories the matching
         partial-credit model.
+    traits : mapping of name to items, optional
+        Several traits, each with its items as ``items=`` takes them, such as ``{"A": "A*", "E": "E*"}``.
+    structure : {"correlated", "bifactor", "testlet"}
+        Whether each item measures its own trait, and the traits correlate; or a general trait too, with a slope
+        on each; or a general trait plus each person's effect on the item's testlet. The fit is then a `TraitsFit`.
     guessing : {"item", "common"}
         Whether each 3PL item has its own c.
     options : int or mapping, optional
@@ -263,6 +275,8 @@ def fit_irt(
     built = irt(
         data,
         model,
+        traits=traits,
+        structure=structure,
         guessing=guessing,
         options=options,
         reference=reference,

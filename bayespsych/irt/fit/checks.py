@@ -1,12 +1,14 @@
 """Checks of a calibration against its data and its priors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from bayespsych.data import Responses
 from bayespsych.data.weighting import SUBSAMPLE, self_weighting
 from bayespsych.draws import SAMPLE_DIMS, thin
 from bayespsych.errors import ModelError
@@ -19,6 +21,7 @@ from bayespsych.irt.fit.groups import by_version, population_draws
 from bayespsych.methods import remembered
 
 if TYPE_CHECKING:
+    from bayespsych.irt.checks.residuals import Residuals
     from bayespsych.irt.checks.results import Checks
     from bayespsych.irt.fit.calibration import IRTFit
 
@@ -50,39 +53,50 @@ def check(
     >>> fit.check().flagged_items
     []
     """
+    return _check(by_version(fit), replicates, most_people, seed)
+
+
+def checks_of(
+    fit: "IRTFit",
+    residuals: Callable[[Respondents], "Residuals"],
+    sets: Iterable[Sequence[str]],
+    replicates: int,
+    most_people: int,
+    seed: int | None,
+) -> tuple["Checks", Responses]:
+    """The checks but for the classical ones, and whom they are of. An item runs with the others of its set."""
+    from bayespsych.ctt import distractors
+    from bayespsych.irt.checks import results
+
     if replicates < 100 or most_people < 100:
         raise ModelError("The checks need replicates= and most_people= of at least 100.")
-    return _check(by_version(fit), replicates, most_people, seed)
+    data = self_weighting(people_of(fit, "a check").select(items=fit.layout.items))
+    codes = encode(data, fit.layout) if fit.data.survey else fit.codes
+    sample = Respondents.of(data, codes, thin(population_draws(fit), replicates))
+    people, parts = (
+        data.people[(codes >= 0).any(axis=1)],
+        [data.select(items=items) for items in sets] or [data],
+    )
+    options = pd.concat([distractors(part) for part in parts], ignore_index=True)
+    against = [item for part in parts for item in part.probably_reversed()]
+    bank, rng = fit.bank.thin(replicates), generator(fit, seed)
+    found = results.check(bank, residuals(sample), sample, people, options, against, most_people, rng)
+    notes = (f"The checks are of {len(people):,} people, {SUBSAMPLE}",) * bool(fit.data.survey)
+    return replace(found, notes=found.notes + notes), data
 
 
 @remembered
 def _check(fit: "IRTFit", replicates: int, most_people: int, seed: int | None) -> "Checks":
-    from bayespsych.ctt import distractors
-    from bayespsych.irt.checks import results
+    from bayespsych.irt.checks.residuals import Residuals
     from bayespsych.irt.classical import item_fit
 
-    data = self_weighting(people_of(fit, "a check").select(items=fit.layout.items))
-    codes = encode(data, fit.layout) if fit.data.survey else fit.codes
-    sample = Respondents.of(data, codes, thin(population_draws(fit), replicates))
-    people = data.people[(codes >= 0).any(axis=1)]
     bank = fit.bank
-    found = results.check(
-        bank.thin(replicates),
-        bank.point(),
-        sample,
-        people,
-        distractors(data),
-        data.probably_reversed(),
-        most_people,
-        generator(fit, seed),
-    )
-
+    found, data = checks_of(fit, partial(Residuals, bank), (), replicates, most_people, seed)
+    people = found.people
     q3 = item_fit.q3(data, bank).to_numpy()
     first, second = (found.items.index.get_indexer(found.pairs.index.get_level_values(k)) for k in (0, 1))
     s_x2 = pd.DataFrame(np.nan, found.items.index, ["statistic", "df", "p"])
-    complete, notes = int((codes >= 0).all(axis=1).sum()), found.notes
-    if fit.data.survey:
-        notes += (f"The checks are of {len(people):,} people, {SUBSAMPLE}",)
+    complete, notes = int((people["n"] == len(bank.items)).sum()), found.notes
     if complete:
         s_x2 = item_fit.s_x2(data, bank, fixed_slopes=(bank.a == 1).all(SAMPLE_DIMS).to_numpy())
     if complete < len(people):

@@ -97,7 +97,8 @@ def nested_in(fit: "IRTFit", other: "IRTFit") -> bool:
     )
     groups = fit.data.group is None or fit.data.group.equals(other.data.group)
     return bool(
-        (fit.populations.normal or not other.populations.normal)
+        not other.options.traits
+        and (fit.populations.normal or not other.populations.normal)
         and families
         and slopes
         and guessing

@@ -90,6 +90,10 @@ def prior_predictive(
     if draws < 20:
         raise ModelError(f"An interval needs at least 20 simulated tests; draws= is {draws!r}.")
     specification = specification_of(model, "irt")
+    if specification.options.traits:
+        raise ModelError(
+            "This check is for one trait. With traits=, use pm.sample_prior_predictive(model=model)."
+        )
     data, layout = self_weighting(specification.data), specification.setup.choice.layout
     rng = np.random.default_rng(seed)
     drawn = prior_draws(

@@ -153,17 +153,17 @@ def item_table(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
     if bank.labels:
         table.insert(0, "label", pd.Series(bank.labels))
     draws = {"a": bank.a, "b": bank.b, **{name: bank.parameters[name] for name in layout.extras}, "d": bank.d}
-    parts = [_columns(name, array, prob) for name, array in draws.items() if "item" in array.dims]
+    parts = [columns(name, array, prob) for name, array in draws.items() if "item" in array.dims]
     several = layout.n_categories[layout.step_item] > 2
     by_step = {"b": bank.threshold} | {name: array for name, array in draws.items() if "step" in array.dims}
     for name, array in by_step.items():
         for number in np.unique(layout.step_number[several]):
             steps = array.isel(step=several & (layout.step_number == number))
-            parts.append(_columns(f"{name}{number}", steps, prob).set_axis(steps["step_item"].to_numpy()))
+            parts.append(columns(f"{name}{number}", steps, prob).set_axis(steps["step_item"].to_numpy()))
     return pd.concat([table, *parts], axis=1).rename_axis("item")
 
 
-def _columns(name: str, draws: xr.DataArray, prob: float) -> pd.DataFrame:
+def columns(name: str, draws: xr.DataArray, prob: float) -> pd.DataFrame:
     table = summarize(draws, prob)[["median", "sd", "lower", "upper"]]
     return table.set_axis([name, f"{name}_sd", f"{name}_lower", f"{name}_upper"], axis=1)
 

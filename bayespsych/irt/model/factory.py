@@ -11,6 +11,7 @@ import pymc as pm
 from bayespsych.data import Responses, require_responses
 from bayespsych.data.grouping import group_positions
 from bayespsych.data.responses import require_no_survey
+from bayespsych.data.traits import Traits
 from bayespsych.data.weighting import population_weights
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
@@ -28,6 +29,7 @@ from bayespsych.irt.model.marginal import marginal_likelihood, sampler_hints
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.model.shape import learned_shape, shape_evidence, without_shape
 from bayespsych.irt.model.survey import follow_survey, likelihood_weights
+from bayespsych.irt.model.traits import require_possible, traits_likelihood
 from bayespsych.irt.options import POPULATIONS, Counts, IRTOptions, IRTSetup
 from bayespsych.irt.shape import ENOUGH, TERMS
 from bayespsych.irt.versions import Versions
@@ -39,6 +41,8 @@ def irt(
     data: Responses,
     model: ModelChoice = "2pl",
     *,
+    traits: Mapping[str, Any] | None = None,
+    structure: str = "correlated",
     guessing: str = "item",
     options: OptionCounts = None,
     priors: PriorChoices = None,
@@ -61,6 +65,11 @@ def irt(
         items with more categories are (generalised) partial credit items. Under a polytomous model's,
         binary items are logistic. Items named "rasch", "pcm" or "1pl" share one slope, which is 1 unless
         some are "1pl".
+    traits : mapping of name to items, optional
+        Several traits, each with its items as ``items=`` takes them, such as ``{"A": "A*", "E": "E*"}``.
+    structure : {"correlated", "bifactor", "testlet"}
+        Whether each item measures its own trait, and the traits correlate; or a general trait too, with a slope
+        on each; or a general trait plus each person's effect on the item's testlet.
     guessing : {"item", "common"}
         Whether the 3PL has a c for each item or one for all.
     options : int or mapping of item to int, optional
@@ -112,6 +121,8 @@ def irt(
         drift=drift,
         item_covariates=None if item_covariates is None else ItemCovariates.read(item_covariates),
         item_residual=item_residual,
+        traits=traits,
+        structure=structure,
     )
     return calibration("irt", data, chosen, priors)
 
@@ -129,9 +140,13 @@ def calibration(
     require_responses(data)
     if not options.marginal:
         require_no_survey(data, "marginal=False", "Leave it out.")
+    if traits := Traits.of(data, options.traits, options.structure):
+        data, options = traits.select(data), replace(options, traits=traits.items)
     choice, held = _chosen_items(data, options, held)
+    if traits:
+        require_possible(data, options, traits, choice)
     build = partial(_built, construct, data, choice, held)
-    if options.population == "normal":
+    if options.population == "normal" or traits:
         return build(chosen, options, None)[0]
     return with_shape(build, chosen, options, "c" in choice.layout.extras, bool(data.survey))
 
@@ -194,14 +209,23 @@ def _built(
     layout, priors, start = choice.layout, Priors(chosen), dict[str, Any]()
     codes = encode(data.select(items=list(layout.items)) if layout.items != data.items else data, layout)
     given, versions, source = codes >= 0, None, np.arange(len(layout.items))
+    traits = Traits(options.traits, options.structure) if options.traits else None
+    correlated = traits if traits and not traits.general else None
 
     with pm.Model(**{"model": None} if apart else {}) as built:
+        built.add_coords({"trait": traits.names} if traits else {})
         items = item_tensors(
-            choice, codes, priors, start, held, options.item_covariates, options.item_residual
+            choice, codes, priors, start, held, options.item_covariates, options.item_residual, correlated
         )
         scale = {"free_scale": choice.unit_slope or bool(held), "free_origin": bool(held)}
         people = population_tensors(
-            data, priors, start, reference=options.reference, groups=options.groups, **scale
+            data,
+            priors,
+            start,
+            reference=options.reference,
+            groups=options.groups,
+            traits=correlated,
+            **scale,
         )
         groups = built.coords["group"]
         group = group_positions(data, groups)
@@ -219,8 +243,10 @@ def _built(
             codes = versions.spread_codes(codes, group + versions.banked)
             source = np.append(source, versions.drifting[1])
         built.add_coord("person", data.people.tolist())
-        if options.marginal:
-            weights = likelihood_weights(data, for_evidence=apart)
+        weights = likelihood_weights(data, for_evidence=apart)
+        if traits:
+            traits_likelihood(traits, items, codes, people, priors, start, options.marginal, weights)
+        elif options.marginal:
             equal = all(choice.shares_slope) and np.ptp(items.rough["a"]) == 0
             marginal_likelihood(items, codes, people, source=source, equal_slopes=equal, weights=weights)
         else:
@@ -228,7 +254,9 @@ def _built(
 
     sizes = np.bincount(group[given.any(axis=1)], minlength=len(groups)).tolist()
     counts = Counts(sum(sizes), tuple(sizes), tuple(given.sum(axis=0).tolist()))
-    concerns = data.concerns() + ([] if apart else follow_survey(built, data, people.composition))
+    concerns = (correlated.concerns(data) if correlated else data.concerns()) + (
+        [] if apart else follow_survey(built, data, people.composition)
+    )
     if data.survey:
         counts = replace(
             counts, weights=tuple(np.bincount(group, population_weights(data) * given.any(axis=1)).tolist())

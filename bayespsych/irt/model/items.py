@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
+from bayespsych.data.traits import Traits
 from bayespsych.engine.parameters import Law
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import ModelError
@@ -31,12 +32,14 @@ def item_tensors(
     held: ItemBank | None = None,
     covariates: ItemCovariates | None = None,
     residual: bool = True,
+    traits: Traits | None = None,
 ) -> ItemTensors:
     """Add the items to the current model. Those of the point bank `held` keep its values.
 
-    With `covariates`, difficulty is a regression on them, with or without a `residual`.
+    With `covariates`, difficulty is a regression on them, with or without a `residual`. Items of different
+    correlated `traits` share no slope.
     """
-    own, made = _OwnTerms(choice, codes, ItemVariables(choice.layout, priors, start), held), []
+    own, made = _OwnTerms(choice, codes, ItemVariables(choice.layout, priors, start), held, traits), []
     # Each kind of term is sampled in coordinates that follow those before it.
     for term in chain(own.extras(), own.slopes()):
         own.items = own.guide = own.items + term
@@ -52,11 +55,17 @@ def item_tensors(
 
 class _OwnTerms:
     def __init__(
-        self, choice: ItemChoice, codes: np.ndarray, variables: ItemVariables, held: ItemBank | None
+        self,
+        choice: ItemChoice,
+        codes: np.ndarray,
+        variables: ItemVariables,
+        held: ItemBank | None,
+        traits: Traits | None,
     ) -> None:
         self.choice, self.variables, layout = choice, variables, choice.layout
         self.free = ~np.isin(layout.items, held.items if held else [])
-        self.found = rough_parameters(layout, codes, rough_guessing(choice))
+        self.trait = traits.position(layout.items) if traits else None
+        self.found = rough_parameters(layout, codes, rough_guessing(choice), self.trait)
         known = {"a": self.found.a.copy(), "intercept": self.found.intercept, "c": rough_guessing(choice)}
         self.rough, base = {}, {}
         for name, dim in layout.parameter_dims.items():
@@ -96,6 +105,11 @@ class _OwnTerms:
             if self.choice.unit_slope:
                 self.rough["sd"] = np.array([common])
                 rough[shared], rough[own] = self.unit[shared], rough[own] / common
+            elif self.trait is not None:
+                name, meaning = "a_common" if own.any() else "a", "the slope that a trait's items share"
+                start = np.full(self.trait.max() + 1, common)
+                each = variables.own(name, "LogNormal(0, 0.7)", meaning, "positive", "trait", start)
+                yield Term("a", shared, each[self.trait[shared]], prior=each)
             else:
                 name, meaning = "a_common" if own.any() else "a", "the slope that items share"
                 yield Term(

@@ -18,6 +18,7 @@ from bayespsych.data.grouping import (
     group_positions,
     ordered_labels,
 )
+from bayespsych.data.traits import Traits
 from bayespsych.engine.parameters import Law, parameter
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import DataError, ModelError, listing, require_known
@@ -116,6 +117,7 @@ def population_tensors(
     free_scale: bool = False,
     free_origin: bool = False,
     groups: Sequence[str] | None = None,
+    traits: Traits | None = None,
 ) -> PopulationTensors:
     """Add the population to the current model.
 
@@ -129,6 +131,8 @@ def population_tensors(
         Whether the items, instead of the reference group, fix the unit and the zero of theta.
     groups : sequence of str, optional
         The order of the groups, which are otherwise sorted.
+    traits : Traits, optional
+        Correlated traits, whose dim ``trait`` every mean and SD then has too.
     """
     if data.group is None and reference not in (None, UNGROUPED):
         raise ModelError(f"reference={reference!r} names a group, but the data were read without group=.")
@@ -140,17 +144,19 @@ def population_tensors(
     if empty := [groups[k] for k in np.flatnonzero(np.bincount(group[counted], minlength=len(groups)) == 0)]:
         raise DataError(f"Nobody in group {listing(empty)} gave a response. Leave those people out.")
     if len(groups) > 1 and not free_origin:
-        Versions.of(data, groups, reference)  # Refuses groups that no items join.
+        for items in traits.items.values() if traits else [None]:
+            Versions.of(data, groups, reference, items)  # Refuses groups that no items join.
 
     pm.modelcontext(None).add_coord("group", groups)
-    mean, laws = _by_group(priors, start, "mean", groups, None if free_origin else reference)
-    mean = parameter("group_mean", mean, "group", laws)
-    sd, laws = _by_group(priors, start, "sd", groups, None if free_scale else reference)
+    dims = ("group", "trait") if traits else ("group",)
+    mean, laws = _by_group(priors, start, "mean", groups, None if free_origin else reference, dims[1:])
+    mean = parameter("group_mean", mean, dims, laws)
+    sd, laws = _by_group(priors, start, "sd", groups, None if free_scale else reference, dims[1:])
     identification, coding = _identification(reference, len(groups), free_origin, free_scale), None
     if len(data.covariates.columns):
         coding = Regressors.of(data, group)
     else:
-        sd = parameter("group_sd", sd, "group", laws)
+        sd = parameter("group_sd", sd, dims, laws)
     if coding is None and data.cluster is None:
         each = np.arange(len(groups))
         return PopulationTensors(
@@ -208,22 +214,28 @@ def population_tensors(
 
 
 def _by_group(
-    priors: Priors, start: dict[str, Any], moment: str, groups: list[str], held: str | None
+    priors: Priors,
+    start: dict[str, Any],
+    moment: str,
+    groups: list[str],
+    held: str | None,
+    more: Sequence[str],
 ) -> tuple[TensorVariable, list[Law]]:
-    """Each group's mean or SD, that of the group `held` being 0 or 1, and the law of the others."""
+    """Each group's mean or SD, that of the group `held` being 0 or 1, and the others' law, along any `more` dims."""
     standard, prior, support = (
         (0, "Normal(0, 2)", "real") if moment == "mean" else (1, "LogNormal(0, 0.7)", "positive")
     )
     free = [name for name in groups if name != held]
-    fixed = constant(np.full(len(groups), standard))
+    sizes = [len(pm.modelcontext(None).coords[dim]) for dim in more]
+    fixed = constant(np.full((len(groups), *sizes), standard))
     if not free:
         return fixed, []
     name, dim = f"group_{moment}", f"free_{moment}_group"
     pm.modelcontext(None).add_coord(dim, free)
     meaning = f"{'mean' if moment == 'mean' else 'SD'} of theta in a group"
-    value = priors.variable(name, prior, meaning, support=support, dims=dim, variable=f"{name}_free")
+    value = priors.variable(name, prior, meaning, support=support, dims=(dim, *more), variable=f"{name}_free")
     if name not in priors:
-        start[f"{name}_free"] = np.full(len(free), float(standard))
+        start[f"{name}_free"] = np.full((len(free), *sizes), float(standard))
     estimated = np.isin(groups, free)
     return value if held is None else fixed[np.flatnonzero(estimated)].set(value), [Law(estimated, value)]
 

@@ -15,7 +15,7 @@ from bayespsych.engine.design import Weighing
 from bayespsych.errors import DataError, listing
 from bayespsych.scale.reweighting import FEW_UNITS, NO_VARIANCE
 
-POPULATION = ("group_mean", "group_sd", "skewness", "beta", "group_beta", "correlation")
+POPULATION = ("group_mean", "group_sd", "skewness", "beta", "group_beta", "correlation", "testlet_sd")
 # Their means are where the reference group lies, and how it spreads, against the items.
 ITEMS = ("a", "d")
 

@@ -139,7 +139,8 @@ def beside(fit: "IRTFit", others: Mapping[str, "IRTFit"] | None) -> dict[str, "I
 def _score_table(fits: Mapping[str, "IRTFit"]) -> pd.DataFrame:
     """Sum scores and each fit's EAPs, for the people who have all of them."""
     first, *others = fits.values()
-    scores = people_of(first, "a plot of scores").scores.to_pandas()[list(first.bank.scored.items)]
+    scores = people_of(first, "a plot of scores").scores.to_pandas()
+    scores = scores[[item for item in first.layout.items if item not in first.data.unscored]]
     if not all(people_of(other, "a plot of scores").people.equals(first.data.people) for other in others):
         raise DataError("These fits are of different people, so their scores cannot be paired.")
     name = "Sum score (prorated)" if scores.dropna(how="all").isna().any(axis=None) else "Sum score"
@@ -148,6 +149,6 @@ def _score_table(fits: Mapping[str, "IRTFit"]) -> pd.DataFrame:
 
 
 def _totals(fit: "IRTFit", scores: pd.DataFrame) -> pd.Series:
-    lowest, highest = fit.bank.select(list(scores)).layout.score_range
+    lowest, highest = fit.layout.take([fit.layout.items.index(item) for item in scores])[0].score_range
     share = (scores - lowest).sum(axis=1, min_count=1) / (scores.notna() @ (highest - lowest))
     return (lowest.sum() + share * (highest - lowest).sum()).round(6)

@@ -52,9 +52,15 @@ def fit_content(fit: IRTFit) -> Content:
         "missing responses. A pair was flagged if it passed a Bonferroni bound and its odds ratio was "
         f"{flags.STRONG_RATIO:g} times the predicted one, or differed from it {flags.LEAST_RATIO:g}-fold "
         "and stood out from the other pairs. Person fit was lz* (Snijders, 2001), referred to its "
-        "distribution in the replicates. S-X2 (Orlando & Thissen, 2000) and Q3 (Yen, 1984) were computed "
-        "at the posterior medians, and so were infit and outfit, with each person's theta integrated out."
+        "distribution in the replicates. Infit and outfit had each person's theta integrated out."
     )
+    classical = "q3" in checks.pairs
+    methods += (
+        " S-X2 (Orlando & Thissen, 2000) and Q3 (Yen, 1984) were computed at the posterior medians."
+        if classical
+        else " A person's values of lz* on each trait's items were joined in one z."
+    )
+    cited = [each for each in FIT_REFERENCES if classical or not each.startswith(("Orlando", "Yen"))]
     verdict = f"The checks of the test as a whole find {'misfit' if overall else 'no misfit that matters'}."
     sections = [
         Section("How the items fit", _item_fit(fit, checks)),
@@ -63,22 +69,19 @@ def fit_content(fit: IRTFit) -> Content:
     ]
     if (checks.pairs["flagged"] & (checks.pairs["ratio"] > 1)).any():
         finding += " Dependent items make reliability look higher, and standard errors lower, than they are."
-    return Content("", [finding], list(checks.flags["reason"]), sections, [methods], FIT_REFERENCES)
+    return Content("", [finding], list(checks.flags["reason"]), sections, [methods], cited)
 
 
 def _item_fit(fit: IRTFit, checks: Checks) -> list[Element]:
     names = {"rmsd": "RMSD", "p_adjusted": "adjusted_p", "s_x2": "S-X2", "s_x2_df": "df", "s_x2_p": "S-X2_p"}
-    table = checks.items[
-        ["n", "rmsd", "tilt", "p_adjusted", "infit", "outfit", "item_rest", *list(names)[2:]]
-    ]
+    table = checks.items.filter(["n", "rmsd", "tilt", "p_adjusted", "infit", "outfit", "item_rest", *list(names)[2:]])
     table = table.rename(columns=names).dropna(axis=1, how="all")
+    classical = "The classical S-X2 is not adjusted for the number of items, and finds trivial misfit in large samples. "
     note = (
         "RMSD is the typical gap between observed and predicted scores beyond chance, as a share of the "
         "item's range. Tilt is a z, positive if the item is steeper than fitted. Infit and outfit are above 1 if "
         "responses are noisier than the model says, and stay near 1 where an item has its own slope. "
-        "The classical S-X2 is not "
-        "adjusted for the number of items, and finds trivial misfit in large samples. Highlighted items "
-        "are flagged."
+        f"{classical * ('S-X2' in table)}Highlighted items are flagged."
     )
     digits = {"RMSD": 3, "adjusted_p": 3, "S-X2": 1, "df": 0, "S-X2_p": 3}
     ranked = checks.items.sort_values(["flagged", "rmsd"], ascending=False).index[:MOST_PANELS]
@@ -118,9 +121,9 @@ def _dependence(fit: IRTFit, checks: Checks) -> list[Element]:
     if pairs.empty:
         return ["Too few people answered any pair of items to check their dependence."]
     shown = pairs[pairs["flagged"] | pairs.index.isin(pairs.index[:10])].head(MOST_ROWS)
-    table = shown[["n", "odds_ratio", "predicted", "ratio", "z", "p_adjusted", "q3"]]
-    usual = number(pairs["q3"].mean())
-    note = f"Flagged pairs, and the most dependent of the rest. Q3 averages {usual} over all pairs."
+    table = shown.filter(["n", "odds_ratio", "predicted", "ratio", "z", "p_adjusted", "q3"])
+    note = "Flagged pairs, and the most dependent of the rest."
+    note += f" Q3 averages {number(pairs['q3'].mean())} over all pairs." if "q3" in pairs else ""
     caption = "Red pairs go together more than theta explains, and blue ones less. Boxes mark flagged pairs."
     table = table.rename(columns={"p_adjusted": "adjusted_p", "q3": "Q3"})
     return [

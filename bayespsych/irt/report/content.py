@@ -11,10 +11,12 @@ from bayespsych.draws import point, summarize
 from bayespsych.fits.comparison import compare as compare_fits
 from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.irt.fit.short_form import ShortForm
+from bayespsych.irt.fit.traits import TraitsFit
 from bayespsych.irt.plots.scores import beside, score_comparison
 from bayespsych.irt.report import checks as irt_checks
 from bayespsych.irt.report import item_effects, scale
 from bayespsych.irt.report import methods as irt_methods
+from bayespsych.irt.report import traits
 from bayespsych.irt.report import short_form as short_forms
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import populations
@@ -70,8 +72,11 @@ def content(
         From ``fit.reliable_change``.
     """
     people = fit.record.people
-    found = Content(fit.title) + _precision(fit) + _items(fit, rp, people) + _scores(fit, people)
-    found += irt_methods.content(fit) + item_effects.content(fit)
+    if isinstance(fit, TraitsFit):
+        found = Content(fit.title) + traits.content(fit) + _items(fit, None, people)
+    else:
+        found = Content(fit.title) + _precision(fit) + _items(fit, rp, people) + _scores(fit, people)
+        found += irt_methods.content(fit) + item_effects.content(fit)
     if checks and people:
         found += irt_checks.fit_content(fit)
     if checks:
@@ -82,15 +87,20 @@ def content(
         )
     if compare:
         fits = beside(fit, compare)
-        found += comparison_content(
-            compare_fits(fits), Figure("Scores under each model", partial(score_comparison, fits))
-        )
-    found += populations(fit)
-    if people:
-        found += scale.population_content(fit)
+        found += comparison_content(compare_fits(fits), *side_by_side(fits))
+    if isinstance(fit, TraitsFit):
+        found += traits.groups_content(fit)
+    else:
+        found += populations(fit) + (scale.population_content(fit) if people else Content())
     if dif:
         found += dif_content(fit, dif)
     return found + scores_in_use(fit, short_form, norms, reliable_change)
+
+
+def side_by_side(fits: Mapping[str, IRTFit]) -> list[Figure]:
+    """The scores under each model, if each has one score."""
+    single = all(not fit.options.traits or fit.options.structure != "correlated" for fit in fits.values())
+    return [Figure("Scores under each model", partial(score_comparison, fits))] * single
 
 
 def scores_in_use(
@@ -106,7 +116,7 @@ def scores_in_use(
 
 def unscored(fit: IRTFit) -> list[str]:
     """A sentence on the items that count in no score, if there are any."""
-    names = fit.bank.unscored
+    names = [item for item in fit.layout.items if item in fit.data.unscored]
     return [f"These items were calibrated, but count in no score or level: {series(names, 40)}."] * bool(
         names
     )
@@ -152,7 +162,7 @@ def _precision(fit: IRTFit) -> Content:
     return Content("", findings, attention, [Section("Precision", blocks)])
 
 
-def _items(fit: IRTFit, rp: float, people: bool) -> Content:
+def _items(fit: IRTFit, rp: float | None, people: bool) -> Content:
     table = fit.item_table()
     unused = [name for name in table if name.endswith("_sd") or name.split("_")[0] == "d"]
     if table["model"].nunique() == 1:
@@ -171,8 +181,9 @@ def _items(fit: IRTFit, rp: float, people: bool) -> Content:
         blocks.append(f"Curves are drawn for the first {MOST_ITEMS_DRAWN} items.")
     for page, some in enumerate(batched(items[:MOST_ITEMS_DRAWN], ITEMS_A_FIGURE)):
         note = "The chance of a right answer, or of each category, with 95% bands."
+        note += traits.ALONG[fit.options.structure] * bool(fit.options.traits)
         blocks.append(Figure("Item curves" + ", continued" * bool(page), partial(fit.plot_items, some), note))
-    if len(fit.layout.step_item) <= MOST_ITEMS_DRAWN:
+    if rp is not None and len(fit.layout.step_item) <= MOST_ITEMS_DRAWN:
         note = (
             f"Where each item or step is passed with probability {rp:g}. Most people are in the shaded range."
         )

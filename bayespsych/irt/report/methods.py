@@ -26,10 +26,10 @@ def content(fit: IRTFit) -> Content:
         "Lord and Wingersky (1984). Marginal reliability is the population's mean of I / (I + 1 / "
         "variance), where I is test information."
     )
-    return Content(methods=[f"{_items(fit)} {_people(fit)}", _priors(fit), scores], references=REFERENCES)
+    return Content(methods=[f"{item_models(fit)} {_people(fit)}", priors(fit), scores], references=REFERENCES)
 
 
-def _items(fit: IRTFit) -> str:
+def item_models(fit: IRTFit) -> str:
     choice, kinds = fit.setup.choice, Counter(fit.layout.families)
     models = ", and ".join(
         f"{count(n, 'item')} by the {FAMILIES[name].title} model, {_equation(name)}"
@@ -59,6 +59,6 @@ def _people(fit: IRTFit) -> str:
     return f"Theta had {distribution(fit)} and was {handled}. {fit.setup.identification}"
 
 
-def _priors(fit: IRTFit) -> str:
+def priors(fit: IRTFit) -> str:
     chosen = list(fit.priors.index[fit.priors["source"] == "user"])
     return "The priors were the software's defaults" + f", except for {in_words(chosen)}" * bool(chosen) + "."

@@ -1,0 +1,1 @@
+"""People's likelihoods and posteriors when the items measure several traits."""
