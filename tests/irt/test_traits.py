@@ -78,7 +78,7 @@ def test_the_integrated_model_agrees_with_a_theta_for_each_person(structure):
     data = bp.simulate.traits(100, {"A": 3, "B": 3}, "graded", categories=3, correlation=0.6, seed=1)
     names = ["a", "d", {"correlated": "correlation_z", "testlet": "testlet_sd"}.get(structure, "a_specific")]
     fits = [
-        bp.fit_irt(data, "graded", traits=data.traits, structure=structure, marginal=marginal, **QUICK)
+        bp.fit_irt(data, "graded", traits=data.traits, structure=structure, marginal=marginal, **QUICK | {"draws": 1200})
         for marginal in (True, False)
     ]
     one, other = (az.summary(fit.idata, var_names=names, round_to="none") for fit in fits)

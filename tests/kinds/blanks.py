@@ -24,7 +24,7 @@ def _constant_items(fit):
 
 def _steps(table, fit):
     """How many steps each row's item has."""
-    steps = fit.bank.threshold["step_item"].to_series().value_counts()
+    steps = fit.posterior["step_item"].to_series().value_counts()
     return steps.reindex(table.get("item", table.index)).to_numpy()
 
 

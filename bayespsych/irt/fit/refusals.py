@@ -18,14 +18,16 @@ def inheriting_only[T: type](kept: str, reason: str) -> Callable[[T], T]:
             member = inspect.getattr_static(kind, name)
             if not name.startswith("_") and member is not inspect.getattr_static(Fit, name, ...):
                 called = isinstance(member, FunctionType | Plot)
-                refuse = _refusal(f"fit.{name}{'()' * called} {reason}")
+                refuse = refusal(f"fit.{name}{'()' * called} {reason}")
                 setattr(kind, name, refuse if called else property(refuse))
         return kind
 
     return decorate
 
 
-def _refusal(message: str) -> Callable[..., NoReturn]:
+def refusal(message: str) -> Callable[..., NoReturn]:
+    """A method that only refuses."""
+
     def refuse(*_: Any, **__: Any) -> NoReturn:
         raise ModelError(message)
 

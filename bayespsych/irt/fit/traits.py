@@ -14,7 +14,7 @@ from bayespsych.errors import ModelError, listing
 from bayespsych.fits.base import Comparer
 from bayespsych.irt.fit import checks, likelihoods, summaries, trait_scores
 from bayespsych.irt.fit.calibration import IRTFit
-from bayespsych.irt.fit.refusals import inheriting_only
+from bayespsych.irt.fit.refusals import inheriting_only, refusal
 from bayespsych.irt.fit.trait_draws import Draws, as_one_trait, mean_draw, position_of, traits_of
 from bayespsych.methods import Plot, remembered
 
@@ -129,6 +129,7 @@ class TraitsFit(IRTFit):
         """Two groups' percent above each cut on a trait, by default the general one; see `IRTFit.percent_above`."""
         return population_of(self, trait).percent_above(a, b, cuts)
 
+    crosscheck = refusal("The cross-check by maximum likelihood is for one trait, and this fit has several.")
     plausible_values = trait_scores.plausible_values
     reliability = marginal_reliability = trait_scores.reliability
     scores = trait_scores.scores

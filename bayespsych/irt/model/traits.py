@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import log_exp_m1
 from pytensor.tensor import TensorVariable
 
 from bayespsych.data import Responses
@@ -30,6 +31,7 @@ from bayespsych.irt.traits.structure import Structure
 
 # Where a testlet's SD starts, and a specific slope as a share of the general one.
 ROUGH_RATIO = 0.6
+SMALL_SD = 0.08
 
 
 def require_possible(data: Responses, options: IRTOptions, traits: Traits, choice: ItemChoice) -> None:
@@ -123,11 +125,16 @@ def integrated(
 
 def _testlet_sd(count: int, priors: Priors, start: dict[str, Any], rough: dict[str, Any]) -> Tensors:
     name, meaning = "testlet_sd", "SD of people's effects on a testlet, in units of theta"
-    free = priors.variable(
-        name, "HalfNormal(1)", meaning, support="positive", dims="trait", variable=f"{name}_free"
-    )
-    start[free.name] = rough[name] = np.full(count, ROUGH_RATIO)
-    return {name: parameter(name, free, "trait", [Law(np.ones(count, bool), free)])}
+    rough[name] = np.full(count, ROUGH_RATIO)
+    if name in priors:
+        value = law = priors.variable(name, "", meaning, support="positive", dims="trait", variable=f"{name}_free")
+    else:
+        # An SD is often near zero, where the posterior of its log has a long tail and a cliff. So the sampler's
+        # scale is logarithmic only below a small value.
+        priors.listed(name, "HalfNormal(1)", meaning, source="default")
+        value = SMALL_SD * pm.HalfNormal(f"{name}_raw", 1 / SMALL_SD, dims="trait", default_transform=log_exp_m1)
+        law, start[f"{name}_raw"] = pm.HalfNormal.dist(1), rough[name] / SMALL_SD
+    return {name: parameter(name, value, "trait", [Law(np.ones(count, bool), law)])}
 
 
 def _specific_slopes(

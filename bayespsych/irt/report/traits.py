@@ -22,6 +22,7 @@ from bayespsych.report.content import (
 
 LOW_RELIABILITY = 0.7
 TITLES = {"correlated": "Correlations", "testlet": "Testlet effects", "bifactor": "Specific slopes"}
+ROWS = {"correlated": "traits", "testlet": "testlet", "bifactor": "item"}
 NOTES = {
     "correlated": "These are between the traits themselves, so measurement error does not weaken them.",
     "testlet": "The SD of people's effects on each testlet, in units of the general trait.",
@@ -61,7 +62,7 @@ def groups_content(fit: TraitsFit) -> Content:
 
 def _relations(fit: TraitsFit) -> Content:
     table, structure = relations(fit).drop(columns="mean"), fit.options.structure
-    table.index = pd.Index([name.partition("[")[2][:-1] for name in table.index], name="of")
+    table.index = pd.Index([name.partition("[")[2][:-1] for name in table.index], name=ROWS[structure])
     top = table["median"].abs().idxmax()
     largest = estimate(table.loc[top])
     finding = {
@@ -91,7 +92,7 @@ def _precision(fit: TraitsFit) -> Content:
     note += " A score draws on the other traits' items too." * (not general)
     blocks: list[Element] = [
         Table("Reliability", table, note, 3),
-        Figure("Reliability", fit.plot_reliability),
+        Figure("How well each trait is measured", fit.plot_reliability),
     ]
     if fit.record.people:
         note = "EAPs are shrunk towards the mean, so their spread is less than the population's."
