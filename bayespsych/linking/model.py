@@ -54,7 +54,9 @@ def linking(
     'anchor01 in 2013'
     """
     if traits is not None or structure != "correlated":
-        raise ModelError("A link is of one trait, and takes no traits= or structure=. Link each trait by itself.")
+        raise ModelError(
+            "A link is of one trait, and takes no traits= or structure=. Link each trait by itself."
+        )
     if item_covariates is not None or item_residual is not True:
         raise ModelError(
             "A link takes no item_covariates=. Read the forms with group=, and give them to fit_irt."

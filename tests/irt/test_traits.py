@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from bayespsych.cli import main
 
 import bayespsych as bp
+from bayespsych.cli import main
 from bayespsych.irt.fit.refusals import inheriting_only
 from tests import reference
 from tests.kinds.cheap_draws import cheap_draws
@@ -78,10 +78,20 @@ def test_the_integrated_model_agrees_with_a_theta_for_each_person(structure):
     data = bp.simulate.traits(100, {"A": 3, "B": 3}, "graded", categories=3, correlation=0.6, seed=1)
     names = ["a", "d", {"correlated": "correlation_z", "testlet": "testlet_sd"}.get(structure, "a_specific")]
     fits = [
-        bp.fit_irt(data, "graded", traits=data.traits, structure=structure, marginal=marginal, **QUICK | {"draws": 1200})
+        bp.fit_irt(
+            data,
+            "graded",
+            traits=data.traits,
+            structure=structure,
+            marginal=marginal,
+            **QUICK | {"draws": 1200},
+        )
         for marginal in (True, False)
     ]
-    one, other = (az.summary(fit.idata, var_names=names, round_to="none") for fit in fits)
+    # A slope's own tail is too heavy for the Monte Carlo error of its SD to be estimated.
+    one, other = (
+        az.summary(x.posterior[names].assign(a=np.log(x.posterior["a"])), round_to="none") for x in fits
+    )
     for moment in ("mean", "sd"):
         error = np.hypot(one[f"mcse_{moment}"], other[f"mcse_{moment}"])
         assert (abs(one[moment] - other[moment]) < 4 * error).all()

@@ -57,12 +57,19 @@ def nominal():
 
 
 # Each gives a model, and says whether its rows are independent, so that their log-likelihoods sum to the total.
+def several(structure):
+    data = bp.simulate.traits(60, {"A": 3, "B": 3}, seed=1)
+    return bp.models.irt(data, traits=data.traits, structure=structure)
+
+
 FACTORIES = {
     "irt": (mixed, True),
     "irt-textbook": (lambda: mixed(marginal=False), True),
     "irt-population": (population, True),
     "irt-nominal": (nominal, True),
     "irt-item-covariates": (explained, True),
+    "irt-correlated": (lambda: several("correlated"), True),
+    "irt-testlet": (lambda: several("testlet"), True),
     "link": (lambda: bp.models.linking(bp.simulate.linked_forms(60, seed=1).forms), True),
     "gstudy": (
         lambda: bp.models.gstudy(bp.datasets.load("brennan3").iloc[3:], "person x item x occasion"),

@@ -44,7 +44,9 @@ class TraitResiduals(Residuals):
     def people(self, codes: np.ndarray, group: np.ndarray) -> np.ndarray:
         """Each set's lz*, at the person's EAP of what it measures, joined in one z by the sets' lengths."""
         structure, (total, weight) = self._structure, np.zeros((2, len(codes)))
-        fine, step = np.linspace(*structure.theta[[0, -1]], 4 * len(structure.theta), retstep=True)
+        fine, step = np.linspace(
+            structure.theta[0], structure.theta[-1], 4 * len(structure.theta), retstep=True
+        )
         curves = structure.probabilities(self._parameters, structure.scales(self._parameters)[:, None] * fine)
         for who, (items, theta, posterior) in self._parts(codes, group):
             node = np.rint((posterior @ theta - fine[0]) / step).astype(int).clip(0, len(fine) - 1)

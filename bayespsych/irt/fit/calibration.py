@@ -63,7 +63,7 @@ class IRTFit(Fit):
 
     @classmethod
     def kind_for(cls, options: IRTOptions) -> Any:
-        return resolve_name("bayespsych.irt.fit.traits:TraitsFit") if options.traits else IRTFit
+        return resolve_name("bayespsych.irt.fit.traits:TraitsFit") if options.traits else cls
 
     @property
     def posterior(self) -> xr.Dataset:

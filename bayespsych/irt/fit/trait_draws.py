@@ -85,10 +85,10 @@ class Draws(NamedTuple):
 
     def by_group(self, group: np.ndarray) -> list[Normals]:
         """Under each draw, the whole groups' populations, for people in these positions among them."""
-        moments = (
+        mean, sd = (
             self.population[name].transpose("draw", "group", ...) for name in ("group_mean", "group_sd")
         )
-        return self._normals(*moments, group)
+        return self._normals(mean, sd, group)
 
     def shared(self, people: int) -> list[Normals]:
         """Under each draw, one prior for everyone."""

@@ -30,7 +30,7 @@ def _size(fit: "TraitsFit") -> tuple[float, int]:
     """No maximum is found, but `compare` still needs the number of parameters."""
     traits, count = traits_of(fit), likelihoods.maximum_likelihood(as_one_trait(fit))[1]
     k, groups, choice = len(traits.names), len(fit.groups), fit.setup.choice
-    more = {
+    more: dict[str, Any] = {
         "testlet": k,
         "bifactor": np.count_nonzero(traits.position(fit.layout.items) >= 0),
         "correlated": (k - 1) * (k + 4 * (groups - 1)) // 2
@@ -45,7 +45,7 @@ def _shared(position: np.ndarray, choice: Any) -> int:
 
 
 @inheriting_only(
-    "construct layout groups codes posterior scale_rule trend kind_for without_small_groups prior_sensitivity "
+    "construct layout groups codes posterior scale_rule trend without_small_groups prior_sensitivity "
     "plot_sensitivity plot_item_fit plot_sum_scores plot_item_rest plot_dependence plot_person_fit",
     "is for one trait, and this fit has several. Fit the items of one trait by themselves, without traits=.",
 )
@@ -65,6 +65,10 @@ class TraitsFit(IRTFit):
         likelihoods.by_option,
         trait_scores.score_errors,
     )
+
+    @classmethod
+    def kind_for(cls, options: Any) -> Any:
+        return cls if options.traits else IRTFit
 
     @property
     def traits(self) -> list[str]:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -275,7 +276,7 @@ class OverCorrelated(OverTraits[Correlated]):
     def _lacking(self, parameters: Arrays, fitting: bool) -> float:
         """The exact log-likelihood less the kernel's. A correction is checked on other points than made it."""
         first = fitting * (POOL // self._points // 2)
-        exact = self._by_person(lambda *given: self.structure.exact(*given, self._points, first), parameters)
+        exact = self._by_person(partial(self.structure.exact, size=self._points, first=first), parameters)
         return float(self.people.weights @ exact - self.evaluate(parameters)[0])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import log_exp_m1
+from pymc.distributions.transforms import LogExpM1
 from pytensor.tensor import TensorVariable
 
 from bayespsych.data import Responses
@@ -86,7 +86,7 @@ def traits_likelihood(
     weights = np.ones(len(codes)) if weights is None else weights
     coding = Values(items.layout, np.arange(len(position)))
     if marginal:
-        integrated(structure, items.tensors | own, rough, codes, weights, population, coding, dims)
+        integrated(structure, {**items.tensors, **own}, rough, codes, weights, population, coding, dims)
     else:
         values = _general_and_specific(population) if traits.general else _correlated(population, own, count)
         parameters = {**items.tensors, **own, "traits": values}
@@ -123,16 +123,25 @@ def integrated(
     )
 
 
+class _Softplus(LogExpM1):
+    # PyMC cannot undo a transform whose name has an underscore.
+    name = "softplus"
+
+
 def _testlet_sd(count: int, priors: Priors, start: dict[str, Any], rough: dict[str, Any]) -> Tensors:
     name, meaning = "testlet_sd", "SD of people's effects on a testlet, in units of theta"
     rough[name] = np.full(count, ROUGH_RATIO)
     if name in priors:
-        value = law = priors.variable(name, "", meaning, support="positive", dims="trait", variable=f"{name}_free")
+        value = law = priors.variable(
+            name, "", meaning, support="positive", dims="trait", variable=f"{name}_free"
+        )
     else:
         # An SD is often near zero, where the posterior of its log has a long tail and a cliff. So the sampler's
         # scale is logarithmic only below a small value.
         priors.listed(name, "HalfNormal(1)", meaning, source="default")
-        value = SMALL_SD * pm.HalfNormal(f"{name}_raw", 1 / SMALL_SD, dims="trait", default_transform=log_exp_m1)
+        value = SMALL_SD * pm.HalfNormal(
+            f"{name}_raw", 1 / SMALL_SD, dims="trait", default_transform=_Softplus()
+        )
         law, start[f"{name}_raw"] = pm.HalfNormal.dist(1), rough[name] / SMALL_SD
     return {name: parameter(name, value, "trait", [Law(np.ones(count, bool), law)])}
 

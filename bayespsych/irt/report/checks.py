@@ -74,9 +74,11 @@ def fit_content(fit: IRTFit) -> Content:
 
 def _item_fit(fit: IRTFit, checks: Checks) -> list[Element]:
     names = {"rmsd": "RMSD", "p_adjusted": "adjusted_p", "s_x2": "S-X2", "s_x2_df": "df", "s_x2_p": "S-X2_p"}
-    table = checks.items.filter(["n", "rmsd", "tilt", "p_adjusted", "infit", "outfit", "item_rest", *list(names)[2:]])
+    table = checks.items.filter(
+        ["n", "rmsd", "tilt", "p_adjusted", "infit", "outfit", "item_rest", *list(names)[2:]]
+    )
     table = table.rename(columns=names).dropna(axis=1, how="all")
-    classical = "The classical S-X2 is not adjusted for the number of items, and finds trivial misfit in large samples. "
+    classical = "The classical S-X2 is not adjusted for the number of items, and finds trivial misfit in big samples. "
     note = (
         "RMSD is the typical gap between observed and predicted scores beyond chance, as a share of the "
         "item's range. Tilt is a z, positive if the item is steeper than fitted. Infit and outfit are above 1 if "

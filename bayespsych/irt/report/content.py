@@ -14,9 +14,8 @@ from bayespsych.irt.fit.short_form import ShortForm
 from bayespsych.irt.fit.traits import TraitsFit
 from bayespsych.irt.plots.scores import beside, score_comparison
 from bayespsych.irt.report import checks as irt_checks
-from bayespsych.irt.report import item_effects, scale
+from bayespsych.irt.report import item_effects, scale, traits
 from bayespsych.irt.report import methods as irt_methods
-from bayespsych.irt.report import traits
 from bayespsych.irt.report import short_form as short_forms
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import populations

@@ -37,7 +37,7 @@ class Correlated(Structure):
         self, parameters: Arrays, prior: Normals, reach: float, forms: np.ndarray, fineness: float = 1.0
     ) -> Self:
         own = self.trait == np.arange(self.count)[:, None]
-        information = self._information(parameters, prior, forms[:, None] * own).max(axis=0)
+        information = self.peak_information(parameters, prior, forms[:, None] * own).max(axis=0)
         posterior = np.linalg.inv(np.linalg.inv(prior.covariance) + np.diag(information))
         narrowest = np.sqrt(np.einsum("ckk->ck", posterior).min())
         spacing = min(1.2 * narrowest, 1.6 / curves.steepest(self.layout, parameters)) / fineness

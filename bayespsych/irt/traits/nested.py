@@ -61,8 +61,8 @@ class Nested(Structure):
         self, parameters: Arrays, prior: Normals, reach: float, forms: np.ndarray, fineness: float = 1.0
     ) -> Self:
         ratios, own = self.ratios(parameters), self.trait == np.arange(self.count)[:, None]
-        general = self._information(parameters, prior, forms).max() + prior.sd.min() ** -2
-        specific = self._information(parameters, prior, own * ratios**2).max() + 1
+        general = self.peak_information(parameters, prior, forms).max() + prior.sd.min() ** -2
+        specific = self.peak_information(parameters, prior, own * ratios**2).max() + 1
         steepest = curves.steepest(self.layout, parameters)
         spacing = min(1.2 * general**-0.5, 1.6 / steepest) / fineness
         step = 1 / max(specific**0.5 / 1.1, np.abs(ratios * parameters["a"]).max() / 2) / fineness

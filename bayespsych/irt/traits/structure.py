@@ -200,7 +200,7 @@ class Structure(ABC):
         matrix = csr_array((np.ones(len(entries), np.float32), entries, starts), size)
         return Answers(matrix, np.array([*owner, 0]), np.where(taken < 0, len(owner), taken))
 
-    def _information(self, parameters: Arrays, prior: Normals, weights: np.ndarray) -> np.ndarray:
+    def peak_information(self, parameters: Arrays, prior: Normals, weights: np.ndarray) -> np.ndarray:
         """The peak over theta of each weighted sum of the items' information, for `weights` ``(..., item)``."""
         items = {name: parameters[name] for name in self.layout.parameter_dims}
         theta = np.linspace((prior.mean - 4 * prior.sd).min(), (prior.mean + 4 * prior.sd).max(), 65)

@@ -46,10 +46,6 @@ class LinkFit(IRTFit):
 
     construct = "link"
 
-    @classmethod
-    def kind_for(cls, options: Any) -> Any:
-        return LinkFit
-
     @property
     def title(self) -> str:
         versions = self.versions
