@@ -122,11 +122,11 @@ def propagate(
                         marginals[p, k, q] = tilted[k, q, b] / masses[k, b]
 
     counts = np.zeros(log_probs.shape)
-    for pattern in range(len(tally)):
-        for entry in range(starts[pattern], starts[pattern + 1]):
+    for each in range(len(tally)):
+        for entry in range(starts[each], starts[each + 1]):
             row = np.uint64(answers[entry])
             for q in range(n):
-                counts[row, q] += tally[pattern, q]
+                counts[row, q] += tally[each, q]
     return value, counts, d_mean, d_covariance
 
 
