@@ -11,6 +11,7 @@ _PUBLIC = {
     "irt": "irt.simulate:irt",
     "item_bank": "irt.simulate:item_bank",
     "traits": "irt.simulate:traits",
+    "ratings": "raters.simulate:ratings",
     "linked_forms": "linking.simulate:linked_forms",
 }
 

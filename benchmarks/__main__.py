@@ -28,6 +28,7 @@ NAMES = (
     "interfaces",
     "populations",
     "surveys",
+    "raters",
 )
 RESULTS = ROOT / "output" / "benchmarks"
 

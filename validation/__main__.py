@@ -27,6 +27,7 @@ NAMES = (
     "trend_clusters",
     "equating",
     "agreement",
+    "facets",
     "surveys",
 )
 RESULTS = ROOT / "output" / "validation"

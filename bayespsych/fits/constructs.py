@@ -71,6 +71,14 @@ TABLE = {
         "linking.fit.link:fit_link",
         "linking.report:content",
     ),
+    "facets": Construct(
+        "raters.analysis:FacetsProcedure",
+        "Put people, raters and criteria on one scale: severity, fit and fair scores.",
+        "raters.model.factory:facets",
+        "raters.fit.facets:FacetsFit",
+        "raters.fit.facets:fit_facets",
+        "raters.report.facets:content",
+    ),
     "agreement": Construct("raters.analysis:AgreementProcedure", "How far raters agree, with intervals."),
     "dimensionality": Construct(
         "dimensions.analysis:DimensionalityProcedure",

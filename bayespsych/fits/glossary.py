@@ -59,6 +59,11 @@ WORDS = {
     "observed_slope": "the slope of totals",
     **dict.fromkeys(("sd", "variance"), "the variance of {}"),
     "mean_offset": "the grand mean",
+    "tau": "the step of {}",
+    "step_gap": "the step of {}",
+    "severity": "the severity of {}",
+    "severity_sd": "the spread of severity of {}",
+    "halo_sd": "the size of halo",
     "g": "g",
     "phi": "phi",
 }

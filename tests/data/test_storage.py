@@ -16,10 +16,11 @@ import pytest
 import xarray as xr
 
 import bayespsych as bp
-from bayespsych.fits.storage import CONSTRUCTS
 from tests.fixtures.make import ODD_NAMES, responses
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+# Those of format 1. The table of kinds saves every construct.
+CONSTRUCTS = ["ctt", "two-scales", "gstudy", "irt", "link"]
 IRT = FIXTURES / "irt-format1.nc"
 
 

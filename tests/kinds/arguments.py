@@ -30,6 +30,9 @@ class Case:
 
     @property
     def newcomers(self):
+        if hasattr(self.fit.data, "facets"):
+            some = self.fit.data.to_frame().iloc[:20]
+            return some.assign(person=some["person"].str.replace(ID, "newcomer"))
         some = self.fit.data.select(people=slice(None, None, 15))
         people = some.people.str.replace(ID, "newcomer")
         roles = {role: getattr(some, role) for role in ("group", "cluster", "covariates", "background")}
@@ -107,6 +110,7 @@ OPTIONS = {
         {"conditional": True},
         {"trait": case.traits},
         {"trait": case.traits[-1], "data": case.newcomers, "conditional": True},
+        *[{"data": case.newcomers}] * (case.fit.construct == "facets"),
         {"conditional": True, "data": case.newcomers, "method": "map"},
     ],
     "short_form": lambda case: [{}, {"theta": "cuts", "content": {case.fit.bank.items[:2]: (0, 1)}}],

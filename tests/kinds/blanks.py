@@ -47,6 +47,11 @@ BLANKS = [
     ("distractors", "rows", lambda x, part, fit: not fit.data.coding.key),
     ("items", "s_x2.*", lambda x, part, fit: fit.data.scores.isnull().any("item").all()),
     ("items", "s_x2_p", lambda x, part, fit: x["s_x2_df"] < 1),
+    (
+        "rater_fit",
+        "dis.*",
+        lambda x, part, fit: any("Nobody has two raters" in s for s in fit.notes()),
+    ),
     ("crosscheck", "classical", lambda x, part, fit: bool(x.attrs.get("notes"))),
     ("az.summary", "r_hat|mcse_sd", lambda x, part, fit: x["sd"] < 1e-12),
     ("bp.compare", "against|lr.*", lambda x, part, fit: x["against"].isna()),

@@ -82,6 +82,26 @@ def gstudy(design, n, **gaps):
     return fit
 
 
+def facets(criteria=3, each=2, tasks=False, groups=False, **options):
+    def fit(**sampler):
+        table = bp.simulate.ratings(40, 4, criteria, each=each, seed=1)
+        if tasks:
+            table = pd.concat(
+                [table.assign(task="x"), bp.simulate.ratings(40, 4, criteria, seed=2).assign(task="y")]
+            )
+            options["facets"] = ["task", "rater"]
+        if groups:
+            table["region"], options["group"] = np.where(table["person"] % 2, "north", "south"), "region"
+        if options.get("model") == "partial-credit":
+            table.loc[table["criterion"] == "c1", "score"] //= 2
+        table = table.replace({"r1": "$x^$ <i>", "c2": "a b/é"}).drop(columns=["criterion"] * (criteria == 1))
+        return bp.fit_facets(
+            table.assign(person=f"{ID}-" + table["person"].astype(str)), **options, **sampler
+        )
+
+    return fit
+
+
 def irt(model, options=None, missing=0.0, **design):
     return lambda **sampler: bp.fit_irt(
         read(answers(model, missing=missing), **design), model, **(options or {}), **sampler
@@ -218,4 +238,9 @@ KINDS = {
     ),
     "traits bifactor, a theta for each person": traits("bifactor", "graded", {"marginal": False}),
     "link 3pl, many covariates with gaps": link("3pl", covariates="many, with gaps"),
+    "facets rating-scale, tasks, two groups, learned shape": facets(
+        tasks=True, groups=True, population="learned"
+    ),
+    "facets partial-credit, one rater each": facets(each=1, model="partial-credit"),
+    "facets one holistic score": facets(criteria=1),
 }

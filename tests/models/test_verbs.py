@@ -75,6 +75,7 @@ FACTORIES = {
         lambda: bp.models.gstudy(bp.datasets.load("brennan3").iloc[3:], "person x item x occasion"),
         False,
     ),
+    "facets": (lambda: bp.models.facets(bp.simulate.ratings(40, 4, seed=1).iloc[5:]), True),
     "ctt": (lambda: bp.models.true_score(ratings()), True),
     "two-scales": (
         lambda: bp.models.two_scales(

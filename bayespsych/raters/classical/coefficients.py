@@ -37,7 +37,7 @@ def agreement(
     return table if item else table.iloc[0].rename("classical")
 
 
-def _coefficients(own: Pairable, level: str) -> list[float]:
+def _coefficients(own: Pairable, level: str) -> list[Any]:
     size, target = len(own.values), pd.factorize(own.target)[0]
     counts = np.bincount(target * size + own.category, minlength=(target.max() + 1) * size).reshape(-1, size)
     raters, totals = counts.sum(axis=1), counts.sum(axis=0)

@@ -10,7 +10,7 @@ from bayespsych.bootstrap import RUBIN
 from bayespsych.draws import summarize
 from bayespsych.raters import plots
 from bayespsych.report import Analysis
-from bayespsych.report.content import Content, Figure, Section, Table, count, estimate, series
+from bayespsych.report.content import Content, Element, Figure, Section, Table, count, estimate, series
 
 FEW_TARGETS = 20
 REFERENCES = [
@@ -55,7 +55,7 @@ def analysis(draws: xr.Dataset, classical: Any, data: dict[str, Any]) -> Analysi
         "coefficient high. The intervals describe these raters on more targets, and not other raters."
     )
     counts = pd.DataFrame({name: about[name] for name in ("targets", "raters")}, draws.indexes.get("item"))
-    blocks = [
+    blocks: list[Element] = [
         Figure("Agreement, with 95% intervals", partial(plots.agreement, draws)),
         Table("Coefficients of agreement", shown, note),
         Table("What was paired", counts, f"Ratings left out for want of a second: {about['unpaired']:,}."),

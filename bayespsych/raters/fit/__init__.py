@@ -1,0 +1,1 @@
+"""A fitted many-facet model."""

@@ -1,0 +1,3 @@
+"""The many-facet model in PyMC."""
+
+import bayespsych.engine.backend.preload  # noqa: F401
