@@ -6,6 +6,8 @@ _PUBLIC = {
     "FactorAnalysis": "ctt.classical.factor_analysis:FactorAnalysis",
     "factor_analysis": "ctt.classical.factor_analysis:factor_analysis",
     "omega": "ctt.classical.factor_analysis:omega",
+    "added_value": "ctt.classical.subscales:added_value",
+    "invariance": "ctt.classical.subscales:invariance",
     "alpha": "ctt.classical.reliability:alpha",
     "alpha_interval": "ctt.classical.reliability:alpha_interval",
     "item_analysis": "ctt.classical.reliability:item_analysis",

@@ -7,6 +7,7 @@ _PUBLIC = {
     "questionnaire_covariance": "ctt.simulate:questionnaire_covariance",
     "scale_pair": "ctt.simulate:scale_pair",
     "survey": "surveys.simulate:survey",
+    "subscales": "ctt.simulate:subscales",
     "gstudy": "gtheory.simulate:gstudy",
     "irt": "irt.simulate:irt",
     "item_bank": "irt.simulate:item_bank",

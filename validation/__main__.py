@@ -14,6 +14,7 @@ from validation import summaries
 NAMES = (
     "sbc",
     "reliability",
+    "subscales",
     "gstudy",
     "irt_coverage",
     "population_shape",

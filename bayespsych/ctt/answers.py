@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from bayespsych.ctt.likelihood import SufficientRows
 from bayespsych.data import Responses, SurveyWeights
 from bayespsych.data.grouping import answered
+from bayespsych.data.traits import Traits
 from bayespsych.data.weighting import population_weights
 from bayespsych.errors import DataError, ModelError, listing, require_known
 
@@ -84,6 +86,11 @@ class Answers:
             survey = replace(survey, weight=weight / weight[weight > 0].mean())
         return replace(self, z=self.z[people], rows=self.rows[people], cluster=cluster, survey=survey)
 
+    def on(self, own: np.ndarray) -> Self:
+        """The same people's answers to some of the items."""
+        items = tuple(compress(self.items, own))
+        return replace(self, z=self.z[:, own], centre=self.centre[own], spread=self.spread[own], items=items)
+
     @cached_property
     def weights(self) -> np.ndarray:
         return self.survey.weight.to_numpy() if self.survey else np.ones(len(self.z))
@@ -116,11 +123,13 @@ class Answers:
         """The pairs of items that too few people share for their covariance to be estimated freely."""
         return (self.together < min(10, len(self.z) / 2)) & ~np.eye(len(self.items), dtype=bool)
 
-    def require_identified(self, model: str) -> None:
+    def require_identified(self, model: str, traits: Traits | None = None) -> None:
         """Refuse a design that cannot tell true scores from error under `model`."""
         from scipy.sparse.csgraph import connected_components, shortest_path
 
         require_known(model, MODELS, "model")
+        if traits:
+            return self._require_traits(model, traits)
         linked = (self.together > 0) & ~np.eye(len(self.items), dtype=bool)
         count, island = connected_components(linked, directed=False)
         if count > 1:
@@ -136,3 +145,22 @@ class Answers:
                 f"The congeneric model needs three items answered together, and {listing(self.items, 6)} are "
                 "only ever answered in pairs. Use model='tau-equivalent', which gives them one loading."
             )
+        return None
+
+    def _require_traits(self, model: str, traits: Traits) -> None:
+        members = traits.members(self.items)
+        for name, own in zip(traits.names, members, strict=True):
+            if traits.general and own.sum() < 3:
+                raise ModelError(
+                    f"In a bifactor model a trait needs 3 items whose scores vary, and {name!r} has 2. Leave it out "
+                    "of traits=, and its items measure the general trait alone."
+                )
+            # The other traits tell a pair's loadings apart.
+            self.on(own).require_identified(model if own.sum() > 2 else "tau-equivalent")
+        reached = (self.seen[self.weights > 0] @ members.T).astype(float)
+        if (both := reached.T @ reached).min() < FEWEST_PEOPLE:
+            pair = np.array(traits.names)[list(np.unravel_index(both.argmin(), both.shape))]
+            raise DataError(
+                f"Only {both.min():.0f} people answered items of both {listing(pair)}, too few to relate them."
+            )
+        self.require_identified("tau-equivalent")

@@ -24,7 +24,12 @@ class FactorPattern(NamedTuple):
     def of(cls, traits: Traits | None, items: Sequence[str]) -> Self:
         if traits is None:
             return cls(np.ones((1, len(items)), bool))
-        return cls(traits.position(items) == np.arange(len(traits.names))[:, None], traits.general)
+        return cls(traits.members(items), traits.general)
+
+    @property
+    def halved(self) -> bool:
+        """Whether just two subscales share a general trait, so that the data cannot say which has more of it."""
+        return self.general and len(self.members) == 2 and bool(self.members.any(axis=0).all())
 
     def by_trait(self, xp: Any, parameters: Mapping[str, Any]) -> Any:
         """The loadings (..., trait, item), with any general trait first. `xp` is NumPy or PyTensor."""

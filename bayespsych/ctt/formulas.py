@@ -8,10 +8,10 @@ import xarray as xr
 
 from bayespsych.errors import ModelError, warn
 
-type Values = Any  # A number, an array, a Series or a DataArray of draws.
+type Numbers = Any  # A number, an array, a Series or a DataArray of draws.
 
 
-def spearman_brown(reliability: Values, factor: Values) -> Values:
+def spearman_brown(reliability: Numbers, factor: Numbers) -> Numbers:
     """The reliability of a test made `factor` times as long with items like its own.
 
     Parameters
@@ -30,7 +30,7 @@ def spearman_brown(reliability: Values, factor: Values) -> Values:
     return factor * reliability / (1 + (factor - 1) * reliability)
 
 
-def length_needed(reliability: Values, goal: Values, *, items: float = 1) -> Values:
+def length_needed(reliability: Numbers, goal: Numbers, *, items: float = 1) -> Numbers:
     """How long a test must be to reach a `goal` reliability: the inverse of `spearman_brown`.
 
     Parameters
@@ -61,7 +61,7 @@ def require_goal(goal: float, name: str = "goal") -> None:
         raise ModelError(f"{name} must be a reliability between 0 and 1, not {goal!r}.")
 
 
-def sem(reliability: Values, *, sd: Values) -> Values:
+def sem(reliability: Numbers, *, sd: Numbers) -> Numbers:
     """The standard error of measurement of scores whose standard deviation is `sd`.
 
     Examples
@@ -72,7 +72,7 @@ def sem(reliability: Values, *, sd: Values) -> Values:
     return _positive(sd, "sd") * (1 - _reliability(reliability)) ** 0.5
 
 
-def reliability_in_population(reliability: Values, *, sd: Values, new_sd: Values) -> Values:
+def reliability_in_population(reliability: Numbers, *, sd: Numbers, new_sd: Numbers) -> Numbers:
     """The reliability where scores have `new_sd` instead of `sd`, if the error variance stays the same.
 
     Examples
@@ -91,7 +91,7 @@ def reliability_in_population(reliability: Values, *, sd: Values, new_sd: Values
     return _reliability(result, "the reliability in the new population")
 
 
-def kelley(score: Values, reliability: Values, *, mean: Values) -> Values:
+def kelley(score: Numbers, reliability: Numbers, *, mean: Numbers) -> Numbers:
     """Kelley's estimate of a true score: the `score` shrunk toward the population's `mean`.
 
     With draws of `reliability`, a list or Series of scores becomes a dim. The result varies only with the
@@ -106,7 +106,7 @@ def kelley(score: Values, reliability: Values, *, mean: Values) -> Values:
     return reliability * _along(score, "score", reliability) + (1 - reliability) * mean
 
 
-def disattenuate(correlation: Values, reliability_x: Values, reliability_y: Values = 1.0) -> Values:
+def disattenuate(correlation: Numbers, reliability_x: Numbers, reliability_y: Numbers = 1.0) -> Numbers:
     """The correlation of true scores, by Spearman's formula.
 
     The formula can leave [-1, 1], and then it warns. `bayespsych.fit_two_scales` cannot.
@@ -128,7 +128,7 @@ def disattenuate(correlation: Values, reliability_x: Values, reliability_y: Valu
     return result
 
 
-def disattenuate_slope(slope: Values, reliability_x: Values) -> Values:
+def disattenuate_slope(slope: Numbers, reliability_x: Numbers) -> Numbers:
     """The slope on the true score of the only predictor. Error in the outcome does not bias a slope.
 
     Examples
@@ -139,7 +139,7 @@ def disattenuate_slope(slope: Values, reliability_x: Values) -> Values:
     return slope / _reliability(_positive(reliability_x, "reliability_x"))
 
 
-def _along(values: Values, name: str, other: Values) -> Values:
+def _along(values: Numbers, name: str, other: Numbers) -> Numbers:
     """A list of values as its own dim when it meets draws, so that it is never paired with them."""
     if np.ndim(values) == 0 or isinstance(values, xr.DataArray):
         return values
@@ -150,19 +150,19 @@ def _along(values: Values, name: str, other: Values) -> Values:
     return xr.DataArray(np.asarray(values, dtype=float), {name: list(values)})
 
 
-def _positive(values: Values, name: str) -> Values:
+def _positive(values: Numbers, name: str) -> Numbers:
     values = _along(values, name, None)
     if np.any(values <= 0):
         raise ModelError(f"{name} must be above 0, but it goes down to {float(np.nanmin(values)):g}.")
     return values
 
 
-def _misfit(values: Values) -> str:
+def _misfit(values: Numbers) -> str:
     """Why the model behind some draws was rejected, if it was."""
     return str(getattr(values, "attrs", {}).get("misfit", ""))
 
 
-def _for_planning(reliability: Values) -> Values:
+def _for_planning(reliability: Numbers) -> Numbers:
     if misfit := _misfit(reliability):
         raise ModelError(
             f"Nothing is planned from a model that its check rejects. {misfit} Split or mend the scale, or "
@@ -172,7 +172,7 @@ def _for_planning(reliability: Values) -> Values:
     return reliability
 
 
-def _reliability(values: Values, name: str = "reliability") -> Values:
+def _reliability(values: Numbers, name: str = "reliability") -> Numbers:
     """Refuse what is no reliability. A posterior whose tail is negative has that tail taken as zero."""
     if isinstance(values, xr.Dataset):
         raise ModelError("Choose one coefficient, as in fit.reliability()['omega'].")

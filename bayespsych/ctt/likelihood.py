@@ -1,7 +1,7 @@
 """The Gaussian likelihood of independent factors, which are integrated out."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,14 +26,14 @@ class SufficientRows(NamedTuple):
     ends: np.ndarray
 
     @classmethod
-    def weighing(cls, scores: np.ndarray) -> Callable[[np.ndarray], Self]:
+    def weighing(cls, scores: np.ndarray) -> Callable[[np.ndarray], "SufficientRows"]:
         """The rows as a function of people's weights. A pattern has at most one more than there are items."""
         patterns, which, sizes = distinct(~np.isnan(scores))
         order, most = np.argsort(which, kind="stable"), scores.shape[1] + 1
         plain, starts = np.insert(np.nan_to_num(scores[order]), 0, 1, axis=1), sizes.cumsum() - sizes
         kept, ends = np.arange(len(plain)) - starts.repeat(sizes) < most, sizes.clip(max=most).cumsum()
 
-        def weighed(weights: np.ndarray) -> Self:
+        def weighed(weights: np.ndarray) -> "SufficientRows":
             rows = plain * np.sqrt(weights[order, None])
             for start, size in zip(starts[sizes > most], sizes[sizes > most], strict=True):
                 people = rows[start : start + size]

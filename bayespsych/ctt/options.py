@@ -2,27 +2,46 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from bayespsych.ctt.answers import Answers
+from bayespsych.ctt.answers import MODELS, Answers
+from bayespsych.data import Responses, require_responses
 from bayespsych.data.traits import Traits
+from bayespsych.errors import ModelError, require_known
+
+
+def structure_of(
+    data: Responses, traits: Any, structure: str, model: str = "congeneric"
+) -> tuple[Responses, Traits | None]:
+    """The data that a linear model takes, and its traits if it has several."""
+    require_responses(data)
+    require_known(model, MODELS, "model")
+    if structure == "testlet":
+        raise ModelError("A linear model has no testlet structure. Use structure='bifactor', or bp.fit_irt.")
+    layout = Traits.of(data := data.scored(), traits, structure, ("correlated", "bifactor"))
+    if layout and layout.general and model != "congeneric":
+        raise ModelError(f"A bifactor model's loadings are free, so it cannot be {model}. Leave out model=.")
+    return layout.select(data) if layout else data, layout
 
 
 @dataclass(frozen=True, kw_only=True)
 class CTTOptions:
-    """The keywords of `bayespsych.models.true_score`."""
+    """The keywords of `bayespsych.models.true_score`, with patterns spelt out as items."""
 
     model: str = "congeneric"
+    traits: Mapping[str, tuple[str, ...]] | None = None
+    structure: str = "correlated"
 
     @property
     def layout(self) -> Traits | None:
-        return None
+        return Traits(self.traits, self.structure) if self.traits else None
 
 
 @dataclass(frozen=True, kw_only=True)
-class TwoScalesOptions(CTTOptions):
+class TwoScalesOptions:
     """The keywords of `bayespsych.models.two_scales`, with patterns spelt out as items."""
 
+    model: str = "congeneric"
     scales: Mapping[str, tuple[str, ...]]
 
     @property

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bayespsych.ctt import distractors, spearman_brown
+from bayespsych.ctt.fit.subscales import pairs
 from bayespsych.data import Responses
 from bayespsych.draws import point, summarize
 from bayespsych.errors import DataError, ModelError
@@ -69,12 +70,22 @@ def options(data: Responses, *, items: Any = None, axes: Any = None) -> np.ndarr
 
 
 @styled
-def reliability(fit: Any, *, goal: float | None = None, prob: float = 0.95, ax: Axes | None = None) -> Axes:
-    """The posterior densities of alpha and omega, with a line at any `goal`."""
-    ax = _densities(ax, {name: fit.reliability()[name] for name in ("alpha", "omega")}, prob)
+def reliability(
+    fit: Any,
+    *,
+    trait: str | None = None,
+    goal: float | None = None,
+    prob: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """The posterior densities of alpha and the omegas, of the total or of one `trait`, with a line at any `goal`."""
+    draws = fit.reliability(trait)
+    ax = _densities(
+        ax, {name.replace("_", " "): draws[name] for name in draws if name not in ("sem", "ecv")}, prob
+    )
     if goal is not None:
         ax.axvline(goal, color=GUIDE, linestyle="--")
-    ax.set_xlabel("Reliability of the total, with items as the replications")
+    ax.set_xlabel(f"Reliability of {style.label(trait or 'the total')}, with items as the replications")
     return ax
 
 
@@ -92,15 +103,26 @@ def item_statistics(fit: Any, *, prob: float = 0.95, axes: Any = None) -> np.nda
     """Each item's loading, item-rest correlation and alpha without it, with a line at the scale's alpha."""
     draws = fit.item_statistics()
     loading = "Standardised loading" + ("\n(rejected model)" if fit.misfit else "")
-    titles = {"standardized_loading": loading, "item_rest": "Item-rest correlation"}
-    if draws.sizes["item"] > 2:
+    titles = {"standardized_loading": loading}
+    if "standardized_specific" in draws:
+        titles = {
+            "standardized_loading": f"{loading},\ngeneral trait",
+            "standardized_specific": "Its own trait",
+        }
+    titles["item_rest"] = "Item-rest correlation"
+    if draws["alpha_if_dropped"].notnull().any():
         titles["alpha_if_dropped"] = "Alpha without the item"
     size = (3.0 if fit.data.labels else 2.5, max(1.6, 0.19 * draws.sizes["item"]))
     grid = style.panels(axes, len(titles), size=size, sharey=True)
     for ax, (name, title) in zip(grid, titles.items(), strict=True):
         style.intervals(ax, summarize(draws[name], prob).rename(lambda item: _named(fit.data, item)))
         if name == "alpha_if_dropped":
-            ax.axvline(float(point(fit.reliability()["alpha"])), color=GUIDE, linestyle="--")
+            own = (
+                fit.item_table()["trait"] if "correlation" in fit.posterior else [None] * draws.sizes["item"]
+            )
+            alpha = {trait: float(point(fit.reliability(trait)["alpha"])) for trait in set(own)}
+            rows = np.arange(len(own))
+            ax.vlines([alpha[trait] for trait in own], rows - 0.5, rows + 0.5, color=GUIDE, linewidth=1)
         else:
             ax.axvline(0, color=GUIDE, linewidth=0.8)
         ax.set_title(title)
@@ -128,9 +150,9 @@ def length(fit: Any, *, goal: float | None = None, prob: float = 0.95, ax: Axes 
 
 
 @styled
-def true_scores(fit: Any, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+def true_scores(fit: Any, *, trait: str | None = None, prob: float = 0.95, ax: Axes | None = None) -> Axes:
     """True scores and their intervals against the totals of people who answered every item."""
-    table = fit.true_scores(prob).dropna().sort_values("total")
+    table = fit.true_scores(prob, trait=trait).dropna().sort_values("total")
     if table.empty:
         raise DataError("Nobody answered every item, so there are no totals to plot. See fit.true_scores().")
     table = table.iloc[np.linspace(0, len(table) - 1, min(len(table), 1000)).astype(int)]
@@ -167,9 +189,9 @@ def residuals(fit: Any, *, ax: Axes | None = None) -> Axes:
 
 
 @styled
-def groups(fit: Any, *, prob: float = 0.95, axes: Any = None) -> np.ndarray:
+def groups(fit: Any, *, trait: str | None = None, prob: float = 0.95, axes: Any = None) -> np.ndarray:
     """Alpha, the SEM and the SD of the total in each group."""
-    draws = fit.by_group()
+    draws = fit.by_group(trait)
     titles = {"alpha": "Alpha", "sem": "Standard error of measurement", "total_sd": "SD of the total"}
     grid = style.panels(axes, 3, size=(2.5, max(1.2, 0.22 * draws.sizes["group"])), sharey=True)
     for ax, (name, title) in zip(grid, titles.items(), strict=True):
@@ -178,6 +200,81 @@ def groups(fit: Any, *, prob: float = 0.95, axes: Any = None) -> np.ndarray:
         ax.xaxis.set_major_locator(MaxNLocator(4))
     grid[0].set_ylabel(style.label(fit.data.group.name))
     return grid
+
+
+@styled
+def scales(fit: Any, *, goal: float | None = None, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Each subscale's alpha and omega, and in a bifactor model the part of omega that is its own."""
+    draws = fit.scales()
+    names = [name for name in ("alpha", "omega", "omega_specific") if name in draws]
+    ax = _side_by_side(ax, {name.replace("_", " ").capitalize(): draws[name] for name in names}, prob)
+    if goal is not None:
+        ax.axvline(goal, color=GUIDE, linestyle="--")
+    ax.set_xlabel("Reliability, with items as the replications")
+    return ax
+
+
+@styled
+def correlations(fit: Any, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+    """The correlation of each pair of subscales, with and without measurement error."""
+    if (draws := fit.scales()).sizes["trait"] < 2:
+        raise ModelError("A correlation needs two subscales in traits=.")
+    ax = _side_by_side(
+        ax, {"True scores": pairs(draws["correlation"]), "Totals": pairs(draws["observed_correlation"])}, prob
+    )
+    ax.axvline(0, color=GUIDE, linewidth=0.8)
+    ax.set_xlabel("Correlation")
+    return ax
+
+
+@styled
+def added_value(fit: Any, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+    """How well each subscale's true score is predicted by its subscore, by the total, and by both."""
+    draws = fit.added_value()
+    ax = _side_by_side(
+        ax, {f"From {name}": draws[f"prmse_{name}"] for name in ("subscore", "total", "both")}, prob
+    )
+    ax.set_xlabel("Share of the true score's variance that is predicted (PRMSE)")
+    return ax
+
+
+@styled
+def invariance(found: Any, *, prob: float = 0.95, axes: Any = None) -> np.ndarray:
+    """Each item's difference in intercept and in loading from the reference group."""
+    draws, titles = found.draws, {"intercept_shift": "Intercept", "loading_shift": "Loading"}
+    groups = draws.get_index("group")
+    height = max(1.8, min(draws.sizes["item"] * (0.12 + 0.08 * len(groups)), 30))
+    grid = style.panels(axes, 2, size=(3.2, height), sharey=True)
+    for ax, (name, title) in zip(grid, titles.items(), strict=True):
+        for k, group in enumerate(groups):
+            offset, table = (
+                0.8 * ((k + 0.5) / len(groups) - 0.5),
+                summarize(draws[name].sel(group=group), prob),
+            )
+            style.intervals(ax, table, offset=offset, label=style.label(group), **style.mark(k))
+        ax.axvline(0, color=GUIDE, linewidth=0.8)
+        ax.set(title=title, xlabel=f"Difference from {style.label(found.reference, 16)}, in points")
+    grid[-1].legend(title=style.label(found.variable), loc="upper left", bbox_to_anchor=(1, 1))
+    return grid
+
+
+@styled
+def invariance_by(
+    fit: Any, by: str | None = None, *, reference: Any = None, prob: float = 0.95, axes: Any = None
+) -> np.ndarray:
+    """The items' differences that ``fit.invariance`` finds."""
+    return invariance(fit.invariance(by, reference=reference), prob=prob, axes=axes)
+
+
+def _side_by_side(ax: Axes | None, draws: dict[str, xr.DataArray], prob: float) -> Axes:
+    """Several quantities' intervals, on a row for each of the labels that they share."""
+    tables = [summarize(values, prob) for values in draws.values()]
+    ax = style.one_axes(ax, (6.4, max(2.2, 1 + 0.14 * len(tables) * len(tables[0]))))
+    for k, (name, values) in enumerate(draws.items()):
+        label = name + " (rejected model)" * ("misfit" in values.attrs)
+        style.intervals(ax, tables[k], offset=0.22 * (k - (len(draws) - 1) / 2), label=label, **style.mark(k))
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(draws), handlelength=1, columnspacing=1)
+    return ax
 
 
 def _named(data: Responses, item: str) -> str:

@@ -32,6 +32,10 @@ class Sandwich:
         """Widened draws of a reliability, from those of log(1 - reliability)."""
         return 1 - np.exp(self.widen(log_unreliability).clip(max=0))
 
+    def share(self, draws: np.ndarray) -> np.ndarray:
+        """Widened draws of a share of a variance, which may be near 0."""
+        return np.sin(self.widen(np.arcsin(np.sqrt(draws.clip(0, 1)))).clip(0, np.pi / 2)) ** 2
+
     def influence(self, draws: np.ndarray, part: slice = slice(None)) -> np.ndarray:
         """How far each unit moves each quantity (unit, quantity), judged from `part` of the draws."""
         values = draws.reshape(len(self.parameters), -1)[part]
@@ -48,6 +52,6 @@ class Sandwich:
         moves = self.influence(draws, slice(half)) * self.influence(draws, slice(half, None))
         student = stdtrit(degrees_of_freedom(self.influence(draws)), 0.975) / ndtri(0.975)
         variance = units / (units - 1) * student**2 * moves.sum(axis=0)
-        ratio = variance.reshape(draws.shape[2:]) / draws.var(axis=(0, 1))
+        ratio = variance.reshape(draws.shape[2:]) / draws.var(axis=(0, 1)).clip(np.finfo(float).tiny)
         median = np.median(draws, axis=(0, 1))
         return median + np.sqrt(np.fmax(ratio, 1)) * (draws - median)

@@ -1,6 +1,7 @@
 """Simulated questionnaires."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -70,6 +71,51 @@ def scale_pair(
     return Responses.from_array(scores, items=items)
 
 
+def subscales(
+    people: int,
+    loadings: Mapping[str, Sequence[float]],
+    correlation: Any = 0.0,
+    *,
+    general: float | Sequence[float] = 0.0,
+    thresholds: Sequence[float] | None = None,
+    missing: float = 0.0,
+    seed: int | None = None,
+) -> Responses:
+    """Simulate several `questionnaire` scales. The items of the scale ``A`` are ``A1``, ``A2``, and so on.
+
+    Parameters
+    ----------
+    people : int
+    loadings : mapping
+        Each scale's name, and its items' loadings on its own trait.
+    correlation : float or matrix
+        Of those traits.
+    general : float or list of float
+        Every item's loading, or each one's, on a further trait that is independent of them.
+    thresholds, missing, seed
+        As in `questionnaire`.
+
+    Examples
+    --------
+    >>> bp.simulate.subscales(200, {"A": [0.4] * 3, "B": [0.5] * 3}, general=0.6, seed=1).items
+    ('A1', 'A2', 'A3', 'B1', 'B2', 'B3')
+    """
+    rng, matrix = np.random.default_rng(seed), np.where(np.eye(len(loadings)), 1, correlation)
+    if not np.allclose(matrix, matrix.T) or np.linalg.eigvalsh(matrix)[0] <= 0:
+        raise ModelError("correlation must give a valid matrix of correlations.")
+    traits = rng.standard_normal((people, len(matrix))) @ np.linalg.cholesky(matrix).T
+    own = np.concatenate([*loadings.values()])
+    common = (
+        traits.repeat([*map(len, loadings.values())], axis=1) * own
+        + rng.standard_normal((people, 1)) * general
+    )
+    size = np.hypot(own, general)
+    items = [f"{name}{j + 1}" for name, values in loadings.items() for j in range(len(values))]
+    return Responses.from_array(
+        _answers(common / size.clip(1e-12), size, thresholds, missing, rng), items=items
+    )
+
+
 def questionnaire_covariance(
     loadings: Sequence[float], *, thresholds: Sequence[float] | None = None
 ) -> np.ndarray:
@@ -107,7 +153,7 @@ def _answers(
         raise ModelError(f"missing must be a share from 0 up to 1, not {missing}.")
     loading = _loadings(loadings)
     errors = rng.standard_normal((len(true), len(loading)))
-    scores = np.outer(true, loading) + np.sqrt(1 - loading**2) * errors
+    scores = true.reshape(len(true), -1) * loading + np.sqrt(1 - loading**2) * errors
     if thresholds is not None:
         scores = (scores[..., None] > np.atleast_2d(thresholds)).sum(axis=-1)
     return np.where(rng.random(scores.shape) < missing, np.nan, scores)

@@ -1,4 +1,4 @@
-"""A quick one-factor estimate. It starts the sampler, and weights incomplete answers."""
+"""Quick estimates, of one factor at a time. They start the sampler, and weight incomplete answers."""
 
 from typing import NamedTuple
 
@@ -40,3 +40,29 @@ def find_mode(answers: Answers) -> Mode:
     # The true score points the way that the total does.
     sign = 1 if loading @ answers.spread >= 0 else -1
     return Mode(mean, sign * loading, np.exp(2 * log_sd) + ERROR_FLOOR)
+
+
+def modes_by_trait(answers: Answers, members: np.ndarray) -> Mode:
+    """Each item's estimates within its own trait, or among all the items if it has none."""
+    found = np.empty((3, members.shape[1]))
+    for own in members if members.any(axis=0).all() else [np.ones(members.shape[1], bool), *members]:
+        found[:, own] = find_mode(answers if own.all() else answers.on(own))
+    return Mode(*found)
+
+
+def rough_correlation(answers: Answers, loading: np.ndarray) -> np.ndarray:
+    """Of traits whose `loading` (trait, item) is known, by least squares."""
+    found = (
+        loading @ answers.products @ loading.T / (loading**2 @ (answers.together > 0) @ loading.T**2 + 1e-4)
+    )
+    return np.where(np.eye(len(found)), 1, found.clip(-0.9, 0.9))
+
+
+def bifactor_start(answers: Answers, members: np.ndarray, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
+    """General and specific loadings, as if the general trait were all that the traits of the `mode` share."""
+    sizes, axes = np.linalg.eigh(rough_correlation(answers, members * mode.loading))
+    share = np.sqrt(np.clip((sizes[-1] - 1) / max(len(members) - 1, 1), 0.2, 0.8))
+    side = np.copysign(1, axes[:, -1]) @ members
+    side *= np.copysign(1, side * mode.loading @ answers.spread)
+    general = mode.loading * np.where(side, share * side, 1)
+    return general, mode.loading * np.sqrt(1 - share**2) * abs(side)

@@ -10,7 +10,7 @@ import numpy as np
 from bayespsych.data.polarity import polarity
 from bayespsych.data.responses import Responses
 from bayespsych.data.table import matching
-from bayespsych.errors import ModelError, listing, require_known, warn
+from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 
 STRUCTURES = ("correlated", "bifactor", "testlet")
 # The trait that every item measures, in a bifactor or testlet model.
@@ -77,6 +77,15 @@ class Traits:
         whole, each = polarity(data).sentences(), (data.select(items=own) for own in self.items.values())
         own = [sentence for part in each for sentence in polarity(part).sentences()]
         return [*own, *(concern for concern in data.concerns() if concern not in whole)]
+
+    def members(self, items: Sequence[str]) -> np.ndarray:
+        """Which of some modelled `items` each trait has, as (trait, item). Each must have two."""
+        members = self.position(items) == np.arange(len(self.items))[:, None]
+        if (few := members.sum(axis=1) < 2).any():
+            raise DataError(
+                f"The trait {listing(np.array(self.names)[few])} needs 2 items whose scores vary."
+            )
+        return members
 
     def position(self, items: Sequence[str]) -> np.ndarray:
         """Each item's trait, as its position in `names`, or -1 if it has none."""

@@ -209,7 +209,7 @@ def _usable(data: Responses) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
 def _chance(scores: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """High percentiles of the eigenvalues, with each item's answers shuffled among those who gave one."""
     seen, identity = ~np.isnan(scores), np.eye(scores.shape[1])
-    fewest = (seen.T.astype(np.float32) @ seen).min()
+    fewest = float((seen.T.astype(np.float32) @ seen).min())
     share = min(max(MOST_SHUFFLED / len(scores), MOST_SHUFFLED / 10 / fewest), 1)
     found = []
     for _ in counted(range(SHUFFLES), "Shuffling"):

@@ -16,6 +16,7 @@ ITEMS = {
     "error_sd": np.linspace(0.5, 1, 6),
 }
 COMMON = np.outer(ITEMS["loading"], ITEMS["loading"])
+TRAITS = np.array([[1, 0.6, -0.3], [0.6, 1, 0.2], [-0.3, 0.2, 1]])
 # A model, what else is set, and the covariance of the true scores that follows.
 CASES = {
     "one": (lambda: bp.models.true_score(DATA), {}, COMMON),
@@ -24,6 +25,16 @@ CASES = {
         lambda: bp.models.two_scales(DATA, SCALES),
         {"correlation": -0.4},
         COMMON * np.where(SECOND[:, None] == SECOND, 1, -0.4),
+    ),
+    "correlated": (
+        lambda: bp.models.true_score(DATA, traits={"a": "?1", "b": "?2", "c": "?3"}),
+        {"correlation": TRAITS},
+        COMMON * np.tile(TRAITS, (2, 2)),
+    ),
+    "bifactor": (
+        lambda: bp.models.true_score(DATA, traits={"y": "y*"}, structure="bifactor"),
+        {"loading_specific": 0.5 * SECOND},
+        COMMON + 0.25 * np.outer(SECOND, SECOND),
     ),
 }
 

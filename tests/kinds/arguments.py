@@ -102,11 +102,13 @@ OPTIONS = {
     ],
     "plot_pattern": lambda case: [{"responses": case.fit.data.people[0]}],
     "prior_predictive": lambda case: [{"draws": 20}],
+    "reliability": lambda case: [{}, {"trait": "a b/é"}],
     "report": lambda case: [{"path": case.path(".html"), "export": case.path("")}],
     "save": lambda case: [{"path": case.path(".nc")}],
     "scores": lambda case: [
         *({"data": case.newcomers, "method": method} for method in METHODS),
         {},
+        {"trait": "a b/é"},
         {"conditional": True},
         {"trait": case.traits},
         {"trait": case.traits[-1], "data": case.newcomers, "conditional": True},
@@ -114,6 +116,7 @@ OPTIONS = {
         {"conditional": True, "data": case.newcomers, "method": "map"},
     ],
     "short_form": lambda case: [{}, {"theta": "cuts", "content": {case.fit.bank.items[:2]: (0, 1)}}],
+    "true_scores": lambda case: [{}, {"trait": "a b/é"}],
     "write": lambda case: [{"path": case.path(".csv")}],
 }
 

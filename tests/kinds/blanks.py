@@ -28,6 +28,11 @@ def _steps(table, fit):
     return steps.reindex(table.get("item", table.index)).to_numpy()
 
 
+def _has_a_pair(fit):
+    """One item that is left of a subscale has no alpha."""
+    return any(len(items) == 2 for items in (getattr(fit.options, "traits", None) or {}).values())
+
+
 def _no_maximum_likelihood(fit):
     """Maximum likelihood has no covariates, clusters, drift or stored bank."""
     return bool({"beta", "icc", "drift", "item_beta"} & set(fit.posterior)) or bool(
@@ -41,6 +46,9 @@ BLANKS = [
     ("item_table|to_frame", r"b\d.*", lambda x, part, fit: _steps(x, fit) < max(int(part[1]), 2)),
     ("to_frame", "b", lambda x, part, fit: _steps(x, fit) > 1),
     ("true_scores", "total", lambda x, part, fit: fit.data.scores.isnull().any("item").sel(person=x.index)),
+    ("item_table|item_statistics", "alpha_if_dropped.*", lambda x, part, fit: _has_a_pair(fit)),
+    ("steps", "delta_.*", lambda x, part, fit: x.index.get_level_values("step") == "configural"),
+    ("steps", "p", lambda x, part, fit: ~(x["delta_df"] > 0)),
     ("true_scores|plausible_values", ".*", lambda x, part, fit: _answered_nothing(x, fit)),
     ("level_probabilities|people", ".*", lambda x, part, fit: _answered_one(x, fit)),
     ("dif", "(mh|logistic)_.*", lambda x, part, fit: x.index.isin(_constant_items(fit))),

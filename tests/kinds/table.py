@@ -73,6 +73,21 @@ def two_scales(**design):
     return lambda **sampler: bp.fit_two_scales(questionnaire(**design), scales, **sampler)
 
 
+def subscales(structure, model="congeneric", missing=0.0, **design):
+    """In the bifactor model, the last two items measure the general trait alone."""
+    loadings, traits = {"a": [0.5] * 3, "b": [0.4] * 3, "c": [0.4] * 2}, {"a b/é": "a*", "$x^$ <i>": "b*"}
+    traits |= {"mean": "c*"} if structure == "correlated" else {}
+
+    def fit(**sampler):
+        data = bp.simulate.subscales(
+            PEOPLE, loadings, general=0.6, thresholds=[-1, 0, 1], missing=missing, seed=1
+        )
+        data = read(data.scores.to_pandas(), **design)
+        return bp.fit_ctt(data, model, traits=traits, structure=structure, **sampler)
+
+    return fit
+
+
 def gstudy(design, n, **gaps):
     def fit(**sampler):
         variances = dict.fromkeys(bp.Design(design).effects, 0.3) | {"person": 1.0}
@@ -171,6 +186,8 @@ KINDS = {
     "ctt parallel, three groups, gaps": ctt("parallel", groups=3, missing=0.1),
     "ctt multiple choice": lambda **sampler: bp.fit_ctt(choices(), **sampler),
     "ctt awkward": lambda **sampler: bp.fit_ctt(read(awkward(answers())), **sampler),
+    "subscales bifactor, two groups, clusters": subscales("bifactor", groups=2, clusters=True),
+    "subscales tau-equivalent, three groups, gaps": subscales("correlated", "tau-equivalent", 0.1, groups=3),
     "two scales, clusters, gaps": two_scales(clusters=True, missing=0.1),
     "two scales": two_scales(),
     "gstudy unbalanced": gstudy(

@@ -134,6 +134,10 @@ def factories():
         },
         "link": lambda: bp.models.linking(forms),
         "true score": lambda: bp.models.true_score(lsat),
+        "correlated": lambda: bp.models.true_score(
+            mixed, traits={"a": "*[123]", "b": "*[456]", "c": "*[78]"}
+        ),
+        "bifactor": lambda: bp.models.true_score(lsat, traits={"a": "*[345]"}, structure="bifactor"),
         "two scales": lambda: bp.models.two_scales(lsat, {"x": "*[12]", "y": "*[345]"}, "parallel"),
         "facets": lambda: bp.models.facets(bp.simulate.ratings(40, 4, seed=1), population="learned"),
         "G study": lambda: bp.models.gstudy(ratings, "person x rater"),

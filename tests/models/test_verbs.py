@@ -77,6 +77,14 @@ FACTORIES = {
     ),
     "facets": (lambda: bp.models.facets(bp.simulate.ratings(40, 4, seed=1).iloc[5:]), True),
     "ctt": (lambda: bp.models.true_score(ratings()), True),
+    "ctt-correlated": (
+        lambda: bp.models.true_score(ratings(), traits={"x": "*[12]", "y": "*[34]", "z": "*[56]"}),
+        True,
+    ),
+    "ctt-bifactor": (
+        lambda: bp.models.true_score(ratings(), traits={"x": "*[123]"}, structure="bifactor"),
+        True,
+    ),
     "two-scales": (
         lambda: bp.models.two_scales(
             ratings(), {"x": ["item1", "item2", "item3"], "y": ["item4", "item5", "item6"]}

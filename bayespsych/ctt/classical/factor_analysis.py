@@ -1,19 +1,17 @@
-"""One-factor models by maximum likelihood."""
+"""Factor models by maximum likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayespsych.ctt.answers import MODELS
+from bayespsych.ctt.classical.likelihood import SMALLEST_ERROR, Points, maximise
+from bayespsych.ctt.options import structure_of
 from bayespsych.data import Responses, require_responses
 from bayespsych.data.weighting import population_weights
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
-
-# The smallest error variance, as a share of the item's. An estimate that rests there is a Heywood case.
-SMALLEST_ERROR = 1e-4
 
 
 class WeightedScores(NamedTuple):
@@ -23,16 +21,23 @@ class WeightedScores(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FactorAnalysis:
-    """A maximum-likelihood one-factor solution.
+    """A maximum-likelihood solution.
 
     Attributes
     ----------
     items : DataFrame
-        ``mean``, ``loading``, ``error_variance`` and ``standardized_loading``.
+        ``mean``, ``loading``, ``error_variance`` and ``standardized_loading``; in a bifactor model these loadings
+        are on the general trait, and ``loading_specific`` follows.
     omega, omega_standardized : float
         The reliability of the sum of the items, and of the standardised items.
     loglik : float
     n_parameters, n : int
+    scales : DataFrame or None
+        By trait: ``omega``, and in a bifactor model its parts ``omega_general`` and ``omega_specific``.
+    correlation : DataFrame or None
+        Of the subscales' true scores.
+    omega_hierarchical, ecv : float or None
+        In a bifactor model, the general trait's share of the total's variance, and of the squared loadings.
     """
 
     items: pd.DataFrame
@@ -41,6 +46,10 @@ class FactorAnalysis:
     loglik: float
     n_parameters: int
     n: int
+    scales: pd.DataFrame | None = None
+    correlation: pd.DataFrame | None = None
+    omega_hierarchical: float | None = None
+    ecv: float | None = None
 
 
 def omega(data: Responses, *, missing: str = "listwise", standardized: bool = False) -> float:
@@ -57,14 +66,21 @@ def omega(data: Responses, *, missing: str = "listwise", standardized: bool = Fa
 
 
 def factor_analysis(
-    data: Responses, model: str = "congeneric", *, missing: str = "listwise"
+    data: Responses,
+    model: str = "congeneric",
+    *,
+    traits: Mapping[str, Any] | None = None,
+    structure: str = "correlated",
+    missing: str = "listwise",
 ) -> FactorAnalysis:
-    """Fit a one-factor Gaussian model with free item means, by maximum likelihood.
+    """Fit a Gaussian factor model with free item means, by maximum likelihood.
 
     Parameters
     ----------
     data : Responses
     model : {"congeneric", "tau-equivalent", "parallel"}
+    traits, structure
+        As in `bayespsych.fit_ctt`.
     missing : {"listwise", "fiml"}
         "fiml" (full information) uses everyone who answered anything.
 
@@ -74,66 +90,51 @@ def factor_analysis(
     >>> bp.classical.factor_analysis(bp.datasets.load("lsat7"), "parallel").n_parameters
     7
     """
-    from scipy.optimize import minimize
-
-    require_known(model, MODELS, "model")
+    data, layout = structure_of(data, traits, structure, model)
     scores, people = varying_items(data, missing, ("listwise", "fiml"))
     n, k = scores.shape
     if model == "congeneric" and k < 3:
         raise ModelError("The congeneric model needs three items. Use model='tau-equivalent'.")
     centre, sd = scores.mean().to_numpy(), scores.std().to_numpy()
-    x, weights = _weighted_points((scores.to_numpy() - centre) / sd, people)
-    seen, x = (~np.isnan(x)).astype(float), np.nan_to_num(x)
-    # These matrices spread the free parameters over the standardised items.
-    tied = (sd.mean() / sd)[:, None]
-    to_loading = np.eye(k) if model == "congeneric" else tied
-    to_error = tied**2 if model == "parallel" else np.eye(k)
-    cuts = [k, k + to_loading.shape[1]]
-
-    def unpack(free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        mean, loading, error = np.split(free, cuts)
-        return mean, to_loading @ loading, to_error @ error
-
-    def deviance(free: np.ndarray) -> tuple[float, np.ndarray]:
-        mean, loading, error = unpack(free)
-        residual, precision = (x - mean) * seen, seen / error
-        variance = 1 / (1 + precision @ loading**2)
-        factor = variance * ((residual * precision) @ loading)
-        solved = (residual - np.outer(factor, loading)) * precision
-        each = seen @ np.log(2 * np.pi * error) - np.log(variance) + np.sum(residual * solved, axis=1)
-        leverage = weights * variance @ precision
-        d_loading = 2 * (leverage * loading - weights * factor @ solved)
-        d_error = weights @ (precision - solved**2) - leverage * loading**2 / error
-        gradient = np.concatenate([-2 * weights @ solved, d_loading @ to_loading, d_error @ to_error])
-        return weights @ each / n, gradient / n
-
-    sizes, axes = np.linalg.eigh(x.T * weights @ x / n)
-    first = 0.9 * np.sqrt(sizes[-1]) * axes[:, -1] if model == "congeneric" else [0.5 / tied.max()]
-    start = np.concatenate([np.zeros(k), first, np.full(to_error.shape[1], 0.5)])
-    bounds = [(None, None)] * cuts[1] + [(SMALLEST_ERROR, None)] * to_error.shape[1]
-    found = minimize(deviance, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-13)
-    mean, loading, error = unpack(found.x)
+    members = layout.members(list(scores)) if layout else np.ones((1, k), bool)
+    general, points = bool(layout and layout.general), Points.of((scores.to_numpy() - centre) / sd, people)
+    mean, loading, error, correlation, deviance, size = maximise([points], members, general, model, sd)
     if (error <= SMALLEST_ERROR).any():
         warn(
             f"Maximum likelihood gives {listing(scores.columns[error <= SMALLEST_ERROR])} no error variance "
             "(a Heywood case), so its omega is doubtful."
         )
-    loading = loading * (1 if loading @ sd >= 0 else -1)
     error = np.where(error <= SMALLEST_ERROR, 0, error)
-    standardized = loading / np.sqrt(loading**2 + error)
-    items = {
-        "mean": centre + sd * mean,
-        "loading": sd * loading,
-        "error_variance": sd**2 * error,
-        "standardized_loading": standardized,
-    }
+    item_sd, main = (
+        np.sqrt(np.sum(loading**2, axis=0) + error),
+        loading[0] if general else loading.sum(axis=0),
+    )
+    items = {"mean": centre + sd * mean, "loading": sd * main, "error_variance": sd**2 * error}
+    items |= {"standardized_loading": main / item_sd} | (
+        {"loading_specific": sd * loading[1:].sum(axis=0)} if general else {}
+    )
+
+    # The total, the total of the standardised items, and each subscale's.
+    weights = np.vstack([sd, 1 / item_sd, sd * members])
+    sums = weights @ loading.T
+    true = sums @ correlation @ sums.T
+    variance = true.diagonal() + weights**2 @ error
+    omegas, by_general, more = true.diagonal() / variance, sums[:, 0] ** 2 / variance, {}
+    if layout:
+        names, spread = pd.Index(layout.names, name="trait"), np.sqrt(true.diagonal()[2:])
+        more["correlation"] = pd.DataFrame(
+            true[2:, 2:] / np.outer(spread, spread), names, names.rename("other_trait")
+        )
+        more["scales"] = pd.DataFrame({"omega": omegas[2:]}, names)
+    if general:
+        squares = loading**2 @ sd**2
+        more["scales"] = more["scales"].assign(
+            omega_general=by_general[2:], omega_specific=(omegas - by_general)[2:]
+        )
+        more |= {"omega_hierarchical": float(by_general[0]), "ecv": float(squares[0] / squares.sum())}
+    loglik = float(-deviance / 2 - people @ scores.notna().to_numpy() @ np.log(sd))
     return FactorAnalysis(
-        pd.DataFrame(items, scores.columns),
-        omega=_omega(items["loading"], items["error_variance"]),
-        omega_standardized=_omega(standardized, 1 - standardized**2),
-        loglik=float(-n * found.fun / 2 - people @ scores.notna().to_numpy() @ np.log(sd)),
-        n_parameters=len(start),
-        n=n,
+        pd.DataFrame(items, scores.columns), float(omegas[0]), float(omegas[1]), loglik, size, n, **more
     )
 
 
@@ -161,19 +162,3 @@ def varying_items(data: Responses, missing: str, choices: Sequence[str] = ("list
     if len(aside):
         warn(f"Set aside {listing(aside)}: the scores do not vary among the people used.")
     return WeightedScores(scores, weights[scores.index].to_numpy())
-
-
-def _weighted_points(z: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Replace many complete rows by two points on each principal axis, with the same mean and covariance."""
-    whole, k = ~np.isnan(z).any(axis=1), z.shape[1]
-    if whole.sum() <= 2 * k:
-        return z, people
-    sizes, axes = np.linalg.eigh(np.cov(z[whole].T, bias=True, aweights=people[whole]))
-    arms = (axes * np.sqrt(k * sizes.clip(0))).T
-    points = np.average(z[whole], axis=0, weights=people[whole]) + np.vstack([arms, -arms])
-    weights = np.concatenate([np.full(2 * k, people[whole].sum() / (2 * k)), people[~whole]])
-    return np.vstack([points, z[~whole]]), weights
-
-
-def _omega(loading: np.ndarray, error: np.ndarray) -> float:
-    return float(loading.sum() ** 2 / (loading.sum() ** 2 + error.sum()))

@@ -32,7 +32,7 @@ def alpha(data: Responses, *, missing: str = "listwise", standardized: bool = Fa
     >>> round(bp.classical.alpha(bp.datasets.load("lsat7")), 4)
     0.4534
     """
-    covariance = _covariance(varying_items(data, missing, ("listwise", "pairwise")), standardized)
+    covariance = covariance_of(varying_items(data, missing, ("listwise", "pairwise")), standardized)
     for sentence in polarity(data).sentences():
         warn(sentence)
     return _alpha(covariance)
@@ -53,7 +53,7 @@ def alpha_interval(data: Responses, *, prob: float = 0.95) -> tuple[float, float
     if data.survey:
         raise DataError("Feldt's interval cannot follow a survey's design. That of bp.fit_ctt does.")
     n, k = sample.scores.shape
-    upper, lower = 1 - (1 - _alpha(_covariance(sample))) * fdtri(n - 1, (n - 1) * (k - 1), tails(prob))
+    upper, lower = 1 - (1 - _alpha(covariance_of(sample))) * fdtri(n - 1, (n - 1) * (k - 1), tails(prob))
     return float(lower), float(upper)
 
 
@@ -66,7 +66,7 @@ def sem(data: Responses, *, missing: str = "listwise") -> float:
     >>> round(bp.classical.sem(bp.datasets.load("lsat7")), 4)
     0.8861
     """
-    covariance = _covariance(varying_items(data, missing, ("listwise", "pairwise")))
+    covariance = covariance_of(varying_items(data, missing, ("listwise", "pairwise")))
     return math.sqrt(covariance.sum() * max(1 - _alpha(covariance), 0))
 
 
@@ -96,8 +96,8 @@ def item_analysis(data: Responses, *, missing: str = "listwise") -> pd.DataFrame
     sample = varying_items(data, missing, ("listwise", "pairwise"))
     scores, covariance, correlation = (
         sample.scores,
-        _covariance(sample),
-        _covariance(sample, standardized=True),
+        covariance_of(sample),
+        covariance_of(sample, standardized=True),
     )
     k = len(covariance)
     rows = []
@@ -141,7 +141,7 @@ def split_half(data: Responses, half: Sequence[str] | None = None, *, missing: s
     first = scores.columns.isin(half)
     if first.all() or not first.any():
         raise ModelError("half must hold some of the items that vary, and leave some for the other half.")
-    return _raju(_covariance(sample), first)
+    return _raju(covariance_of(sample), first)
 
 
 def random_splits(
@@ -157,7 +157,7 @@ def random_splits(
     >>> round(float(bp.classical.random_splits(bp.datasets.load("lsat7")).mean()), 4)
     0.4534
     """
-    covariance = _covariance(varying_items(data, missing, ("listwise", "pairwise")))
+    covariance = covariance_of(varying_items(data, missing, ("listwise", "pairwise")))
     k = len(covariance)
     if n < 1:
         raise ModelError(f"n must be at least 1, not {n}.")
@@ -184,7 +184,7 @@ def _pairwise(scores: np.ndarray, weights: np.ndarray, standardized: bool) -> np
         return covariance / np.sqrt(variance * variance.T)
 
 
-def _covariance(sample: WeightedScores, standardized: bool = False) -> np.ndarray:
+def covariance_of(sample: WeightedScores, standardized: bool = False) -> np.ndarray:
     """Pairwise covariances or correlations, refusing those that give no alpha."""
     scores = sample.scores
     matrix = _pairwise(scores.to_numpy(), sample.weights, standardized)

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.ctt.fit import posterior
-from bayespsych.ctt.options import CTTOptions, CTTSetup
+from bayespsych.ctt.options import CTTOptions, CTTSetup, TwoScalesOptions
 from bayespsych.ctt.structure import StructureCheck, check_structure, is_close
 from bayespsych.data import Responses
 from bayespsych.draws import summarize
@@ -31,7 +31,7 @@ class TrueScoreFit(Fit):
     """
 
     data: Responses
-    options: CTTOptions
+    options: CTTOptions | TwoScalesOptions
     setup: CTTSetup
 
     # The quantities that stand or fall with the factor model, and the same in words.
@@ -44,7 +44,7 @@ class TrueScoreFit(Fit):
 
     def completed(self) -> Self:
         fit = replace(self, idata=self.idata.copy())
-        fit.idata["posterior"] = xr.DataTree(posterior.turned(self.posterior))
+        fit.idata["posterior"] = xr.DataTree(posterior.turned(self))
         fit.idata["coefficients"] = xr.DataTree(posterior.labelled(fit, self._derive()))
         fit.idata["coefficients"].attrs["misfit"] = fit.misfit
         for doubt in doubts(fit):
@@ -102,19 +102,24 @@ class TrueScoreFit(Fit):
 
 def model_name(fit: TrueScoreFit) -> str:
     """The model as a title names it."""
-    return f"{fit.options.model} model" + (" (rejected by its check)" if fit.misfit else "")
+    layout = fit.options.layout
+    return f"{'bifactor' if layout and layout.general else fit.options.model} model" + (
+        " (rejected by its check)" if fit.misfit else ""
+    )
 
 
 def coefficients_of(fit: TrueScoreFit) -> xr.Dataset:
     """The draws. Those of a rejected model say so in ``attrs["misfit"]``, which `bayespsych.ctt` heeds."""
     draws = fit.idata["coefficients"].to_dataset().drop_attrs(deep=False)
     doubtful = fit.modelled if fit.misfit else ()
-    return draws.assign({name: draws[name].assign_attrs(misfit=fit.misfit) for name in doubtful})
+    return draws.assign(
+        {name: draws[name].assign_attrs(misfit=fit.misfit) for name in doubtful if name in draws}
+    )
 
 
-def summary_of(fit: TrueScoreFit, names: list[str], prob: float) -> pd.DataFrame:
+def summary_of(fit: TrueScoreFit, parts: list[xr.Dataset], prob: float) -> pd.DataFrame:
     """Some coefficients with intervals, marked where they rest on a rejected model."""
-    table = summarize(coefficients_of(fit)[names], prob).rename_axis("quantity")
+    table = pd.concat([summarize(part, prob) for part in parts]).rename_axis("quantity")
     if not fit.misfit:
         return table
     return table.assign(misfit=[name.partition("[")[0] in fit.modelled for name in table.index])
@@ -130,7 +135,9 @@ def doubts(fit: TrueScoreFit) -> list[str]:
         found.append("This fit was saved without people or a check of its model. Refit to check it.")
     draws = coefficients_of(fit)
     unbounded = {"omega": xr.ufuncs.log1p(-draws["omega"].clip(max=ALMOST))}
-    if "correlation" in draws:
+    if "omega_hierarchical" in draws:
+        unbounded["omega hierarchical"] = draws["omega_hierarchical"]
+    if "correlation" in fit.posterior:
         correlation = draws["correlation"].clip(-ALMOST, ALMOST)
         unbounded["the true scores' correlation"] = xr.ufuncs.arctanh(correlation)
     found += [

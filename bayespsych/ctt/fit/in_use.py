@@ -11,7 +11,7 @@ from bayespsych.ctt.fit import likelihoods, posterior
 from bayespsych.ctt.fit.true_scores import estimates
 from bayespsych.data import Responses
 from bayespsych.draws import point, tails
-from bayespsych.errors import DataError, listing
+from bayespsych.errors import DataError, ModelError, listing
 from bayespsych.fits import change
 from bayespsych.fits.base import generator
 from bayespsych.fits.bounds import MOST_CATEGORIES
@@ -41,6 +41,7 @@ def norms(fit: "CTTFit", by: str | Sequence[str] | None = None, *, prob: float =
     >>> fit.norms()["percentile_rank"].round(2).tolist()
     [0.6, 3.2, 10.9, 26.85, 53.15, 84.6]
     """
+    _require_one(fit, "norms")
     totals = likelihoods.modelled(fit, "a table of norms").scores.to_numpy().sum(axis=1)
     if (people := np.isfinite(totals).sum()) < FEWEST:
         raise DataError(f"Norms of totals need people who answered every item, not {people}. Use bp.fit_irt.")
@@ -76,6 +77,7 @@ def reliable_change(
     >>> bool(fit.reliable_change(before, after)["p_rose"].iloc[0] > 0.9)
     True
     """
+    _require_one(fit, "reliable_change")
     change.require_same_people(before, after)
     true, items = estimates(fit), point(posterior.parameters(fit)).to_pandas()
     first, second = _scores(fit, before, items.index), _scores(fit, after, items.index)
@@ -101,6 +103,13 @@ def reliable_change(
     margin = ndtri(tails(prob)[1]) * sd
     found = {"change": mean, "sd": sd, "lower": mean - margin, "upper": mean + margin}
     return change.with_verdict(table.assign(**found, p_rose=ndtr(mean / sd.clip(1e-12))), prob)
+
+
+def _require_one(fit: "CTTFit", what: str) -> None:
+    if fit.options.traits:
+        raise ModelError(
+            f"{what}() is for one scale. Fit the total or a subscale without traits=, choosing its items=."
+        )
 
 
 def _scores(fit: "CTTFit", data: Responses, items: pd.Index) -> pd.DataFrame:

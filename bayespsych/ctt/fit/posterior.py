@@ -8,7 +8,9 @@ from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.factor import FactorPattern, Factors, unit_gradients
 from bayespsych.ctt.replicates import resampling
 from bayespsych.ctt.sandwich import Sandwich
+from bayespsych.data.traits import GENERAL
 from bayespsych.draws import SAMPLE_DIMS
+from bayespsych.errors import ModelError, require_known
 from bayespsych.fits.base import Fit, generator, people_of
 from bayespsych.methods import remembered
 
@@ -27,6 +29,17 @@ def parameters(fit: Fit) -> xr.Dataset:
 def pattern(fit: Fit) -> FactorPattern:
     """Which of the modelled items measure which trait."""
     return FactorPattern.of(fit.options.layout, list(fit.posterior.get_index("item")))
+
+
+def items_of(fit: Fit, trait: str | None) -> np.ndarray:
+    """Which of the modelled items make up a subscale's total, or with None the whole total."""
+    members = pattern(fit).members
+    if trait is None or (trait == GENERAL and pattern(fit).general):
+        return np.ones(members.shape[1], bool)
+    if not fit.options.layout:
+        raise ModelError("This fit has one trait. Leave out trait=, or fit several with traits=.")
+    require_known(trait, names := fit.options.layout.names, "trait")
+    return members[names.index(trait)]
 
 
 def arrays(fit: Fit) -> dict[str, np.ndarray]:
@@ -63,13 +76,21 @@ def sandwich(fit: Fit) -> Sandwich:
     return Sandwich(points.reshape(len(points), -1), gradients, weights, bool(people.survey))
 
 
-def turned(posterior: xr.Dataset) -> xr.Dataset:
-    """Turn the free variables as the model turns ``loading``, so that R-hat sees no mirror images."""
-    changed = {}
-    for prefix in ("", "x_", "y_"):
-        if (name := f"{prefix}loading_z") in posterior:
-            loading = posterior["loading"].sel(item=posterior[f"{prefix}item"].to_numpy())
-            sign = xr.ufuncs.sign((posterior[name] * loading.to_numpy()).sum(f"{prefix}item"))
-            for mirrored in {name, f"{prefix}loading_mean"} & set(posterior):
-                changed[mirrored] = sign * posterior[mirrored]
-    return posterior.assign(changed)
+def turned(fit: Fit) -> xr.Dataset:
+    """The posterior, with the free variables turned as the loadings are, so that R-hat sees no mirror images."""
+    draws, (members, general), changed = fit.posterior, pattern(fit), {}
+    for stem in ("loading", "x_loading", "y_loading", "specific"):
+        if (free := draws.get(f"{stem}_z")) is None:
+            continue
+        free = free.transpose(*SAMPLE_DIMS, ...)
+        own = draws.get_index("item").get_indexer(free.get_index(free.dims[-1]))
+        several = stem == ("specific" if general else "loading")
+        traits = members[:, own] if several else np.ones((1, len(own)))
+        loading = arrays(fit)["loading_specific" if stem == "specific" else "loading"][..., own]
+        sign = np.sign((free.to_numpy() * loading) @ traits.T)
+        changed[f"{stem}_z"] = free * (sign @ traits)
+        if (mean := draws.get(f"{stem}_mean")) is not None:
+            changed[f"{stem}_mean"] = mean.transpose(*SAMPLE_DIMS, ...) * (
+                sign if mean.ndim > 2 else sign[..., 0]
+            )
+    return draws.assign(changed)

@@ -11,7 +11,8 @@ from scipy.special import ndtri
 from bayespsych.ctt.factor import Factors
 from bayespsych.ctt.fit import likelihoods, posterior
 from bayespsych.data.ranges import shared_range
-from bayespsych.draws import point, tails, thin
+from bayespsych.draws import SAMPLE_DIMS, point, tails, thin
+from bayespsych.errors import ModelError, listing
 from bayespsych.fits.bounds import Bounds, TrueScores
 from bayespsych.methods import remembered
 
@@ -21,11 +22,11 @@ if TYPE_CHECKING:
 DRAWS = 400
 
 
-def true_scores(fit: "CTTFit", prob: float = 0.95) -> pd.DataFrame:
-    """Each person's true total over all the modelled items, shrunk toward the mean.
+def true_scores(fit: "CTTFit", prob: float = 0.95, *, trait: str | None = None) -> pd.DataFrame:
+    """Each person's true total over all the modelled items, or over one `trait`'s, shrunk toward the mean.
 
     Where the items have a lowest or a highest score, the interval stays within the scale, and narrows
-    towards its ends.
+    towards its ends. A subscale's true total draws on the answers to the other subscales too.
 
     Returns
     -------
@@ -42,13 +43,14 @@ def true_scores(fit: "CTTFit", prob: float = 0.95) -> pd.DataFrame:
     >>> bool(fit.true_scores()["upper"].max() <= 5)
     True
     """
-    scores, found = likelihoods.modelled(fit, "a true score").scores.to_numpy(), estimates(fit)
+    scores = likelihoods.modelled(fit, "a true score").scores.to_numpy()[:, posterior.items_of(fit, trait)]
+    found = estimates(fit, trait)
     if found.bounded:
         table = found.within_bounds(prob).drop(columns="median").rename(columns={"mean": "true_score"})
     else:
         table = pd.DataFrame({"true_score": found.mean, "sd": np.sqrt(found.variance)})
         table[["lower", "upper"]] = found.mean[:, None] + np.outer(table["sd"], ndtri(tails(prob)))
-    table["conditional_sem"] = float(point(fit.reliability()["sem"])) * found.relative_sem(
+    table["conditional_sem"] = float(point(fit.reliability(trait)["sem"])) * found.relative_sem(
         table["true_score"]
     )
     observed = pd.DataFrame({"answered": (~np.isnan(scores)).sum(axis=1), "total": scores.sum(axis=1)})
@@ -56,7 +58,54 @@ def true_scores(fit: "CTTFit", prob: float = 0.95) -> pd.DataFrame:
     return table.assign(**{"misfit": True} if fit.misfit else {}).set_axis(fit.data.people)
 
 
-def conditional_sem(fit: "CTTFit", scores: Any = None) -> xr.DataArray:
+def scores(fit: "CTTFit", *, trait: str | None = None, prob: float = 0.95) -> pd.DataFrame:
+    """Each person's standing on a trait, in its standard deviations, from all their answers.
+
+    Parameters
+    ----------
+    trait : str, optional
+        By default the general trait, or the only one. In a bifactor model a named trait is what is left of its
+        subscale beyond the general one; `true_scores` gives the subscale itself.
+    prob : float
+
+    Returns
+    -------
+    DataFrame
+        By person: ``theta``, ``sd``, ``lower``, ``upper``, the number of the trait's items ``answered``, and the
+        ``reason`` why a score is NaN. If `check` rejects the model, a column ``misfit`` says so.
+
+    Examples
+    --------
+    >>> data = bp.simulate.subscales(200, {"A": [0.7] * 3, "B": [0.6] * 3}, 0.4, seed=1)
+    >>> fit = bp.fit_ctt(data, traits={"A": "A*", "B": "B*"}, seed=1, progress=False)
+    >>> fit.scores(trait="B").shape
+    (200, 6)
+    """
+    own, pattern, names = (
+        posterior.items_of(fit, trait),
+        posterior.pattern(fit),
+        list(fit.options.traits or ()),
+    )
+    given, rows = likelihoods.modelled(fit, "a score").scores.to_numpy(), posterior.answers(fit).rows
+    draws, arrays = posterior.factors(fit), posterior.arrays(fit)
+    if "correlation" not in arrays:
+        weights = np.eye(draws.sizes["factor"])[names.index(trait) + 1 if trait in names else 0]
+    elif trait is None:
+        raise ModelError(f"These traits have no general one. Choose one of {listing(names)} with trait=.")
+    else:
+        weights = pattern.mixing(np, arrays["correlation"])[..., names.index(trait)]
+    draws["weights"] = (*SAMPLE_DIMS, "factor"), np.broadcast_to(weights, draws["loading"].shape[:3])
+    draws = thin(draws, DRAWS)
+    theta, sd = Factors.of(draws).estimates(given[rows], np.concatenate(draws["weights"].to_numpy()))
+    table = pd.DataFrame({"theta": theta, "sd": sd}, rows)
+    table[["lower", "upper"]] = theta[:, None] + np.outer(sd, ndtri(tails(prob)))
+    table = table.reindex(range(len(given))).set_axis(fit.data.people)
+    table["answered"] = (~np.isnan(given[:, own])).sum(axis=1)
+    table["reason"] = np.where(table["theta"].isna(), "no responses", "")
+    return table.assign(**{"misfit": True} if fit.misfit else {})
+
+
+def conditional_sem(fit: "CTTFit", scores: Any = None, *, trait: str | None = None) -> xr.DataArray:
     """Draws of the total's standard error of measurement at some true totals, along ``true_score``.
 
     Its square averages to that of the overall ``sem``. On a scale with no ends it is the same everywhere.
@@ -65,6 +114,8 @@ def conditional_sem(fit: "CTTFit", scores: Any = None) -> xr.DataArray:
     ----------
     scores : float or list of float, optional
         By default, eleven from the lowest total to the highest.
+    trait : str, optional
+        A subscale, in place of the whole total.
 
     Examples
     --------
@@ -73,20 +124,26 @@ def conditional_sem(fit: "CTTFit", scores: Any = None) -> xr.DataArray:
     >>> float(fit.conditional_sem(5).max())
     0.0
     """
-    return estimates(fit).conditional_sem(fit.reliability()["sem"], scores, "true_score")
+    return estimates(fit, trait).conditional_sem(fit.reliability(trait)["sem"], scores, "true_score")
+
+
+def estimates(fit: "CTTFit", trait: str | None = None) -> TrueScores:
+    """The factor model's true totals of the people who answered anything."""
+    posterior.items_of(fit, trait)
+    return _estimates(fit, trait)
 
 
 @remembered
-def estimates(fit: "CTTFit") -> TrueScores:
-    """The factor model's true totals of the people who answered anything."""
+def _estimates(fit: "CTTFit", trait: str | None) -> TrueScores:
     scores = likelihoods.modelled(fit, "a true score").scores.to_numpy()[posterior.answers(fit).rows]
     factors = Factors.of(thin(posterior.factors(fit), DRAWS))
-    mean, sd = factors.estimates(scores, factors.loading.sum(axis=2), factors.mean.sum(axis=1))
-    items = [Bounds.of(column) for column in scores.T]
+    own = posterior.items_of(fit, trait)
+    mean, sd = factors.estimates(scores, factors.loading @ own, factors.mean @ own)
+    items = [Bounds.of(column) for column in scores.T[own]]
     # A rating whose end nobody chose has the ends of the items like it.
     seen = Counter((item.low, item.high) for item in items if item.floor and item.ceiling)
     for k, item in enumerate(items):
         if item.floor and item.ceiling:
             items[k] = Bounds(*shared_range((item.low, item.high), seen), item.step, True, True)
-    error = float(point(fit.reliability()["sem"])) ** 2
+    error = float(point(fit.reliability(trait)["sem"])) ** 2
     return TrueScores(mean, sd**2, Bounds.of_total(items), error, posterior.answers(fit).weights)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayespsych.ctt.answers import MODELS
 from bayespsych.ctt.classical.factor_analysis import factor_analysis
 from bayespsych.ctt.coefficients import totals_association
 from bayespsych.ctt.factor import log_unreliability
@@ -91,7 +92,7 @@ class TwoScalesFit(TrueScoreFit):
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The `association`, and each scale's omega. A column ``misfit`` marks what a rejected model gave."""
-        return summary_of(self, [*ASSOCIATION, "omega"], prob)
+        return summary_of(self, [coefficients_of(self)[[*ASSOCIATION, "omega"]]], prob)
 
     def assumptions(self) -> list[str]:
         x, y = self.options.scales
@@ -107,10 +108,13 @@ class TwoScalesFit(TrueScoreFit):
         The totals are those of people who answered everything. Without 3 such people, only omega is checked.
         """
         data, scales = modelled(self), self.options.scales
-        parts = [
-            data.select(items=[item for item in items if item in data.items]) for items in scales.values()
+        parts = [data.select(items=[item for item in own if item in data.items]) for own in scales.values()]
+        # Two items alone cannot show a loading each.
+        models = ["tau-equivalent" if len(part.items) < 3 else "congeneric" for part in parts]
+        omega = [
+            factor_analysis(part, max(self.options.model, model, key=MODELS.index), missing="fiml").omega
+            for part, model in zip(parts, models, strict=True)
         ]
-        omega = [factor_analysis(part, self.options.model, missing="fiml").omega for part in parts]
         totals = np.array([part.scores.to_numpy().sum(axis=1) for part in parts])
         weights = np.where(np.isnan(totals).any(axis=0), 0, population_weights(data))
         values = {}

@@ -5,18 +5,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pymc as pm
 
-from bayespsych.ctt.answers import FEWEST_PEOPLE, Answers
+from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.factor import FactorPattern
+from bayespsych.ctt.model.items import ScaleModel
 from bayespsych.ctt.model.marginal import add_responses
-from bayespsych.ctt.model.one_scale import ScaleModel, named, settable
+from bayespsych.ctt.model.one_scale import named, settable
 from bayespsych.ctt.options import CTTSetup, TwoScalesOptions
+from bayespsych.ctt.starting_values import rough_correlation
 from bayespsych.data import Responses, require_responses
 from bayespsych.data.traits import Traits
 from bayespsych.engine.correlations import correlation_matrix, correlation_start
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
 from bayespsych.engine.specification import Specification
-from bayespsych.errors import DataError, ModelError, listing
+from bayespsych.errors import ModelError, listing
 
 
 @graph_work()
@@ -48,37 +50,29 @@ def two_scales(
     require_responses(data)
     if not isinstance(scales, Mapping) or len(scales) != 2:
         raise ModelError("scales must name two sets of items, as in {'A': ['A1', 'A2', 'A3'], 'C': 'C*'}.")
-    parts = [data.select(items=items).scored() for items in scales.values()]
-    listed = [item for part in parts for item in part.items]
+    parts = {str(name): data.select(items=items).scored().items for name, items in scales.items()}
+    listed = [item for items in parts.values() for item in items]
     if twice := sorted({item for item in listed if listed.count(item) > 1}):
         raise ModelError(f"scales lists {listing(twice)} twice. An item's error cannot belong to both.")
-    x, y = map(Answers.of, parts)
-    x.require_identified(model)
-    y.require_identified(model)
-    both = len(np.intersect1d(x.rows, y.rows))
-    if both < FEWEST_PEOPLE:
-        raise DataError(
-            f"Only {both} people answered items of both {listing(scales)}, too few to relate them."
-        )
-
-    joint = data.select(items=listed)
+    joint, traits = data.select(items=listed), Traits(parts)
     answers = Answers.of(joint)
-    chosen = Priors(priors)
-    coords = {"item": list(answers.items), "x_item": list(x.items), "y_item": list(y.items)}
-    traits = Traits({str(name): tuple(part.items) for name, part in zip(scales, parts, strict=True)})
-    with pm.Model(coords=coords) as built:
-        first, other = ScaleModel(chosen, model, x, "x_"), ScaleModel(chosen, model, y, "y_")
+    answers.require_identified(model, traits)
+    chosen, pattern = Priors(priors), FactorPattern.of(traits, answers.items)
+    x, y = map(answers.on, pattern.members)
+    with pm.Model(coords={"item": list(answers.items), "x_item": x.items, "y_item": y.items}) as built:
+        # As in `true_score` with two traits, but that each scale's priors have names of their own.
+        first = ScaleModel(chosen, model, x, FactorPattern.of(None, x.items), "x_")
+        other = ScaleModel(chosen, model, y, FactorPattern.of(None, y.items), "y_")
         correlation = settable(chosen, "correlation", correlation_matrix(chosen, traits.names)[0, 1])
-        parameters = named(chosen, answers, [first, other]) | {
-            "correlation": np.eye(2) + correlation * np.eye(2)[::-1]
-        }
-        add_responses(joint, answers, FactorPattern.of(traits, answers.items), parameters)
-    options, setup = TwoScalesOptions(scales=traits.items, model=model), CTTSetup.of(answers, both)
-    implied = np.outer(first.mode.loading, other.mode.loading)
-    between = answers.products[: len(x.items), len(x.items) :]
-    estimate = np.sum(implied * between) / np.sum(implied**2 + 1e-4)
-    start = first.start | other.start | correlation_start(chosen, np.array([[1, estimate], [estimate, 1]]))
-    concerns = [line for part in parts for line in part.concerns()]
+        matrix = np.eye(2) + correlation * np.eye(2)[::-1]
+        add_responses(
+            joint, answers, pattern, named(chosen, answers, [first, other]) | {"correlation": matrix}
+        )
+    rough = rough_correlation(answers, pattern.members * np.append(first.mode.loading, other.mode.loading))
+    start = first.start | other.start | correlation_start(chosen, rough)
+    both = int(np.sum(x.seen.any(axis=1) & y.seen.any(axis=1)))
+    options, setup = TwoScalesOptions(scales=parts, model=model), CTTSetup.of(answers, both)
+    concerns = traits.concerns(joint)
     return Specification(
         "two-scales", joint, options, setup, chosen.table(), start, concerns=concerns
     ).attach(built)

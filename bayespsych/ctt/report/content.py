@@ -1,6 +1,7 @@
 """What a report says about one scale's reliability, or about two scales."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -12,6 +13,8 @@ from bayespsych.ctt.fit.base import TrueScoreFit
 from bayespsych.ctt.fit.one_scale import CTTFit
 from bayespsych.ctt.fit.two_scales import TwoScalesFit
 from bayespsych.ctt.formulas import require_goal
+from bayespsych.ctt.groups import ALL_ITEMS
+from bayespsych.ctt.report import subscales
 from bayespsych.ctt.report.methods import methods
 from bayespsych.data import Responses
 from bayespsych.draws import point, summarize, with_intervals
@@ -45,15 +48,28 @@ def content(
     *,
     norms: bool | str | list[str] = False,
     reliable_change: pd.DataFrame | None = None,
+    invariance: bool | str = False,
 ) -> Content:
     """Describe a fit. `goal` is the reliability that the intended use calls for.
 
     `norms` is true or the ``by=`` of ``fit.norms``, and `reliable_change` a table from the method of that name.
+    `invariance` is true or the ``by=`` of ``fit.invariance``.
     """
     if norms and isinstance(fit, TwoScalesFit):
         raise ModelError("Norms are for one scale. Leave out norms=, or fit each scale with fit_ctt.")
+    if invariance and isinstance(fit, TwoScalesFit):
+        raise ModelError("Invariance is for a fit of fit_ctt. Give it the two scales as traits=.")
     last = methods(fit) + in_use.content(fit, norms, reliable_change)
     body = _two_scales(fit) if isinstance(fit, TwoScalesFit) else _reliability(fit, goal)
+    if isinstance(fit, CTTFit) and fit.options.traits:
+        # Without a general trait, the total of all items may mean little.
+        several = subscales.scales(fit, goal)
+        minor = replace(body, findings=[Finding(body.findings[0], MINOR)])
+        body = body + several if fit.options.structure == "bifactor" else several + minor
+    if invariance and isinstance(fit, CTTFit):
+        last = (
+            subscales.invariance(fit.invariance(invariance if isinstance(invariance, str) else None)) + last
+        )
     if fit.record.people:
         if isinstance(fit, CTTFit) and true_scores.estimates(fit).bounded:
             last += bounded.content(fit)
@@ -104,7 +120,7 @@ def _reliability(fit: CTTFit, goal: float) -> Content:
         f"The standard deviation of totals is {number(float(point(fit.total_sd())), digits)}.",
     ]
     short = chance["omega"] < 0.5 and goal < 1 and summarize(draws["omega"])["lower"].item() > 0.1
-    if short and not fit.misfit:
+    if short and not (fit.misfit or fit.options.traits):
         needed = ctt.length_needed(draws["omega"], goal, items=k)
         findings.append(
             Finding(
@@ -116,6 +132,8 @@ def _reliability(fit: CTTFit, goal: float) -> Content:
     names = {
         "alpha": "Alpha",
         "omega": "Omega",
+        "omega_hierarchical": "Omega hierarchical",
+        "ecv": "Explained common variance",
         "sem": "SEM of the total",
         "split_half": "Odd-even split half",
     }
@@ -125,15 +143,22 @@ def _reliability(fit: CTTFit, goal: float) -> Content:
         axis=1, how="all"
     )
     against = list(items.index[items["item_rest"] < 0])
-    note = "Highlighted items correlate negatively with the rest." + _doubt(fit, "The loadings rest")
+    rest = "of their own subscale" if "correlation" in fit.posterior else "of the items"
+    note = f"Highlighted items correlate negatively with the rest {rest}." + _doubt(fit, "The loadings rest")
     blocks: list[Element] = [
-        Table("Reliability", table, _doubt(fit, "Omega rests").strip(), 3, ["Omega"] if fit.misfit else []),
+        Table(
+            "Reliability",
+            table,
+            _doubt(fit, "Omega rests").strip(),
+            3,
+            [names[str(name)] for name in draws if "misfit" in draws[name].attrs],
+        ),
         Figure("Posteriors of alpha and omega", partial(fit.plot_reliability, goal=goal)),
         *fit.assumptions(),
         Table("Item statistics", items, note, flagged=against),
-        Figure("Item statistics with intervals", fit.plot_items, "The dashed line is alpha with every item."),
+        Figure("Item statistics with intervals", fit.plot_items, "The grey line is alpha with every item."),
     ]
-    if not fit.misfit:
+    if not (fit.misfit or fit.options.traits):
         blocks.append(Figure("Reliability by test length", partial(fit.plot_length, goal=goal)))
     return Content(findings=findings, sections=[Section("Precision of the total", blocks)])
 
@@ -156,17 +181,20 @@ def _structure(fit: TrueScoreFit) -> Content:
     if isinstance(fit, CTTFit) and fit.setup.complete:
         note = "Equal totals can have different true scores where items differ in precision."
         blocks.append(Figure("True scores and observed totals", fit.plot_true_scores, note))
-    title = "One-factor structure" if isinstance(fit, CTTFit) else "Two-factor structure"
+    title = "Factor structure" if fit.options.layout else "One-factor structure"
     return Content(sections=[Section(title, blocks)])
 
 
 def _groups(fit: CTTFit) -> Content:
-    draws = fit.by_group()
-    table = draws["n"].to_pandas().to_frame("people").join(with_intervals(draws))
+    tables = {}
+    for trait in [None, *(fit.options.traits or ())]:
+        draws = fit.by_group(trait)
+        tables[trait or ALL_ITEMS] = draws["n"].to_pandas().to_frame("people").join(with_intervals(draws))
+    table = pd.concat(tables, names=["scale"]) if fit.options.traits else tables[ALL_ITEMS]
     note = "Alpha falls where scores spread less, so compare the groups' precision by the SEM."
     blocks: list[Element] = [
         Table("Alpha and the SEM in each group", table, note),
-        Figure("Precision by group", fit.plot_groups),
+        Figure("Precision of the total by group", fit.plot_groups),
     ]
     return Content(sections=[Section("Reliability by group", blocks)])
 

@@ -20,11 +20,21 @@ MCDONALD = "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum."
 def methods(fit: TrueScoreFit) -> Content:
     """Paragraphs for a paper, from the model that was fitted and the data that it used."""
     setup, model, one = fit.setup, fit.options.model, fit.construct == "ctt"
-    form = f"a {model} one-factor Gaussian model" if one else f"two correlated {model} Gaussian factors"
+    layout, form = fit.options.layout, f"a {model} one-factor Gaussian model, in which {CONSTRAINTS[model]}"
+    if layout and layout.general:
+        form = (
+            "a Gaussian bifactor model, with a general factor and independent specific factors for "
+            f"{series(layout.names)}. Omega hierarchical and the explained common variance were computed from "
+            "the unstandardised loadings"
+        )
+    elif layout:
+        form = (
+            f"correlated {model} Gaussian factors for {series(layout.names)}, in which {CONSTRAINTS[model]}"
+        )
+        form += " within each scale" * (model != "congeneric")
     first = [
         f"We modelled the answers of {count(setup.people, 'person', 'people')} to "
-        f"{count(fit.posterior.sizes['item'], 'item')} by {form}, in which {CONSTRAINTS[model]}"
-        f"{'' if one or model == 'congeneric' else ' within each scale'}. True scores were integrated out."
+        f"{count(fit.posterior.sizes['item'], 'item')} by {form}. True scores were integrated out."
     ]
     if setup.set_aside:
         first.append(f"We set aside {series(setup.set_aside)}, on which scores did not vary.")
@@ -42,7 +52,7 @@ def methods(fit: TrueScoreFit) -> Content:
         else "The totals' correlation and slope"
     )
     modelled = (
-        "Omega (McDonald, 1999) and the loadings"
+        f"Omega (McDonald, 1999){', the correlations of true scores' * bool(layout)} and the loadings"
         if one
         else "Omega (McDonald, 1999) and the true scores' correlation and slope"
     )
