@@ -25,6 +25,8 @@ def relations(answers: Answers, members: np.ndarray, alpha: np.ndarray, bootstra
     # What the other items add to the subscore, as the root of a share of the true score's variance.
     added = shared * (1 - true / own) / np.sqrt(true * (rest - shared**2 / own).clip(TINY * total))
     prmse_both = np.maximum(alpha + bootstrap.draws(added) ** 2, prmse_total).clip(max=1)
+    # A subscale whose alpha is not above zero has no true score to predict.
+    prmse_total, prmse_both = np.where(true[0] > 2 * TINY * own[0], [prmse_total, prmse_both], np.nan)
     observed = matrices(correlation(own[:, first], own[:, second], both, bootstrap), m)
     return xr.Dataset(
         {

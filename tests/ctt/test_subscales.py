@@ -149,6 +149,14 @@ def test_a_subscore_adds_value_only_where_it_has_a_trait_of_its_own():
     assert chance[0] > 0.99 and chance[2] < 0.5
 
 
+def test_a_subscale_that_needs_reversing_is_named_and_gets_no_verdict():
+    data = bp.simulate.subscales(300, {"A": [0.7, 0.7, -0.7, -0.7], "B": [0.7] * 3}, 0.5, seed=1)
+    with pytest.warns(bp.MeasurementWarning, match="Probably reversed"):
+        fit = bp.fit_ctt(data, traits={"A": "A*", "B": "B*"}, **QUIETLY)
+    assert np.isnan(medians(fit.added_value()["added_value"])).tolist() == [True, False]
+    assert any("A cannot be judged" in line for line in bp.report.Analysis.of(fit).content.findings)
+
+
 def test_comparison_takes_one_trait_beside_several():
     several = {name: fitted(name) for name in ("correlated", "bifactor")}
     table = bp.compare({"one": bp.fit_ctt(several["bifactor"].data, **QUIETLY), **several})

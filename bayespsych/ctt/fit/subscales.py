@@ -86,7 +86,8 @@ def added_value(fit: "CTTFit") -> xr.Dataset:
     -------
     Dataset
         ``prmse_subscore``, which is the subscale's alpha, ``prmse_total`` and ``prmse_both``; and ``added_value``,
-        the first less the second. A subscore adds value where that is above zero.
+        the first less the second. A subscore adds value where that is above zero. A subscale whose alpha is not
+        above zero has NaN for the last three.
 
     Examples
     --------

@@ -105,11 +105,12 @@ def _general(fit: CTTFit, doubt: str) -> Content:
 
 def _added_value(fit: CTTFit) -> Content:
     draws = fit.added_value()
-    chance = (draws["added_value"] > 0).mean(SAMPLE_DIMS).to_pandas()
+    chance = (draws["added_value"] > 0).where(draws["added_value"].notnull()).mean(SAMPLE_DIMS).to_pandas()
     verdicts = {
         "Reported beside the total, a subscore adds value for {}.": chance >= SURE,
         "The total says more about {} than the subscore itself does.": chance <= 1 - SURE,
         "It is unclear whether the subscore adds value for {}.": chance.between(1 - SURE, SURE, "neither"),
+        "With an alpha that is not above zero, {} cannot be judged.": chance.isna(),
     }
     finding = " ".join(
         words.format(series(chance.index[own])) for words, own in verdicts.items() if own.any()
