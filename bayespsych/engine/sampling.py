@@ -13,6 +13,7 @@ import xarray as xr
 from bayespsych.draws import MAX_RHAT, convergence
 from bayespsych.engine.backend.nuts import run_nuts
 from bayespsych.engine.backend.threads import one_blas_thread
+from bayespsych.engine.copies import for_sampling
 from bayespsych.engine.design import corrected, weighing_of
 from bayespsych.engine.observed import specification_in
 from bayespsych.engine.stand_in import StandIns
@@ -83,7 +84,7 @@ def sample(
     """
     seed = secrets.randbits(31) if seed is None else seed
     _check_request(model, seed, draws, chains, tune, cores, target_accept)
-    specification = specification_in(model)
+    specification, model = specification_in(model), for_sampling(model)
     hints = getattr(specification, "sampler", {})
     rate = target_accept or hints.get("target_accept", 0.8)
     rates = [rate, *(higher for higher in CAUTIOUS_RATES if target_accept is None and higher > rate)]

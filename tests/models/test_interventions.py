@@ -8,7 +8,6 @@ from scipy.special import expit
 
 import bayespsych as bp
 from bayespsych.draws import convergence
-from bayespsych.engine.copies import for_sampling
 from bayespsych.engine.target import Target
 from tests.kinds.cheap_draws import cheap_draws
 
@@ -107,7 +106,7 @@ def test_an_observed_parameter_has_the_density_of_its_stated_prior(data, priors)
 
 def test_what_is_cut_off_is_held_so_that_the_rest_mixes_and_predicts():
     model = pm.do(bp.models.irt(bp.simulate.irt(1000, 4, "3pl", seed=1), "3pl"), {"c": C})
-    idata = bp.sample(for_sampling(model), seed=1, draws=500, chains=2)
+    idata = bp.sample(model, seed=1, draws=500, chains=2)
     assert np.ptp(idata["posterior"]["logit_c_mean"].to_numpy()) == 0
     assert convergence(idata["posterior"].to_dataset())["ess_bulk"].min() > 200
     few = idata.isel(draw=[0, 1])
