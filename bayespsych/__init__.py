@@ -42,6 +42,7 @@ _PUBLIC = {
     "summarize": "draws:summarize",
     # Several traits
     "Dimensionality": "dimensions.exploration:Dimensionality",
+    "GrowthFit": "linking.fit.growth:GrowthFit",
     "TraitsFit": "irt.fit.traits:TraitsFit",
     "dimensionality": "dimensions.exploration:dimensionality",
     # Generalizability theory

@@ -29,6 +29,7 @@ NAMES = (
     "populations",
     "surveys",
     "raters",
+    "traits",
 )
 RESULTS = ROOT / "output" / "benchmarks"
 

@@ -30,6 +30,7 @@ NAMES = (
     "agreement",
     "facets",
     "surveys",
+    "traits",
 )
 RESULTS = ROOT / "output" / "validation"
 

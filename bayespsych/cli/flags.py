@@ -40,6 +40,8 @@ def spellings(option: Field[Any]) -> list[str]:
 def _form(option: Field[Any]) -> dict[str, Any]:
     if option.type is bool:
         return {"action": "store_const", "const": not option.default}
+    if option.type == bool | None:
+        return {"action": argparse.BooleanOptionalAction}
     metavar = option.metadata["metavar"] or option.name.upper()
     form = {"metavar": metavar, "required": option.default is MISSING}
     if option.type in ONE_WORD:

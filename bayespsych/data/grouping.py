@@ -73,6 +73,11 @@ def apart(data: "Responses", columns: Columns) -> "Responses":
     return replace(named, answers=answers)
 
 
+def counts_rows(ids: pd.Index) -> bool:
+    """Whether IDs just run up from 0 or from 1."""
+    return any(ids.equals(pd.RangeIndex(first, first + len(ids)).astype("str")) for first in (1, 0))
+
+
 def cluster_units(data: "Responses") -> pd.Series:
     """Each person's cluster, told apart by group where there are groups."""
     assert data.cluster is not None

@@ -11,6 +11,7 @@ from bayespsych.data import cells, declarations, keys
 from bayespsych.data import code_guards as guards
 from bayespsych.data.coding import Coding
 from bayespsych.data.column_guards import require_items, require_people
+from bayespsych.data.grouping import counts_rows
 from bayespsych.data.limits import require_shape
 from bayespsych.data.long import widened
 from bayespsych.data.responses import Responses, unscored_among
@@ -190,6 +191,7 @@ def read_responses(
         pd.DataFrame({name: others.carried(table, name, coded_in[name]) for name in background}),
         empty,
         weights,
+        id is None and not (isinstance(source, pd.DataFrame) and source.index.name) and counts_rows(people),
     )
     return others.grouped(data, drop_ungrouped, place)
 

@@ -46,6 +46,8 @@ class Responses:
         The columns that were set aside because nobody answered them. They are blanks on a form that has them.
     survey : SurveyWeights or None
         People's weights and replicates, if the data were read with ``survey=``.
+    numbered : bool
+        Whether no IDs were given, so that people are known by their row numbers. A saved fit does not keep this.
     """
 
     answers: Mapping[str, pd.Categorical]
@@ -61,6 +63,7 @@ class Responses:
     background: pd.DataFrame = field(default_factory=pd.DataFrame)
     empty: tuple[str, ...] = ()
     survey: SurveyWeights | None = None
+    numbered: bool = False
 
     def __post_init__(self) -> None:
         people = pd.Index(self.people, dtype="str", name="person")
@@ -108,6 +111,7 @@ class Responses:
         answers = {name: pd.Categorical(array[:, j]) for j, name in enumerate(names)}
         roles = {"group": group, "cluster": cluster}
         roles |= {"covariates": pd.DataFrame(covariates), "background": pd.DataFrame(background)}
+        roles |= {"numbered": people is None}
         return cls(
             answers, ids, Coding(unscored=unscored_among(unscored, names)), dict(labels or {}), **roles
         )

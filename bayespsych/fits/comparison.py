@@ -152,6 +152,8 @@ def _require_comparable(fits: Mapping[Any, Any]) -> None:
 def _difference(first: Any, second: Any) -> str:
     """How the responses that two fits predict differ, if they do."""
     one, other = (people_of(fit, "a comparison") for fit in (first, second))
+    if len({getattr(fit.options, "same_people", False) for fit in (first, second)}) > 1:
+        return "only one takes the waves for the same people"
     if unshared := set(one.items) ^ set(other.items):
         return f"only one has {listing(sorted(unshared), 5)}"
     if len(one.people) != len(other.people):

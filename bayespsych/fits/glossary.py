@@ -24,6 +24,7 @@ WORDS = {
     "item_residual": "the difficulty of {}",
     "item_residual_sd": "the SD of difficulty among like items",
     **dict.fromkeys(("theta", "theta_specific"), "people's scores"),
+    "gain_sd": "the SD of true gains",
     "testlet_sd": "the testlet SD of {}",
     **dict.fromkeys(("a_specific", "specific_departure"), "the specific slope of {}"),
     "specific_mean": "the mean specific slope of {}",

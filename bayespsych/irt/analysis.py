@@ -120,7 +120,9 @@ class Scoring(Intervals):
         """Scores, on the fit's reporting scale if it has one, with columns that say how they were made."""
         scaled = fit.scale_rule is not None
         table = (fit.scale() if scaled else fit).scores(data, **self.scoring(scaled), **_every_trait(fit))
-        return table.assign(method=table.attrs["method"], conditional=self.conditional)
+        return table.assign(
+            method=table.attrs["method"], conditional=table.attrs.get("conditional", self.conditional)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

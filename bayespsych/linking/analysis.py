@@ -32,6 +32,9 @@ class LinkProcedure(StoredItems, ItemProcedure):
 
     anchors: Names | None = option(None, "names, patterns or 'all' (default: the shared names)", "ITEM")
     drift: bool = option(True, "take the anchors as exact, which omits linking error")
+    same_people: bool | None = option(
+        None, "the files are waves of the same people, or are not; writes gains.csv"
+    )
     bank: str | None = option(None, "hold the items of a saved fit, or of a table, fixed", "FILE", file=True)
     methods: bool = option(True, "skip the classical links, which calibrate each group again")
     equating: bool = option(True, "skip the equating of each form to the reference's")
@@ -49,6 +52,10 @@ class LinkProcedure(StoredItems, ItemProcedure):
                 "With bank=, keep the bank's own scale or set one by two points, and leave drift=false out of "
                 "dif=true."
             )
+        if self.same_people:
+            self.refuse_for(
+                "same_people=true", ("dif", "dif_by", "scale", "norms", "norms_by", "reliable_change")
+            )
         stored = self.stored(self.bank)
         bank = getattr(stored, "bank", stored)
         rule = bank.scale if bank else None
@@ -62,23 +69,30 @@ class LinkProcedure(StoredItems, ItemProcedure):
         link = {"anchors": anchors, "bank": bank}
         model = self.build(job.shareable(data), **link, **self.resolved(items))
 
+        methods = self.methods and not self.same_people
+        if self.same_people:
+            scores["gains"] = methodcaller("gains", prob=self.prob)
         tables = {
             "summary": methodcaller("summary", self.prob),
             "trend": lambda fit: summarize(fit.trend(), self.prob),
-            "error_budget": methodcaller("error_budget"),
+            "error_budget": not self.same_people and methodcaller("error_budget"),
+            "true_gains": self.same_people and (lambda fit: summarize(fit.true_gains(), self.prob)),
             "anchors": methodcaller("anchors", self.prob),
             "items": methodcaller("item_table", self.prob),
             **self.bank_tables(rule),
             "equating": self.equating and self._equating,
-            "methods": self.methods and self._methods,
+            "methods": methods and self._methods,
         }
-        plots: dict[str, Any] = {name: methodcaller(f"plot_{name}") for name in ("trend", "error_budget")}
+        plots: dict[str, Any] = {
+            name: methodcaller(f"plot_{name}")
+            for name in ("trend", "gains" if self.same_people else "error_budget")
+        }
         reference = model.specification.setup.reference
         groups = [name for name in model.coords["group"] if self.bank or name != reference]
         for number, name in enumerate(groups, 1):
             drawn = {
                 "anchors": methodcaller("plot_anchors", group=name),
-                "methods": self.methods and partial(_plot_methods, group=name),
+                "methods": methods and partial(_plot_methods, group=name),
                 "delta": not self.bank and methodcaller("plot_delta", group=name),
                 "equating": self.equating and not self.named_forms and partial(_plot_equating, group=name),
             }

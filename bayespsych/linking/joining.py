@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import Coding, Responses, SurveyWeights, cells
-from bayespsych.data.grouping import Columns, apart, ordered_labels, response_counts
-from bayespsych.errors import DataError, listing, require_known
+from bayespsych.data.grouping import Columns, apart, counts_rows, ordered_labels, response_counts
+from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.linking.codings import pooled_item, require_alike
 
 type Forms = Responses | Mapping[Any, Responses]
@@ -34,8 +34,42 @@ def group_names(forms: Forms) -> list[str]:
     return names
 
 
+def require_said(forms: Forms, same_people: bool | None) -> None:
+    """Refuse to guess whether IDs that recur are the same people. Row numbers are no IDs."""
+    if not isinstance(same_people, bool | np.bool_ | None):
+        raise ModelError(f"same_people is True or False, not {same_people!r}.")
+    if isinstance(forms, Responses) or same_people is False:
+        return
+    named = dict(zip(group_names(forms), forms.values(), strict=True))
+    for (one, first), (other, second) in combinations(named.items(), 2):
+        sizes, by_row = (len(first.people), len(second.people)), first.numbered or second.numbered
+        if same_people and by_row and sizes[0] != sizes[1]:
+            raise DataError(
+                f"Waves {one!r} and {other!r} have {sizes[0]:,} and {sizes[1]:,} people, known only by their row "
+                "numbers, so they cannot be matched. Read both with id=."
+            )
+        shared = first.people.isin(second.people).sum()
+        if same_people or by_row or 2 * shared <= min(sizes):
+            continue
+        if sizes[0] != sizes[1] and counts_rows(first.people) and counts_rows(second.people):
+            warn(
+                f"The IDs of {one!r} and {other!r} only count their rows, so they are taken for different people. "
+                "Give same_people=False to say so, or same_people=True if they are the same."
+            )
+        else:
+            raise DataError(
+                f"{shared:,} IDs are in both {one!r} and {other!r}. Give same_people=True if they are the same "
+                "people tested again, or same_people=False if other people have the same IDs."
+            )
+
+
 def join(
-    forms: Forms, anchors: Anchors = None, reference: str | None = None, *, stored: Sequence[str] = ()
+    forms: Forms,
+    anchors: Anchors = None,
+    reference: str | None = None,
+    *,
+    stored: Sequence[str] = (),
+    same_people: bool = False,
 ) -> Responses:
     """Stack groups' responses, matching the anchors by name.
 
@@ -49,6 +83,8 @@ def join(
         The form whose coding an anchor takes; the first by default. Every score stays as it was.
     stored : list of str, optional
         The items of a bank that takes part in the link.
+    same_people : bool
+        Whether the data's notes say that an ID which recurs is one person.
 
     Returns
     -------
@@ -71,10 +107,10 @@ def join(
     if anchors is None:
         for (one, first), (other, second) in combinations(held.items(), 2):
             require_distinct_names(first, second, f"Forms {one!r} and {other!r}")
-    return _stack(named, _columns(held, anchors, stored), reference)
+    return _stack(named, _columns(held, anchors, stored), reference, same_people)
 
 
-def _stack(named: Mapping[str, Responses], columns: Columns, reference: str) -> Responses:
+def _stack(named: Mapping[str, Responses], columns: Columns, reference: str, same_people: bool) -> Responses:
     # A column that is blank in every file is kept, for the model to set aside and report.
     answered = {item for item, _ in columns.values()}
     blank = {i: (i, [name]) for name, form in named.items() for i in form.items if i not in answered}
@@ -96,8 +132,8 @@ def _stack(named: Mapping[str, Responses], columns: Columns, reference: str) -> 
     people = pd.Index(np.concatenate([form.people for form in named.values()]), dtype="str")
     if not people.is_unique:
         notes.append(
-            f"{people.duplicated().sum():,} IDs recur in another file. They count as different people, and "
-            "every ID is prefixed by its group."
+            f"{people.duplicated().sum():,} IDs recur in another file. They count as "
+            f"{'the same' if same_people else 'different'} people, and every ID is prefixed by its group."
         )
         people = pd.Index(group.str.replace(":", "::") + ": " + people)
     return Responses(

@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from bayespsych.data import Responses
+from bayespsych.data.responses import require_no_survey
 from bayespsych.engine.priors import PriorChoices
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt import ItemBank
 from bayespsych.irt.choice import ModelChoice, OptionCounts, model_keys
 from bayespsych.irt.model.factory import calibration
+from bayespsych.irt.model.traits import require_plain
 from bayespsych.linking.fixed import join_to_bank
-from bayespsych.linking.joining import Anchors, Forms, common_items, group_names, join, models_by_column
+from bayespsych.linking.joining import (
+    Anchors,
+    Forms,
+    common_items,
+    group_names,
+    join,
+    models_by_column,
+    require_said,
+)
 from bayespsych.linking.options import LinkOptions, StoredBank
 
 if TYPE_CHECKING:
@@ -23,6 +34,7 @@ def linking(
     reference: str | None = None,
     anchors: Anchors = None,
     drift: bool = True,
+    same_people: bool | None = None,
     bank: ItemBank | StoredBank | None = None,
     guessing: str = "item",
     options: OptionCounts = None,
@@ -62,14 +74,17 @@ def linking(
             "A link takes no item_covariates=. Read the forms with group=, and give them to fit_irt."
         )
     stored, bank = (bank, bank.anchors) if isinstance(bank, StoredBank) else (None, bank)
+    require_said(data, same_people)
     if bank is None:
         names = group_names(data)
         if len(names) < 2:
             raise DataError(f"A link needs two groups, or a bank=, and there is only {names[0]!r}.")
-        joined = join(data, anchors, reference)
+        joined = join(data, anchors, reference, same_people=bool(same_people))
     else:
         joined, names = join_to_bank(data, bank, anchors, reference)
         stored = stored or StoredBank.of(bank, joined.items)
+    if same_people:
+        _require_growth(joined, bank, population)
     chosen = LinkOptions(
         model=models_by_column(model_keys(model), joined, names),
         guessing=guessing,
@@ -81,5 +96,16 @@ def linking(
         drift=drift,
         anchors=common_items(joined, names, stored.layout.items if stored else ()),
         bank=stored,
+        same_people=bool(same_people),
     )
     return calibration("link", joined, chosen, priors, stored.anchors if stored else None)
+
+
+def _require_growth(data: Responses, bank: ItemBank | None, population: str) -> None:
+    """Refuse what the model of growth does not have."""
+    instead = "link the waves as separate samples, with same_people=False"
+    require_plain(data, "same_people=True", f"or {instead}")
+    require_no_survey(data, "same_people=True", f"Or {instead}.")
+    if bank is not None or population == "learned":
+        given = "population='learned'" if bank is None else "bank="
+        raise ModelError(f"same_people=True cannot go with {given}. Leave that out, or {instead}.")

@@ -93,3 +93,4 @@ class LinkOptions(IRTOptions):
 
     anchors: tuple[str, ...]
     bank: StoredBank | None = None
+    same_people: bool = False

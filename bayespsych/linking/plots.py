@@ -4,14 +4,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
 
 from bayespsych.draws import summarize
 from bayespsych.errors import ModelError, require_known
 from bayespsych.fits.base import people_of
 from bayespsych.irt.plots.dif import flagged_intervals, interval_of, one_group, slope_ratios
+from bayespsych.irt.population import Population
 from bayespsych.linking.classical import delta_plot
 from bayespsych.linking.fit import forms
+from bayespsych.plots.in_use import change_points
 from bayespsych.plots.style import (
     COLOURS,
     FLAGGED,
@@ -31,6 +34,7 @@ from bayespsych.plots.style import (
 )
 
 if TYPE_CHECKING:
+    from bayespsych.linking.fit.growth import GrowthFit
     from bayespsych.linking.fit.link import LinkFit
 
 SOURCE_FILLS: dict[str, dict[str, Any]] = {
@@ -164,3 +168,26 @@ def equating(
 def _name(ax: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
     for name, row in rows.iterrows():
         ax.annotate(label(name), (row[x], row[y]), (5, 3), textcoords="offset points", color=FLAGGED)
+
+
+@styled
+def gains(
+    fit: "GrowthFit",
+    before: str | None = None,
+    after: str | None = None,
+    *,
+    prob: float = 0.95,
+    axes: Any = None,
+) -> np.ndarray:
+    """Each person's scores in two waves, and their estimated gains beside the distribution of true gains."""
+    table, true = fit.gains(before, after, prob=prob), fit.true_gains(before, after)
+    grid, groups = panels(axes, 2, size=(4.4, 3.2)), Population.of(true["mean"], true["sd"])
+    change_points(table, ax=grid[0])
+    theta = np.linspace(*groups.point().span(3.5), 121)
+    density = xr.DataArray(np.exp(groups.log_density(theta)), {"theta": theta}, (*groups.dims, "theta"))
+    grid[1].hist(table["change"].dropna(), 30, density=True, color=GUIDE, alpha=0.5, label="Estimated gains")
+    band(grid[1], density, prob=prob, label="True gains")
+    grid[1].axvline(0, color=OBSERVED, linewidth=0.8)
+    grid[1].set(xlabel="Gain in theta", ylabel="Density")
+    grid[1].legend(ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0.0)
+    return grid

@@ -1,6 +1,7 @@
 """What a report says about a link."""
 
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -15,7 +16,9 @@ from bayespsych.irt.report import scale
 from bayespsych.irt.report.content import scores_in_use, unscored
 from bayespsych.irt.report.dif import dif_content
 from bayespsych.irt.report.groups import differences, populations
+from bayespsych.irt.report.traits import REFERENCES
 from bayespsych.linking.fit.anchors import standardised_by
+from bayespsych.linking.fit.growth import GrowthFit
 from bayespsych.linking.fit.link import COMMON_DRIFT, equating_table
 from bayespsych.report.content import (
     Content,
@@ -61,8 +64,9 @@ def content(
     from each form to the reference's, and `dif` adds the classical tests of DIF and its effects on scores:
     between the groups, or by the variables that it names. The rest are as for a calibration.
     """
-    found = _trend(fit) + _anchors(fit) + populations(fit)
-    if methods:
+    found = _trend(fit) + (_growth(fit) if isinstance(fit, GrowthFit) else Content())
+    found += _anchors(fit) + populations(fit)
+    if methods and not fit.options.same_people:
         found += _classical(fit)
     if equating:
         found += _equating(fit)
@@ -83,14 +87,16 @@ def _trend(fit: "LinkFit") -> Content:
     unit = "units of theta" if standardised_by(fit) is None else f"SDs of {reference}"
     said = []
     for name, row in table.head(MOST_DRAWN).iterrows():
-        shares = fit.error_budget(name)["share"]
+        shares = {} if fit.options.same_people else fit.error_budget(name)["share"]
         parts = series(
             f"{share:.0%} from {SOURCES[source]}" for source, share in shares.items() if share > 0.005
         )
         said.append(
             f"The mean of {name} less that of {reference} is {estimate(row)}, in {unit}"
             f"{'' if clear(row) else ', so the difference is not clear'}. That trend has an SD of "
-            f"{number(row['sd'], 3)}. Of its variance, {parts.replace('% from', '% comes from', 1)}."
+            f"{number(row['sd'], 3)}."
+            + f" Of its variance, {parts.replace('% from', '% comes from', 1)}."
+            * bool(parts)
         )
     named = table.rename({"new": "the new group"})
     if rule := fit.scale_rule:
@@ -110,9 +116,12 @@ def _trend(fit: "LinkFit") -> Content:
         Figure(
             "Each group's mean against the reference", fit.plot_trend, "The open circle is the reference."
         ),
-        Table("Error budget", fit.error_budget(), budget, {"variance": 5, "sd": 3}),
-        Figure("Where the trend's variance comes from", fit.plot_error_budget),
     ]
+    if not fit.options.same_people:
+        blocks += [
+            Table("Error budget", fit.error_budget(), budget, {"variance": 5, "sd": 3}),
+            Figure("Where the trend's variance comes from", fit.plot_error_budget),
+        ]
     return Content(
         f"Link of {series(versions.groups, 4)}",
         [f"{finding} {COMMON_DRIFT}" for finding in findings],
@@ -121,6 +130,38 @@ def _trend(fit: "LinkFit") -> Content:
         [_method(fit)],
         [KOLEN],
     )
+
+
+def _growth(fit: GrowthFit) -> Content:
+    (first, *_, last), true = fit.groups, fit.true_gains()
+    steps = dict.fromkeys([*pairwise(fit.groups), (first, last)])
+    table = pd.concat(
+        {f"{a} to {b}": summarize(fit.true_gains(a, b)) for a, b in steps}, names=["waves", "quantity"]
+    )
+    names = {"mean": "mean gain", "sd": "SD of gains", "share_fell": "share who fell"}
+    finding = (
+        f"From {first} to {last} people's true gains have an SD of {estimate(true['sd'])}, and "
+        f"{estimate(true['share_fell'], 0, percent=True)} lost ground."
+    )
+    note = "In units of theta. These describe the population, and are free of measurement error."
+    blocks: list[Element] = [
+        finding,
+        Table("True gains", table.drop(columns="mean").rename(names, level=1), note, 3),
+    ]
+    attention: list[str] = []
+    if fit.record.people:
+        note = "Estimated gains are shrunk towards the mean, so they spread less than true gains do."
+        blocks.append(Figure(f"Gains from {first} to {last}", fit.plot_gains, note))
+        flags = fit.check().flags
+        attention += list(flags["reason"][flags["kind"] == "dependence"])
+    method = (
+        "The groups were waves of the same people, whose thetas were jointly normal with a free correlation for each "
+        "pair of waves. Someone who missed a wave was taken to be missing at random. The thetas were integrated out by "
+        "expectation propagation (Minka, 2001), which was checked against importance sampling, and corrected by it if "
+        "need be."
+    )
+    sections = [Section("Growth", blocks, "relations")]
+    return Content("", [finding], attention, sections, [method], [REFERENCES["correlated"]])
 
 
 def _method(fit: "LinkFit") -> str:
@@ -140,8 +181,9 @@ def _method(fit: "LinkFit") -> str:
         if fit.options.drift
         else "The anchors were taken to be the same in every group, so the intervals omit linking error."
     )
+    who = ("sitting", "sittings") if fit.options.same_people else ("person", "people")
     return (
-        f"The responses of {count(fit.setup.counts.people, 'person', 'people')} to "
+        f"The responses of {count(fit.setup.counts.people, *who)} to "
         f"{count(len(versions.items), 'item')} were calibrated {how} (Kolen & Brennan, 2004) under a "
         f"{families} model{slope}, through {count(int(versions.is_anchor.sum()), 'anchor item')}. "
         f"{fit.setup.identification} {drift} The trend without each anchor came from a normal "

@@ -47,6 +47,7 @@ def linked_forms(
     slope_drift: float = 0.0,
     slope_outlier: float = 1.0,
     icc: float = 0.0,
+    correlation: float | None = None,
     school_size: int = 25,
     model: str = "2pl",
     seed: int | None = None,
@@ -77,6 +78,8 @@ def linked_forms(
     icc : float
         The share of theta's variance between schools of `school_size` pupils. If it is not 0, the data
         have clusters.
+    correlation : float, optional
+        With it the groups are waves of the same people, and this is the correlation of theta in any two.
     model : str
     seed : int, optional
 
@@ -91,7 +94,10 @@ def linked_forms(
         raise ModelError("Linked forms need two groups, people and anchors, drift >= 0 and 0 <= icc < 1.")
     if slope_drift < 0 or slope_outlier <= 0:
         raise ModelError("Linked forms need slope_drift >= 0 and slope_outlier > 0.")
+    if correlation is not None and (icc or not 0 <= correlation <= 1):
+        raise ModelError("Waves of the same people need 0 <= correlation <= 1, and no icc.")
     generator = np.random.default_rng(seed)
+    lasting = generator.normal(0, np.sqrt(correlation), people) if correlation else 0.0
     common = [f"anchor{k + 1:02d}" for k in range(anchors * (len(means) - 1 if chain else 1))]
     own = {name: [f"{name}_{k + 1:02d}" for k in range(unique)] for name in means}
     bank = item_bank([*common, *(item for items in own.values() for item in items)], model, seed=generator)
@@ -112,11 +118,15 @@ def linked_forms(
         items = [*(common[max(k - 1, 0) * anchors : (k + 1) * anchors] if chain else common), *own[name]]
         sd, school = (sds or {}).get(name, 1.0), np.arange(people) // school_size
         between = generator.normal(0, np.sqrt(icc), school[-1] + 1)[school]
-        theta = mean + sd * (between + generator.normal(0, np.sqrt(1 - icc), people))
+        theta = mean + sd * (
+            between + lasting + generator.normal(0, np.sqrt(1 - icc - (correlation or 0)), people)
+        )
         seen = bank.steeper(xr.DataArray(ratios.loc[name]), bank.b).harder(xr.DataArray(shifts.loc[name]))
         seen = seen.select(items).replace(mean=mean, sd=sd)
         cluster = pd.Series([f"{name}-{j + 1}" for j in school], name="school") if icc else None
         form = irt(bank=seen, theta=theta, seed=generator, cluster=cluster)
-        ids = pd.Index(f"{name}-" + form.people, name="person")
-        forms[name] = replace(form, people=ids, theta=form.theta.set_axis(ids), source="simulated data")
+        ids = pd.Index((f"{name}-" if correlation is None else "pupil-") + form.people, name="person")
+        forms[name] = replace(
+            form, people=ids, theta=form.theta.set_axis(ids), source="simulated data", numbered=False
+        )
     return LinkedForms(forms, bank, shifts, ratios)

@@ -123,13 +123,13 @@ def irt(model, options=None, missing=0.0, **design):
     )
 
 
-def forms(years=2, model="2pl", chain=False, **design):
+def forms(years=2, model="2pl", chain=False, apart=PEOPLE, **design):
     means = {str(2012 + k): 0.2 * k for k in range(years)}
     drawn = bp.simulate.linked_forms(
         PEOPLE, means=means, anchors=3, unique=1, chain=chain, model=model, seed=1
     )
     return {
-        year: read(form.scores.to_pandas(), first=k * PEOPLE, **design)
+        year: read(form.scores.to_pandas(), first=k * apart, **design)
         for k, (year, form) in enumerate(drawn.forms.items())
     }
 
@@ -252,6 +252,9 @@ KINDS = {
     "traits correlated, mixed, two groups": traits("correlated", [*MIXED.values(), "graded"], groups=2),
     "traits testlet, rasch, two groups, covariates, clusters": traits(
         "testlet", "rasch", groups=2, covariates=True, clusters=True
+    ),
+    "growth over three waves, which some miss": lambda **sampler: bp.fit_link(
+        forms(3, apart=10), same_people=True, **sampler
     ),
     "traits bifactor, a theta for each person": traits("bifactor", "graded", {"marginal": False}),
     "link 3pl, many covariates with gaps": link("3pl", covariates="many, with gaps"),

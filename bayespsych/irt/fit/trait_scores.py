@@ -17,6 +17,7 @@ from bayespsych.irt import scoring
 from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.irt.fit.scores import encoded
 from bayespsych.irt.fit.trait_draws import Draws, as_one_trait, mean_draw, position_of, traits_of
+from bayespsych.irt.population import normalised
 from bayespsych.irt.traits import marginals
 from bayespsych.irt.traits.correlated import Correlated
 from bayespsych.methods import remembered
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 type Wanted = str | Sequence[str] | None
 
-SCORING_DRAWS, LOO_DRAWS = 48, 400
+SCORING_DRAWS, LOO_DRAWS, POINTS_A_DRAW = 48, 400, 64
 # Reliability is that of this many simulated people, under each of this many draws.
 SIMULATED, RELIABILITY_DRAWS = 1000, 100
 
@@ -145,6 +146,31 @@ def plausible_values(
     table.attrs = {"method": "plausible values", "conditioned_on": variables, "traits": names}
     table.attrs |= {"survey": True} if people.survey else {}
     return table
+
+
+def differences(fit: "TraitsFit", first: str, second: str, levels: Sequence[float]) -> np.ndarray:
+    """Of each person's `second` correlated trait less their `first`: the mean, SD, quantiles, and chance of over 0."""
+    people, codes = encoded(as_one_trait(fit), None, "this")
+    some, (one, other), parts = (
+        Draws.spaced(fit, SCORING_DRAWS, balanced=True),
+        _named(fit, [first, second])[1],
+        [],
+    )
+    structure: Any = some.laid(1.2)
+    for answers, each in some.chunks(people, codes, True, "Finding gains"):
+        values, weights = [], []
+        for k, (parameters, prior) in enumerate(each):
+            # Everyone takes the same points, so that equal answers get equal results.
+            found = structure.weighted(parameters, answers, prior, POINTS_A_DRAW, np.full(len(prior.cell), k))
+            spread = (found.root[:, other] - found.root[:, one]) @ found.offsets[k]
+            values.append((found.centre[:, other] - found.centre[:, one])[:, None] + spread)
+            weights.append(normalised(found.log_weights) / len(each))
+        x, w = np.hstack(values), np.hstack(weights)
+        mean = (w * x).sum(axis=1)
+        ends = np.quantile(x, levels, axis=1, weights=w, method="inverted_cdf")
+        sd = np.sqrt((w * x**2).sum(axis=1) - mean**2)
+        parts.append(np.column_stack([mean, sd, *ends, (w * (x > 0)).sum(axis=1).clip(max=1)]))
+    return np.concatenate(parts)
 
 
 def reliability(fit: "TraitsFit", trait: Wanted = None) -> xr.DataArray:

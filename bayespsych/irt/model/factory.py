@@ -23,6 +23,7 @@ from bayespsych.irt.encoding import encode
 from bayespsych.irt.item_covariates import ItemCovariates
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.drift import with_drift
+from bayespsych.irt.model.growth import growth_likelihood
 from bayespsych.irt.model.items import item_tensors
 from bayespsych.irt.model.joint import joint_likelihood, person_thetas
 from bayespsych.irt.model.marginal import marginal_likelihood, sampler_hints
@@ -146,7 +147,7 @@ def calibration(
     if traits:
         require_possible(data, options, traits, choice)
     build = partial(_built, construct, data, choice, held)
-    if options.population == "normal" or traits:
+    if options.population == "normal" or traits or getattr(options, "same_people", False):
         return build(chosen, options, None)[0]
     return with_shape(build, chosen, options, "c" in choice.layout.extras, bool(data.survey))
 
@@ -242,9 +243,13 @@ def _built(
             items = with_drift(items, versions, choice.shares_slope, priors, start)
             codes = versions.spread_codes(codes, group + versions.banked)
             source = np.append(source, versions.drifting[1])
-        built.add_coord("person", data.people.tolist())
+        # The waves of a link may be of the same people.
+        growth = getattr(options, "same_people", False)
+        built.add_coords({} if growth else {"person": data.people.tolist()})
         weights = likelihood_weights(data, for_evidence=apart)
-        if traits:
+        if growth:
+            growth_likelihood(data, items, codes, source, people, priors, start, options.marginal)
+        elif traits:
             traits_likelihood(traits, items, codes, people, priors, start, options.marginal, weights)
         elif options.marginal:
             equal = all(choice.shares_slope) and np.ptp(items.rough["a"]) == 0

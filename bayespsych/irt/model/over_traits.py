@@ -35,6 +35,7 @@ POINTS = 256
 class OverTraits[S: Structure](Likelihood):
     """Its parameters are the items', the structure's, and the population's ``coefficients`` and ``sd``."""
 
+    discrete = True
     kernel: Any
     advice: str
 

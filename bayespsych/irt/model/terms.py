@@ -78,11 +78,14 @@ class ItemTensors:
 
     def repeated(self, positions: np.ndarray, names: Sequence[str]) -> Self:
         """These items and then copies of some, to which further terms can give a life of their own."""
-        items = np.concatenate([np.arange(len(self.layout.items)), positions])
+        return self.taken(np.r_[: len(self.layout.items), positions], (*self.layout.items, *names))
+
+    def taken(self, items: np.ndarray, names: Sequence[str]) -> Self:
+        """The items at some positions, which may repeat, under other names."""
         layout, steps = self.layout.take(items)
         source = {name: items if dim == "item" else steps for name, dim in layout.parameter_dims.items()}
         return type(self)(
-            replace(layout, items=(*self.layout.items, *names)),
+            replace(layout, items=tuple(names)),
             {name: self.tensors[name][constant(index, int)] for name, index in source.items()},
             {**self.rough, **{name: self.rough[name][index] for name, index in source.items()}},
         )

@@ -211,6 +211,8 @@ def _correlated(population: PopulationTensors, own: Tensors, count: int) -> Tens
 class GivenTraits(Likelihood):
     """The textbook likelihood, whose parameter ``traits`` has each person's values."""
 
+    discrete = True
+
     def __init__(self, structure: Structure, codes: np.ndarray, coding: Values) -> None:
         self._structure, self._codes, self._coding, self.values = structure, codes, coding, coding.of(codes)
         self._person, item = np.nonzero(codes >= 0)

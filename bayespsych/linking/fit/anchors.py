@@ -146,7 +146,8 @@ def cautions(fit: "LinkFit") -> list[str]:
     if fit.options.bank and fit.options.bank.error is None:
         found.append("The bank has no draws, so the trend leaves out the error of the bank's own sample.")
     if "icc" not in fit.posterior and "survey" not in fit.record.data:
-        found.append("People are taken as independent. If they were sampled in schools, give cluster=.")
+        mend = "the intervals are too narrow" if fit.options.same_people else "give cluster="
+        found.append(f"People are taken as independent. If they were sampled in schools, {mend}.")
     return found
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +46,10 @@ class LinkFit(IRTFit):
     options: LinkOptions
 
     construct = "link"
+
+    @classmethod
+    def kind_for(cls, options: Any) -> Any:
+        return resolve_name("bayespsych.linking.fit.growth:GrowthFit") if options.same_people else cls
 
     @property
     def title(self) -> str:
@@ -161,6 +166,7 @@ def fit_link(
     reference: str | None = None,
     anchors: Anchors = None,
     drift: bool = True,
+    same_people: bool | None = None,
     bank: ItemBank | None = None,
     guessing: str = "item",
     options: int | Mapping[str, int] | None = None,
@@ -188,6 +194,9 @@ def fit_link(
     drift : bool
         Whether an anchor's difficulty and slope may differ between groups. A slope that items share, as in
         a Rasch model, stays. False is the textbook model, whose intervals leave out linking error.
+    same_people : bool, optional
+        True makes the groups waves of the same people, matched by ID, and the fit a `GrowthFit`. False takes them
+        for separate samples. It must be given when most IDs of one file are in another.
     bank : ItemBank, optional
         Stored items, held at their point values, which set the scale in place of a reference group.
         The data may then be one group, which is called "new". The bank's reporting scale becomes the fit's.
@@ -206,6 +215,7 @@ def fit_link(
     from bayespsych.linking.model import linking
 
     link: dict[str, Any] = {"reference": reference, "anchors": anchors, "drift": drift, "bank": bank}
+    link["same_people"] = same_people
     built = linking(
         data, model, **link, guessing=guessing, options=options, population=population, priors=priors
     )
