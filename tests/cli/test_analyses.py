@@ -39,7 +39,7 @@ def options(kind, *path):
 
 def written(path, option):
     key = ".".join([*path, option.name])
-    if option.type is bool:
+    if option.type in (bool, bool | None):
         return spellings(option)[:1], f"{key} = {json.dumps(not option.default)}"
     words, toml = next(example for kind, example in EXAMPLES.items() if kind in str(option.type))
     return [spellings(option)[0], *words.split()], f"{key} = {toml}"

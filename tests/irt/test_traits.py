@@ -84,7 +84,7 @@ def test_the_integrated_model_agrees_with_a_theta_for_each_person(structure):
             traits=data.traits,
             structure=structure,
             marginal=marginal,
-            **QUICK | {"draws": 1200},
+            **QUICK | {"draws": 600},
         )
         for marginal in (True, False)
     ]

@@ -253,7 +253,7 @@ KINDS = {
     "traits testlet, rasch, two groups, covariates, clusters": traits(
         "testlet", "rasch", groups=2, covariates=True, clusters=True
     ),
-    "growth over three waves, which some miss": lambda **sampler: bp.fit_link(
+    "link of the same people in three waves, which some miss": lambda **sampler: bp.fit_link(
         forms(3, apart=10), same_people=True, **sampler
     ),
     "traits bifactor, a theta for each person": traits("bifactor", "graded", {"marginal": False}),

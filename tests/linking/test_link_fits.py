@@ -42,7 +42,9 @@ def test_exact_anchors_match_mirt_on_kolen_and_brennans_forms():
         name: bp.read_responses(reference.path("kolen_brennan", f"form_{name.lower()}.csv"), id="person")
         for name in "XY"
     }
-    fit = bp.fit_link(forms, "2pl", reference="Y", drift=False, population="normal", **QUICK)
+    fit = bp.fit_link(
+        forms, "2pl", reference="Y", same_people=False, drift=False, population="normal", **QUICK
+    )
     assert_within_one_se(fit, reference.expected("kolen_brennan")["concurrent_2pl"])
     assert fit.crosscheck()["agrees"].all()
 

@@ -1,6 +1,5 @@
 """Growth: the waves of a link as correlated traits of the same people."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +20,7 @@ def growth_likelihood(
     data: Responses,
     items: ItemTensors,
     codes: np.ndarray,
-    source: Sequence[int] | np.ndarray,
+    source: np.ndarray,
     population: PopulationTensors,
     priors: Priors,
     start: dict[str, Any],

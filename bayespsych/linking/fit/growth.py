@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from bayespsych.irt.checks.results import Checks
 
 
+def _log_likelihoods(fit: "GrowthFit") -> Any:
+    return trait_scores.log_likelihoods(as_traits(fit))
+
+
 def _size(fit: "GrowthFit") -> tuple[float, int]:
     return np.nan, likelihoods.maximum_likelihood(fit)[1] + fit.posterior.sizes["pair"]
 
@@ -48,7 +52,7 @@ class GrowthFit(LinkFit):
     """
 
     comparer = Comparer(
-        lambda fit: trait_scores.log_likelihoods(as_traits(fit)),
+        _log_likelihoods,
         _size,
         lambda *_: False,
         likelihoods.by_option,
@@ -124,7 +128,7 @@ class GrowthFit(LinkFit):
 
     def scores(
         self,
-        data: None = None,
+        data: Any = None,
         method: str = "eap",
         *,
         prob: float = 0.95,
@@ -148,7 +152,7 @@ class GrowthFit(LinkFit):
         table.attrs = {"method": "eap", "prob": prob, "conditional": True}
         return table
 
-    def plausible_values(self, n: int = 10, data: None = None, *, seed: int | None = None) -> pd.DataFrame:
+    def plausible_values(self, n: int = 10, data: Any = None, *, seed: int | None = None) -> pd.DataFrame:
         """As `IRTFit.plausible_values`, with a row for each person in each wave. A person's rows are one joint draw."""
         _require_own(data)
         wide = as_traits(self).plausible_values(n, trait=self.groups, seed=seed)
