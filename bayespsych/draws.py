@@ -9,6 +9,9 @@ import xarray as xr
 
 from bayespsych.errors import ModelError
 
+# Parameters by name.
+type Arrays = Mapping[str, np.ndarray]
+
 SAMPLE_DIMS = ("chain", "draw")
 COLUMNS = ["mean", "sd", "median", "lower", "upper"]
 MAX_RHAT = 1.01

@@ -15,13 +15,13 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize
 
+from bayespsych.draws import Arrays
 from bayespsych.engine.backend.marks import replaced, watch, watch_in
 from bayespsych.engine.backend.op import InPython
 from bayespsych.engine.backend.variables import register_logp
 from bayespsych.errors import ModelError, listing
 
 type Tensors = Mapping[str, TensorVariable]
-type Arrays = Mapping[str, np.ndarray]
 
 
 class Sketch(NamedTuple):

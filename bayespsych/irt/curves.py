@@ -4,13 +4,10 @@ Parameters are a mapping of arrays ``(..., item or step)``. A *table* is ``(...,
 for each category of each item in turn, so that items of different lengths need no padding.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 
+from bayespsych.draws import Arrays
 from bayespsych.irt.layout import Block, Layout
-
-type Arrays = Mapping[str, np.ndarray]
 
 
 def first_row(layout: Layout) -> np.ndarray:

@@ -83,6 +83,14 @@ def test_a_pickled_layout_takes_its_family_to_another_process():
             "unit or origin",
         ),
         ({"log_probs": slipping}, "fails in log_probs"),
+        (
+            {"log_probs": lambda xp, theta, a, intercept: cloglog(np, theta, a, intercept)},
+            "fails in PyTensor",
+        ),
+        (
+            {"log_probs": lambda xp, theta, a, intercept: cloglog(xp, theta, a, intercept + float(xp is np))},
+            "other prob",
+        ),
         ({"sufficient": True}, "cannot have sufficient=True"),
         ({"gap_prior": "Normal(0, 1)"}, "with 4 categories"),
         ({"extras": {"b": SLIP}}, "named none of"),

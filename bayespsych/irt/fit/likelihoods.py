@@ -103,6 +103,7 @@ def nested_in(fit: "IRTFit", other: "IRTFit") -> bool:
         and slopes
         and guessing
         and groups
+        and not (fit.options.item_covariates or other.options.item_covariates)
     )
 
 

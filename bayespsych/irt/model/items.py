@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayespsych.data.traits import Traits
+from bayespsych.engine.backend.recording import PLAIN
 from bayespsych.engine.parameters import Law
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import ModelError
@@ -17,6 +18,7 @@ from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.choice import GUESSING, ItemChoice
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.item_covariates import ItemCovariates
+from bayespsych.irt.layout import Block
 from bayespsych.irt.model.explanatory import explained_difficulty
 from bayespsych.irt.model.guessing import guessing_terms, intercept_given, rough_guessing
 from bayespsych.irt.model.pooling import ItemVariables
@@ -53,6 +55,27 @@ def item_tensors(
     return own.items.with_derived()
 
 
+def _require_same_in_pytensor(block: Block, values: dict[str, np.ndarray]) -> None:
+    """Refuse a user's family whose sampled probabilities would not be those that score people."""
+    theta, advice = (
+        np.linspace(-3, 3, 7),
+        "Write it with xp, and with what NumPy and pytensor.tensor both have.",
+    )
+    with np.errstate(all="ignore"):
+        try:
+            found = block.log_probs(pt, theta, {name: constant(x) for name, x in values.items()}).eval(
+                mode=PLAIN
+            )
+        except (TypeError, ValueError, AttributeError, NotImplementedError) as error:
+            raise ModelError(
+                f"The family {block.family.name!r} fails in PyTensor ({error}). {advice}"
+            ) from error
+        if not np.allclose(np.exp(found), np.exp(block.log_probs(np, theta, values)), equal_nan=True):
+            raise ModelError(
+                f"The family {block.family.name!r} has other probabilities in PyTensor. {advice}"
+            )
+
+
 class _OwnTerms:
     def __init__(
         self,
@@ -82,6 +105,9 @@ class _OwnTerms:
         self.items = ItemTensors(layout, {name: constant(x) for name, x in base.items()}, self.rough)
         # Coordinates follow the values before they are named, or to set one parameter would move the others' draws.
         self.guide = self.items
+        for block in layout.blocks():
+            if FAMILIES.get(block.family.name) is not block.family:
+                _require_same_in_pytensor(block, self.rough)
         self.difficulty_laws: list[Law] | None = []
 
     def extras(self) -> Iterator[Term]:
