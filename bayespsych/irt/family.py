@@ -96,9 +96,7 @@ class Family:
 
         key = f"{self.name.lower()}#{fingerprint(self)}"
         # A copy, which keeps the values that a notebook's variables have now.
-        FAMILIES.own.setdefault(
-            key, replace(self, log_probs=cloudpickle.loads(cloudpickle.dumps(self.log_probs)))
-        )
+        FAMILIES.own[key] = replace(self, log_probs=cloudpickle.loads(cloudpickle.dumps(self.log_probs)))
         return key
 
 

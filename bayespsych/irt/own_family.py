@@ -25,7 +25,7 @@ TAKEN = (
     "shape",
     "beta",
 )
-THETA = np.linspace(-4, 4, 9)
+THETA = np.linspace(-6, 6, 25)
 
 
 def fingerprint(family: "Family") -> str:
@@ -43,7 +43,8 @@ def fingerprint(family: "Family") -> str:
             raise ModelError(
                 "'c' is an item's lower asymptote, with support='unit'. Give this extra another name."
             )
-    tables = [_checked(family, steps) for steps in ([1] if family.gap_prior is None else [1, 3])]
+    with np.errstate(all="ignore"):
+        tables = [_checked(family, steps) for steps in range(1, 2 if family.gap_prior is None else 6)]
     declared = repr({**vars(family), "log_probs": None, "extras": sorted(family.extras.items())})
     # Rounded, so that the last bits of another machine do not count.
     chances = np.exp(np.concatenate(tables, axis=None)).round(6)

@@ -92,7 +92,7 @@ def test_a_pickled_layout_takes_its_family_to_another_process():
             "other prob",
         ),
         ({"sufficient": True}, "cannot have sufficient=True"),
-        ({"gap_prior": "Normal(0, 1)"}, "with 4 categories"),
+        ({"gap_prior": "Normal(0, 1)"}, "with 3 categories"),
         ({"extras": {"b": SLIP}}, "named none of"),
         ({"name": "a/b"}, "letters, digits"),
     ],
