@@ -5,6 +5,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
+import bayespsych as bp
 from bayespsych.engine.backend.points import evaluate_at
 from bayespsych.engine.backend.recording import Recorder
 from bayespsych.engine.correlations import correlation_matrix, correlation_start
@@ -41,3 +42,13 @@ def test_the_start_gives_back_a_valid_estimate():
     estimate = np.array([[1, 0.6, -0.3], [0.6, 1, 0.2], [-0.3, 0.2, 1]])
     start = correlation_start(Priors(None), estimate)["correlation_z"]
     assert built(3)[1](start[None])[0] == pytest.approx(estimate)
+
+
+def test_the_uniform_prior_has_uniform_correlations_in_its_draws_and_its_density():
+    with pm.Model(coords={"effect": ["one", "other"]}) as model:
+        pm.Deterministic("r", correlation_matrix(Priors(None), list("abcd"), ["effect"], uniform=True))
+    drawn = pm.draw(model["r"], 600, random_seed=1, mode="FAST_COMPILE")
+    sampled = bp.sample(model, seed=1, target_accept=0.95)["posterior"]["r"].to_numpy()[:, ::10]
+    for matrices in (drawn, sampled):
+        for pair in matrices.reshape(-1, 4, 4)[:, *np.triu_indices(4, 1)].T:
+            assert stats.kstest(pair, stats.uniform(-1, 2).cdf).pvalue > 0.001
