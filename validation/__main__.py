@@ -16,6 +16,7 @@ NAMES = (
     "reliability",
     "subscales",
     "gstudy",
+    "composites",
     "irt_coverage",
     "population_shape",
     "bounded_scores",

@@ -14,13 +14,14 @@ from bayespsych.draws import summarize, with_intervals
 from bayespsych.errors import ModelError, listing
 from bayespsych.gtheory import decisions, planning
 from bayespsych.gtheory.allocation import Allocation, allocate
+from bayespsych.gtheory.composites import PAIR, Study
 from bayespsych.procedures.base import FitProcedure, Makers, Work
 from bayespsych.procedures.job import Job
 from bayespsych.procedures.options import REQUIRED, Names, given, option
 from bayespsych.procedures.words import named_numbers
 from bayespsych.publishing.output import Output
 
-RECODING = ("items", "wrong", "reverse", "key", "categories")
+RECODING = ("items", "wrong", "reverse", "key")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,12 @@ class DStudyOptions:
     )
     fixed: Names = option((), "facets whose levels are the whole universe", "FACET")
     design: str | None = option(None, "the planned design, if it nests more", "DESIGN", flags=["--planned"])
+    weights: dict[str, float] | None = option(
+        None,
+        "each variable's weight in the composite (default: their mean)",
+        "VARIABLE=WEIGHT",
+        parse=named_numbers,
+    )
     cut: float | None = option(None, "add phi at this cut on the mean score", "SCORE")
     g: float | None = option(None, "find the cheapest design that reaches this g", "VALUE")
     phi: float | None = option(None, "find the cheapest design that reaches this phi", "VALUE")
@@ -49,12 +56,13 @@ class GStudyProcedure(FitProcedure):
     """
 
     title, construct = "G study", "gstudy"
-    reads = ("score", "missing", "trust", *RECODING)
+    reads = ("score", "missing", "trust", "categories", *RECODING)
 
     design: str = option(REQUIRED, "such as 'person x (rater : task)'; x crosses, and : nests")
     target: str = option(
         "person", "what is measured (default: 'person')", "COLUMN", flags=["--target", "--id"]
     )
+    variable: str | None = option(None, "for a multivariate study, what each score is of", "COLUMN")
     wide: bool = option(False, "the file has a column for each item, and the design is 'person x item'")
     dstudy: DStudyOptions = option(DStudyOptions(), "")
 
@@ -69,9 +77,18 @@ class GStudyProcedure(FitProcedure):
         goal = {name: value for name, value in given(wanted).items() if name in ("g", "phi")}
 
         # A trial on made-up components refuses what the real ones would.
-        ones = xr.DataArray(np.ones(len(design.effects)), {"effect": list(design.effects)}, "effect")
-        trial = ones.expand_dims(["chain", "draw"]), design, decisions.with_sizes(n, sizes)
+        setup, axes = model.specification.setup, {"effect": list(design.effects)}
+        axes |= dict.fromkeys(PAIR, allocation.variables) if setup.variables else {}
+        ones = xr.DataArray(
+            np.eye(len(allocation.variables)).squeeze() * np.ones([*map(len, axes.values())]),
+            axes,
+            list(axes),
+        )
+        study = Study(
+            ones.expand_dims(["chain", "draw"]), design, self.target, sizes, setup.weights, setup.variables
+        )
         try:
+            trial = study.planned(n, wanted.design, wanted.weights)
             decisions.dstudy(*trial, target=self.target, **plan)
         except ModelError as error:
             raise ModelError(str(error).replace("design=", "design" if job.stem else "planned=")) from None
@@ -82,6 +99,9 @@ class GStudyProcedure(FitProcedure):
             )
         elif idle := [name for name in given(wanted) if name in ("cost", "assurance")]:
             raise ModelError(f"{listing(idle)} needs a coefficient to reach: give g or phi.")
+
+        score: dict[str, Any] = {"fixed": wanted.fixed, "weights": wanted.weights}
+        plan |= score
 
         def cheapest(fit: Any) -> pd.DataFrame:
             found = fit.cheapest(n, wanted.cost, assurance=wanted.assurance, **goal, **plan)
@@ -106,8 +126,22 @@ class GStudyProcedure(FitProcedure):
             "components": methodcaller("plot_components"),
             "dstudy": lambda fit: can_plot(planned(fit)) and fit.plot_dstudy(n, **plan, goal=line),
         }
+        if self.variable:
+            tables["correlations"] = lambda fit: tabulate(fit.correlations())
+            tables["covariances"] = lambda fit: tabulate(fit.posterior["covariance"])
+            tables["variables"] = lambda fit: tabulate(fit.by_variable(fixed=wanted.fixed))
+            plots["correlations"] = methodcaller("plot_correlations")
+
+        def universe_scores(fit: Any) -> pd.DataFrame:
+            """With each variable's beside the composite's."""
+            each = (
+                fit.universe_scores(self.prob, **score | {"weights": name}).add_prefix(f"{name}_")
+                for name in fit.variables
+            )
+            return pd.concat([fit.universe_scores(self.prob, **score), *each], axis=1)
+
         scores: Makers = {
-            "scores" if job.stem else "universe_scores": methodcaller("universe_scores", self.prob),
+            "scores" if job.stem else "universe_scores": universe_scores,
             "severity": self._severity,
         }
         return Work(job, model, tables, plots, scores)
@@ -119,14 +153,16 @@ class GStudyProcedure(FitProcedure):
         reading = given(job.reading)
         score = reading.get("score", "score")
         if self.wide:
-            return allocate(job.responses(), self.design, score, self.target)
+            return allocate(job.responses(), self.design, score, self.target, self.variable)
         if recoding := [name for name in reading if name in (*RECODING, "cut")]:
             raise ModelError(
                 f"A G study reads its scores as they stand, and would ignore {listing(recoding)}. "
                 "For responses to items, add wide=true, with the design 'person x item'."
             )
-        codes = {name: reading[name] for name in ("missing", "trust") if name in reading}
-        return allocate(job.reading.open(job.sources[""]), self.design, score, self.target, **codes)
+        codes = {name: reading[name] for name in ("missing", "trust", "categories") if name in reading}
+        return allocate(
+            job.reading.open(job.sources[""]), self.design, score, self.target, self.variable, **codes
+        )
 
     def _severity(self, fit: Any) -> pd.DataFrame | None:
         """That of every rater and task, if there are any."""

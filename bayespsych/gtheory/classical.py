@@ -11,8 +11,8 @@ from bayespsych.data.ratings import RatingsSource
 from bayespsych.draws import tails
 from bayespsych.errors import DataError, ModelError
 from bayespsych.gtheory.allocation import Allocation, allocate
-from bayespsych.gtheory.decisions import as_allocated, dstudy, with_sizes
-from bayespsych.gtheory.design import Design
+from bayespsych.gtheory.composites import PAIR, CompositeWeights, ScoreVariables, Study
+from bayespsych.gtheory.design import Design, Effect
 
 ROUNDING = 1e-13
 
@@ -23,6 +23,7 @@ def anova_table(
     score: str = "score",
     *,
     target: str = "person",
+    variable: str | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """The random-effects analysis of variance, by Henderson's Method 1.
@@ -38,6 +39,8 @@ def anova_table(
     score : str
     target : str
         It matters only where each target has one level of a facet, such as one rater.
+    variable : str, optional
+        The column that says what each score is of. Each of its labels gets its own rows.
     **reading
         ``missing``, ``trust`` and the file's layout; see `bayespsych.gtheory.read_ratings`.
 
@@ -52,7 +55,9 @@ def anova_table(
     >>> bp.classical.anova_table(bp.datasets.load("shrout_fleiss"), "person x rater")["df"].tolist()
     [5, 3, 15]
     """
-    return _henderson(allocate(source, design, score, target, **reading))
+    allocation = allocate(source, design, score, target, variable, **reading)
+    tables = list(map(_henderson, allocation.parts))
+    return pd.concat(tables, keys=allocation.variables, names=["variable"]) if variable else tables[0]
 
 
 def _henderson(allocation: Allocation) -> pd.DataFrame:
@@ -87,15 +92,52 @@ def _henderson(allocation: Allocation) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(allocation.design.effects, name="effect"))
 
 
+def _covariances(allocation: Allocation) -> xr.DataArray:
+    """Henderson's method for each pair of variables, with the products of a level's two means for its square."""
+    design, names, variables = allocation.design, allocation.variables, allocation.slots()
+    terms, count = [frozenset[str](), *design.terms], len(names)
+    deviations = allocation.scores - np.array([part.scores.mean() for part in allocation.parts])[variables]
+
+    def totals(term: Effect, values: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(allocation.slots(term), values, allocation.levels(term) * count).reshape(-1, count)
+
+    # A level counts by the geometric mean of its two numbers of scores. The empty effect stands for the means.
+    products, expected = (
+        np.empty((len(terms), count, count)),
+        np.empty((len(terms), len(terms), count, count)),
+    )
+    for row, term in enumerate(terms):
+        roots = totals(term).clip(1) ** 0.5
+        products[row] = (scaled := totals(term, deviations) / roots).T @ scaled
+        for column, other in enumerate(terms):
+            scaled = totals(term | other) / roots[allocation.codes(term)[allocation.first_rows(term | other)]]
+            expected[row, column] = scaled.T @ scaled
+    found = np.zeros((len(terms), count, count))
+    for one, other in np.ndindex(count, count):
+        met = np.flatnonzero(expected[..., one, other].diagonal())
+        system = expected[met[:, None], met, one, other]
+        if np.linalg.matrix_rank(system / system.max(axis=0), tol=1e-9) < len(met):
+            raise DataError(
+                f"{names[one]!r} and {names[other]!r} share too few levels to separate their covariances."
+            )
+        found[met, one, other] = np.linalg.solve(system, products[met, one, other])
+    coords = {"effect": list(design.effects)} | dict.fromkeys(PAIR, names)
+    return xr.DataArray(found[1:], coords, list(coords), name="covariance")
+
+
 def anova_components(
     source: RatingsSource,
     design: Design | str,
     score: str = "score",
     *,
     target: str = "person",
+    variable: str | None = None,
     **reading: Any,
 ) -> pd.Series:
     """The variance of each effect, from `anova_table`. A negative estimate stays negative.
+
+    With `variable`, these are covariance components, by ``effect``, ``variable`` and ``other_variable``. They come
+    from mean products, and are zero where two variables share no level of an effect.
 
     Examples
     --------
@@ -103,7 +145,8 @@ def anova_components(
     >>> bp.classical.anova_components(bp.datasets.load("shrout_fleiss"), "person x rater").round(2).tolist()
     [2.56, 5.24, 1.02]
     """
-    return anova_table(source, design, score, target=target, **reading)["variance"]
+    allocation = allocate(source, design, score, target, variable, **reading)
+    return _covariances(allocation).to_series() if variable else _henderson(allocation)["variance"]
 
 
 def anova_dstudy(
@@ -115,6 +158,8 @@ def anova_dstudy(
     design: Design | str | None = None,
     score: str = "score",
     target: str = "person",
+    variable: str | None = None,
+    weights: CompositeWeights = None,
     **reading: Any,
 ) -> xr.Dataset:
     """The textbook D study: from ANOVA components, counting a negative one as zero.
@@ -129,12 +174,17 @@ def anova_dstudy(
     >>> round(float(bp.classical.anova_dstudy(ratings, "person x rater", {"rater": 4})["g"]), 2)
     0.91
     """
-    allocation = allocate(source, study, score, target, **reading)
-    variances = _henderson(allocation)["variance"].clip(lower=0)
-    if n is None and design is None:
-        return as_allocated(variances, allocation.design, allocation.weights(target), target, fixed)
-    sizes = with_sizes(n, allocation.sizes(target))
-    return dstudy(variances, allocation.design, sizes, target=target, fixed=fixed, design=design)
+    allocation = allocate(source, study, score, target, variable, **reading)
+    found = (
+        _covariances(allocation)
+        if variable
+        else xr.DataArray(_henderson(allocation)["variance"].clip(lower=0))
+    )
+    variables = ScoreVariables.of(allocation, target) if variable else None
+    whole = Study(
+        found, allocation.design, target, allocation.sizes(target), allocation.weights(target), variables
+    )
+    return whole.dstudy(n, fixed, design, weights)
 
 
 def icc(
@@ -163,7 +213,7 @@ def icc(
     """
     from scipy.stats import f
 
-    allocation = allocate(source, design, score, target, **reading)
+    allocation = allocate(source, design, score, target, None, **reading)
     facet, *others = allocation.sizes(target)
     if others or len(allocation.design.facets) > 2:
         raise ModelError("Intraclass correlations are for a target and one facet. Use anova_dstudy.")

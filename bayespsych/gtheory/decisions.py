@@ -63,7 +63,7 @@ def dstudy(
     terms = [plan.closure(study.as_written(term)) for term in study.terms]
     own = [1 / math.prod(sizes[f] for f in sizes if f in term) for term in terms]
     shared = [0.0 if term & measured else weight for term, weight in zip(terms, own, strict=True)]
-    held = _fixed(plan, target, fixed, study.single_facets)
+    held = fixed_facets(plan, target, fixed, study.single_facets)
     result = coefficients(variances_of(components, study), terms, own, shared, measured, held)
     axes = [facet for facet, size in sizes.items() if size.ndim]
     return result.assign_coords({f: size.variable for f, size in sizes.items()}).transpose(..., *axes)
@@ -79,7 +79,7 @@ def as_allocated(
     """The D study of the G study's own scores, gaps and all, given `Allocation.weights`."""
     variances, measured = variances_of(components, study), study.measured(target)
     terms = [study.as_written(term) for term in study.terms]
-    held = _fixed(study.written, target, fixed, study.single_facets)
+    held = fixed_facets(study.written, target, fixed, study.single_facets)
     return coefficients(variances, terms, weights.own, weights.shared, measured, held)
 
 
@@ -216,7 +216,10 @@ def _require_single(study: Design, target: str, sizes: Mapping[str, xr.DataArray
         )
 
 
-def _fixed(plan: Design, target: str, fixed: str | Sequence[str], single: Sequence[str]) -> frozenset[str]:
+def fixed_facets(
+    plan: Design, target: str, fixed: str | Sequence[str], single: Sequence[str]
+) -> frozenset[str]:
+    """The facets in a user's ``fixed=``, if they can be fixed."""
     names = [fixed] if isinstance(fixed, str) else list(fixed or ())
     _require_facets(plan, target, names, "fixed=")
     settled = plan.measured(target).union(names)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bayespsych.gtheory.allocation import Weights
+from bayespsych.gtheory.composites import ScoreVariables
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +13,7 @@ class GStudyOptions:
     design: str
     score: str = "score"
     target: str = "person"
+    variable: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,8 @@ class GStudySetup:
         See `Allocation`.
     relabelled : tuple of str
         The nested facets whose labels recur under other parents.
+    variables : ScoreVariables or None
+        Those of a multivariate study.
     """
 
     single: dict[str, list[str]]
@@ -36,3 +40,4 @@ class GStudySetup:
     sizes: dict[str, float]
     weights: Weights
     relabelled: tuple[str, ...]
+    variables: ScoreVariables | None = None

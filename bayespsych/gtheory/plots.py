@@ -1,6 +1,8 @@
 """Plots of a G study and its D studies."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +12,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bayespsych.draws import SAMPLE_DIMS, summarize
 from bayespsych.errors import ModelError, require_known
+from bayespsych.gtheory.composites import CompositeWeights
 from bayespsych.gtheory.design import Design
 from bayespsych.gtheory.planning import usual_grid
-from bayespsych.plots import style
+from bayespsych.plots import errors, style
 from bayespsych.plots.style import styled
 
 if TYPE_CHECKING:
@@ -29,8 +32,17 @@ TITLES = {
 
 
 @styled
-def components(fit: "GStudyFit", *, share: bool = True, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+def components(
+    fit: "GStudyFit",
+    *,
+    share: bool = True,
+    weights: CompositeWeights = None,
+    prob: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
     """Each effect's share of the variance of a score, or with ``share=False`` the variance itself.
+
+    A multivariate study has a mark for each variable, unless `weights` ask for a composite.
 
     Examples
     --------
@@ -38,14 +50,39 @@ def components(fit: "GStudyFit", *, share: bool = True, prob: float = 0.95, ax: 
     >>> fit = bp.fit_gstudy(bp.datasets.load("shrout_fleiss"), "person x rater", seed=1, progress=False)
     >>> ax = fit.plot_components()
     """
-    table = summarize(fit.shares() if share else fit.components(), prob)
-    ax = style.row_axes(ax, len(table) + 3)
-    style.intervals(ax, table)
+    draws = fit.shares(weights) if share else fit.components(weights)
+    names = draws.indexes.get("variable", [])
+    ax = style.row_axes(ax, draws.sizes["effect"] * max(len(names), 1) + 3)
+    if len(names):
+        for k, name in enumerate(names):
+            table, offset = summarize(draws.sel(variable=name), prob), 0.8 * (k + 0.5) / len(names) - 0.4
+            style.intervals(ax, table, offset=offset, label=style.label(name), **style.mark(k))
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    else:
+        style.intervals(ax, summarize(draws, prob))
     ax.set_xlim(left=0)
     what = "Share of the variance of one score" if share else "Variance component"
     ax.set_xlabel(f"{what} (median and {100 * prob:g}% interval)")
     if share:
         ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return ax
+
+
+@styled
+def correlations(fit: "GStudyFit", *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+    """The correlation of each two variables' universe scores, with its interval.
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> scores = bp.datasets.load("brennan3")
+    >>> ax = bp.fit_gstudy(scores, "person x item", variable="occasion", seed=1, progress=False).plot_correlations()
+    """
+    table = summarize(fit.correlations(), prob)
+    ax = style.row_axes(ax, len(table) + 3)
+    style.intervals(ax, table)
+    ax.axvline(0, color=style.GUIDE, linewidth=0.8, zorder=0)
+    ax.set(xlim=(-1, 1), xlabel=f"Correlation of universe scores (median and {100 * prob:g}% interval)")
     return ax
 
 
@@ -56,6 +93,7 @@ def dstudy(
     *,
     fixed: str | Sequence[str] = (),
     design: Design | str | None = None,
+    weights: CompositeWeights = None,
     show: str | Sequence[str] = ("g", "phi"),
     goal: float | None = None,
     prob: float = 0.95,
@@ -75,7 +113,7 @@ def dstudy(
     names = [show] if isinstance(show, str) else list(show)
     for name in names:
         require_known(name, TITLES, "quantity in show=")
-    result = fit.dstudy(usual_grid(fit.sizes, fixed) if n is None else n, fixed, design)
+    result = fit.dstudy(usual_grid(fit.sizes, fixed) if n is None else n, fixed, design, weights=weights)
     if not can_plot(result):
         raise ModelError(
             f"A D-study plot needs a list of sizes in n= for one facet, and at most {len(style.COLOURS)} "
@@ -139,7 +177,35 @@ def severity(fit: "GStudyFit", facet: str = "rater", *, prob: float = 0.95, ax: 
 
 
 @styled
-def universe_scores(fit: "GStudyFit", *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+def conditional_sem(
+    fit: "GStudyFit",
+    *,
+    fixed: str | Sequence[str] = (),
+    weights: CompositeWeights = None,
+    prob: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """The standard error of measurement at each universe score, with a band.
+
+    Examples
+    --------
+    >>> import bayespsych as bp
+    >>> fit = bp.fit_gstudy(bp.datasets.load("shrout_fleiss"), "person x rater", seed=1, progress=False)
+    >>> ax = fit.plot_conditional_sem()
+    """
+    scores = SimpleNamespace(conditional_sem=partial(fit.conditional_sem, fixed=fixed, weights=weights))
+    return errors.conditional_sem(scores, prob=prob, ax=ax)
+
+
+@styled
+def universe_scores(
+    fit: "GStudyFit",
+    *,
+    fixed: str | Sequence[str] = (),
+    weights: CompositeWeights = None,
+    prob: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
     """Each target's universe score and interval against its observed mean.
 
     Examples
@@ -148,7 +214,7 @@ def universe_scores(fit: "GStudyFit", *, prob: float = 0.95, ax: Axes | None = N
     >>> fit = bp.fit_gstudy(bp.datasets.load("shrout_fleiss"), "person x rater", seed=1, progress=False)
     >>> ax = fit.plot_universe_scores()
     """
-    table, ax = fit.universe_scores(prob), style.one_axes(ax)
+    table, ax = fit.universe_scores(prob, fixed=fixed, weights=weights).dropna(), style.one_axes(ax)
     faint = min(0.5, 4 / len(table) ** 0.5)
     ax.vlines(table["observed"], table["lower"], table["upper"], alpha=faint, linewidth=0.8, rasterized=True)
     ax.plot(table["observed"], table["median"], "o", color=style.POSTERIOR, markersize=3, rasterized=True)

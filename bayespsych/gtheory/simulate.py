@@ -1,14 +1,14 @@
 """Simulated G studies."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayespsych.errors import ModelError, listing, require_known
-from bayespsych.gtheory.decisions import variances_of
 from bayespsych.gtheory.design import Design
 
 MOST_SCORES = 20_000_000
@@ -17,9 +17,10 @@ MOST_SCORES = 20_000_000
 def gstudy(
     design: Design | str,
     n: Mapping[str, int],
-    variances: Mapping[str, float],
+    variances: Mapping[str, Any],
     *,
-    mean: float = 0.0,
+    mean: Any = 0.0,
+    variables: Sequence[str] | None = None,
     each: Mapping[str, int] | None = None,
     missing: float = 0.0,
     target: str = "person",
@@ -35,6 +36,9 @@ def gstudy(
     variances : mapping
         The variance of each effect. Those left out are zero.
     mean : float
+    variables : list of str, optional
+        Names of several scores, for a column ``variable``. Each variance is then a covariance matrix, or a number
+        for variables that are independent, and `mean` may be a list.
     each : mapping, optional
         How many levels of a facet each target gets, chosen at random: ``{"rater": 2}`` for a sparse design.
     missing : float
@@ -66,19 +70,37 @@ def gstudy(
     if not 0 <= missing < 1:
         raise ModelError(f"missing is a probability below 1; it is {missing!r}.")
     shape = [each.get(facet, n[facet]) for facet in design.facets]
-    if math.prod(shape) > MOST_SCORES:
-        raise ModelError(f"This design has {math.prod(shape):,} scores, and the limit is {MOST_SCORES:,}.")
+    count = len(variables or [None])
+    if (size := math.prod(shape) * count) > MOST_SCORES:
+        raise ModelError(f"This design has {size:,} scores, and the limit is {MOST_SCORES:,}.")
     named = {design.effects[design.position(name)]: value for name, value in variances.items()}
-    components = variances_of(dict.fromkeys(design.effects, 0.0) | named, design)
+    roots = [_root(named.get(effect, 0.0), count, effect) for effect in design.effects]
+    if np.shape(mean) not in ((), (count,)):
+        raise ModelError(f"mean= must be a number, or one for each of variables=; it is {mean!r}.")
 
     generator = np.random.default_rng(seed)
     table = pd.DataFrame(np.indices(shape).reshape(len(shape), -1).T, columns=list(design.facets))
-    for facet, count in each.items():
+    for facet, number in each.items():
         owner = table.groupby(sorted(measured)).ngroup().to_numpy()
-        chosen = np.sort([generator.choice(n[facet], count, replace=False) for _ in range(owner.max() + 1)])
+        chosen = np.sort([generator.choice(n[facet], number, replace=False) for _ in range(owner.max() + 1)])
         table[facet] = chosen[owner, table[facet]]
-    scores = np.full(len(table), float(mean))
-    for term, variance in zip(design.terms, components, strict=True):
+    scores = np.full((len(table), count), mean, float)
+    for term, root in zip(design.terms, roots, strict=True):
         level = table.groupby(sorted(term)).ngroup().to_numpy()
-        scores += generator.normal(0, float(variance) ** 0.5, level.max() + 1)[level]
-    return (table + 1).assign(score=scores)[generator.random(len(table)) >= missing].reset_index(drop=True)
+        scores += (generator.standard_normal((level.max() + 1, count)) @ root.T)[level]
+    table = (
+        (table + 1).merge(pd.DataFrame({"variable": list(variables)}), "cross") if variables else table + 1
+    )
+    return table.assign(score=scores.ravel())[generator.random(len(table)) >= missing].reset_index(drop=True)
+
+
+def _root(given: Any, count: int, effect: str) -> np.ndarray:
+    """A square root of an effect's covariance matrix."""
+    matrix = np.array(given, float) if np.ndim(given) else given * np.eye(count)
+    if matrix.shape == (count, count) and np.allclose(matrix, matrix.T):
+        sizes, axes = np.linalg.eigh(matrix)
+        if sizes[0] >= -1e-12 * sizes[-1]:
+            return axes * sizes.clip(0) ** 0.5 @ axes.T
+    raise ModelError(
+        f"The variance of {effect!r} is negative or missing, or is no covariance matrix of variables=; it is {given!r}."
+    )

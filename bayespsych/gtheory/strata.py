@@ -28,6 +28,8 @@ class Strata:
     terms: list[Effect]
     # (term, row): each row's level of each term.
     codes: np.ndarray
+    # (row,): each row's variable, which is one more of the other facets in a multivariate study.
+    variables: np.ndarray
     # (stratum, term, effect): takes the design's variance components to the variances of the terms.
     loadings: np.ndarray
     # The stratum of each column that `rotate` returns. Stratum 0 is column 0, which carries the mean.
@@ -67,8 +69,9 @@ def stratify(allocation: Allocation, keep: Collection[str] = ()) -> Strata:
         if facet is None:
             break
         kept, complete = kept - {facet}, [facet, *complete]
-        order = np.lexsort([allocation.codes(design.closure([facet]))[rows], allocation.codes(kept)[rows]])
-        index = index[order].reshape(allocation.levels(kept), -1, *index.shape[1:])
+        others = kept | allocation.by
+        order = np.lexsort([allocation.codes(design.closure([facet]))[rows], allocation.codes(others)[rows]])
+        index = index[order].reshape(allocation.levels(others), -1, *index.shape[1:])
 
     terms = [frozenset[str](), *(term for term in design.terms if term <= kept)]
     sizes = dict(zip(complete, index.shape[1:], strict=True))
@@ -82,4 +85,4 @@ def stratify(allocation: Allocation, keep: Collection[str] = ()) -> Strata:
         repeats = math.prod(n for facet, n in sizes.items() if facet not in term)
         loadings[[kind <= term for kind in distinct], terms.index(term & kept), k] = repeats
     codes = np.array([allocation.codes(term)[rows] for term in terms])
-    return Strata(complete, index, terms, codes, loadings, membership)
+    return Strata(complete, index, terms, codes, allocation.slots()[rows], loadings, membership)

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
 import bayespsych as bp
+from bayespsych.bootstrap import indicators
 from bayespsych.gtheory.allocation import allocate
 from bayespsych.gtheory.effects import draw_effects
-from bayespsych.gtheory.model.likelihood import ScoresLikelihood
+from bayespsych.gtheory.model.likelihood import Univariate
 from bayespsych.gtheory.model.reduction import reduce
 from bayespsych.gtheory.strata import stratify
 from tests.gtheory.studies import covariance, given_the_others, same_level, small_studies
@@ -87,12 +88,15 @@ def test_recovered_effects_have_the_dense_conditional_mean_and_sd(allocation, se
     # The sum of an effect and one that it holds, as in the universe score of a nested target.
     top = design.terms[generator.integers(len(design.terms))]
     lower = [k for k, term in enumerate(design.terms) if term <= top]
-    ks = sorted({design.terms.index(top), generator.choice(lower)})
-    links = sum(variances[k] * same_level(scores, design.terms[k]) for k in ks)[allocation.first_rows(top)]
+    ks, first = sorted({design.terms.index(top), generator.choice(lower)}), allocation.first_rows(top)
+    links = sum(variances[k] * same_level(scores, design.terms[k]) for k in ks)[first]
     weights = np.linalg.solve(covariance(scores, design, variances), links.T).T
 
     terms = [design.terms[k] for k in ks]
-    (draws,) = draw_effects(allocation, terms, variances[None], np.array([2.5]), 1500, generator)
+    sums = {term: indicators(allocation.codes(term)[first], allocation.levels(term)) for term in terms}
+    (draws,) = draw_effects(
+        allocation, "p", sums, variances[None, :, None, None], np.array([[2.5]]), 1500, generator
+    )
     np.testing.assert_allclose(draws.mean(axis=0), weights @ (allocation.scores - 2.5), atol=1e-9)
     # An SD from 1,500 draws has a relative error of 0.018.
     np.testing.assert_allclose(
@@ -105,7 +109,7 @@ def test_recovered_effects_have_the_dense_conditional_mean_and_sd(allocation, se
 def test_a_targets_likelihood_is_the_dense_normal_given_the_others(allocation, seed):
     generator = np.random.default_rng(seed)
     variances = np.exp(generator.uniform(-4, 2, len(allocation.design.terms)))
-    found = ScoresLikelihood(allocation, "p").pointwise({"variance": variances, "mean": np.array(2.5)})
+    found = Univariate(allocation, "p").pointwise({"variance": variances, "mean": np.array(2.5)})
     owner = allocation.codes(allocation.design.measured("p"))
     dense = covariance(allocation.ratings.facets, allocation.design, variances)
     np.testing.assert_allclose(

@@ -98,7 +98,7 @@ def test_the_likelihood_is_the_dense_normal(design, single):
     y, sds = allocation.scores - allocation.scores.mean(), np.linspace(0.3, 1, len(allocation.design.terms))
     kernel, data = reduce(stratify(allocation), y)
     dense = stats.multivariate_normal(cov=covariance(scores, allocation.design, sds**2)).logpdf(y)
-    assert kernel(sds, np.zeros(1), *data)[0] == pytest.approx(dense)
+    assert kernel(sds**2, np.zeros(1), *data)[0] == pytest.approx(dense)
 
 
 @pytest.mark.parametrize(

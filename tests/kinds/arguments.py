@@ -117,6 +117,7 @@ OPTIONS = {
     ],
     "short_form": lambda case: [{}, {"theta": "cuts", "content": {case.fit.bank.items[:2]: (0, 1)}}],
     "true_scores": lambda case: [{}, {"trait": "a b/é"}],
+    "universe_scores": lambda case: [{}, {"fixed": list(case.sizes)[-1]}, {"weights": "x"}],
     "write": lambda case: [{"path": case.path(".csv")}],
 }
 

@@ -60,6 +60,7 @@ BLANKS = [
         "dis.*",
         lambda x, part, fit: any("Nobody has two raters" in s for s in fit.notes()),
     ),
+    ("universe_scores", "observed", lambda x, part, fit: bool(fit.variables)),
     ("crosscheck", "classical", lambda x, part, fit: bool(x.attrs.get("notes"))),
     ("az.summary", "r_hat|mcse_sd", lambda x, part, fit: x["sd"] < 1e-12),
     ("bp.compare", "against|lr.*", lambda x, part, fit: x["against"].isna()),

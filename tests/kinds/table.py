@@ -92,7 +92,8 @@ def gstudy(design, n, **gaps):
     def fit(**sampler):
         variances = dict.fromkeys(bp.Design(design).effects, 0.3) | {"person": 1.0}
         table = bp.simulate.gstudy(design, {"person": 20, **n}, variances, seed=1, **gaps)
-        return bp.fit_gstudy(table.assign(person=f"{ID}-" + table["person"].astype(str)), design, **sampler)
+        table["person"] = f"{ID}-" + table["person"].astype(str)
+        return bp.fit_gstudy(table, design, variable="variable" if "variables" in gaps else None, **sampler)
 
     return fit
 
@@ -192,6 +193,10 @@ KINDS = {
     "two scales": two_scales(),
     "gstudy unbalanced": gstudy(
         "person x rater x task", {"rater": 5, "task": 2}, each={"rater": 2}, missing=0.1
+    ),
+    "gstudy multivariate": gstudy("person x rater", {"rater": 4}, variables=["x", "y", "z"], missing=0.1),
+    "gstudy multivariate, one rater each": gstudy(
+        "person x rater x task", {"rater": 4, "task": 3}, variables=["x", "y"], each={"rater": 1}
     ),
     "gstudy one facet": gstudy("person x rater", {"rater": 4}),
     "gstudy crossed": gstudy("person x rater x task", {"rater": 3, "task": 3}),

@@ -141,6 +141,9 @@ def factories():
         "two scales": lambda: bp.models.two_scales(lsat, {"x": "*[12]", "y": "*[345]"}, "parallel"),
         "facets": lambda: bp.models.facets(bp.simulate.ratings(40, 4, seed=1), population="learned"),
         "G study": lambda: bp.models.gstudy(ratings, "person x rater"),
+        "G study, multivariate": lambda: bp.models.gstudy(
+            bp.datasets.load("brennan3").iloc[1:], "person x occasion", variable="item"
+        ),
     }
 
 
@@ -151,7 +154,7 @@ def test_a_factorys_model_has_pymcs_density_and_needs_no_python(name, monkeypatc
     target = Target(model, model.specification.start)
     point = target.start + np.random.default_rng(0).normal(0, 0.1, target.size)
     # A G study's rows are dependent, and only a rewrite turns their sum into the joint density.
-    logp, mode = model.logp(), "FAST_COMPILE" if name == "G study" else PLAIN
+    logp, mode = model.logp(), "FAST_COMPILE" if name.startswith("G study") else PLAIN
     plain = pytensor.function(model.value_vars, [logp, *pt.grad(logp, model.value_vars)], mode=mode)
     value, *gradients = plain(*target.at(point, model.value_vars))
     found = target.exact()(point)

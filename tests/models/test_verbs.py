@@ -76,6 +76,10 @@ FACTORIES = {
         False,
     ),
     "facets": (lambda: bp.models.facets(bp.simulate.ratings(40, 4, seed=1).iloc[5:]), True),
+    "gstudy-multivariate": (
+        lambda: bp.models.gstudy(bp.datasets.load("brennan3").iloc[3:], "person x occasion", variable="item"),
+        False,
+    ),
     "ctt": (lambda: bp.models.true_score(ratings()), True),
     "ctt-correlated": (
         lambda: bp.models.true_score(ratings(), traits={"x": "*[12]", "y": "*[34]", "z": "*[56]"}),

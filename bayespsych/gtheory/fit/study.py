@@ -11,12 +11,14 @@ import xarray as xr
 from bayespsych.data.ratings import Ratings, RatingsSource
 from bayespsych.data.readers import LAYOUT
 from bayespsych.draws import summarize
-from bayespsych.fits.base import Fit, crosscheck_table, fitted, people_of
+from bayespsych.fits.base import Fit, fitted
 from bayespsych.fits.sensitivity import prior_driven
 from bayespsych.gtheory import decisions, planning
-from bayespsych.gtheory.classical import anova_table
+from bayespsych.gtheory.allocation import Weights
+from bayespsych.gtheory.composites import MODEL_PAIR, PAIR, CompositeWeights
 from bayespsych.gtheory.design import Design
-from bayespsych.gtheory.fit import levels
+from bayespsych.gtheory.fit import levels, multivariate, textbook
+from bayespsych.gtheory.fit.multivariate import study_of
 from bayespsych.gtheory.options import GStudyOptions, GStudySetup
 from bayespsych.methods import Plot
 
@@ -36,6 +38,11 @@ class GStudyFit(Fit):
         return Design(self.options.design).with_single(self.setup.single)
 
     @property
+    def posterior(self) -> xr.Dataset:
+        """The draws. The dims ``variable`` and ``other_variable`` say ``variate`` in `idata`, as ArviZ needs."""
+        return super().posterior.rename(dict(zip(MODEL_PAIR, PAIR, strict=True)) if self.variables else {})
+
+    @property
     def target(self) -> str:
         """The facet that is measured."""
         return self.options.target
@@ -45,20 +52,34 @@ class GStudyFit(Fit):
         levels, design = self.setup.levels, self.design
         count = levels[design.position(design.write([self.target]))]
         balance = "balanced" if self.setup.balanced else "unbalanced"
-        return f"G study of {design}: {levels[-1]:,} scores, {count:,} levels of {self.target}, {balance}"
+        scores, several = (
+            self.record.data["scores"],
+            f" for {len(self.variables)} variables" * bool(self.variables),
+        )
+        return (
+            f"G study of {design}{several}: {scores:,} scores, {count:,} levels of {self.target}, {balance}"
+        )
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The names of a multivariate study's variables. Any other has none."""
+        return self.setup.variables.names if self.setup.variables else ()
 
     @property
     def sizes(self) -> dict[str, float]:
         """The effective number of levels of each facet behind one target's mean score in the G study."""
         return dict(self.setup.sizes)
 
-    def components(self) -> xr.DataArray:
-        """Draws of each effect's variance, along ``effect``. The last effect is "residual"."""
-        return self.posterior["variance"]
+    def components(self, weights: CompositeWeights = None) -> xr.DataArray:
+        """Draws of each effect's variance, along ``effect``. The last effect is "residual".
 
-    def shares(self) -> xr.DataArray:
-        """Draws of each effect's share of the variance of a single score."""
-        return (self.components() / self.components().sum("effect")).rename("share")
+        In a multivariate study they also run along ``variable``, unless `weights` ask for those of a composite.
+        """
+        return self.posterior["variance"] if weights is None else study_of(self).composite(weights)
+
+    def shares(self, weights: CompositeWeights = None) -> xr.DataArray:
+        """Draws of each effect's share of the variance of a single score; see `components`."""
+        return (self.components(weights) / self.components(weights).sum("effect")).rename("share")
 
     def dstudy(
         self,
@@ -67,6 +88,7 @@ class GStudyFit(Fit):
         design: Design | str | None = None,
         *,
         cut: Any = None,
+        weights: CompositeWeights = None,
     ) -> xr.Dataset:
         """Draws of what a planned design would give for a target's mean score.
 
@@ -76,6 +98,7 @@ class GStudyFit(Fit):
             The levels of each facet: a number, which may be fractional, or a list, which becomes a dim.
             A nested facet counts within each level of what it is nested in. Facets left out keep `sizes`.
             With neither `n` nor `design`, the result is for the scores as they were collected, gaps and all.
+            A facet of which each variable has its own levels may have a mapping from variables to numbers.
         fixed : sequence of str
             Facets whose levels are the whole universe.
         design : str or Design, optional
@@ -83,6 +106,9 @@ class GStudyFit(Fit):
             target gets the same levels. A facet of which each target had one level is nested by default.
         cut : float or list, optional
             Adds ``phi_cut``, the dependability of decisions at this cut on the mean score.
+        weights : mapping or str, optional
+            In a multivariate study, the score is the sum of each variable's mean score times its weight. The
+            default is their mean, and a variable's name gives that one alone.
 
         Returns
         -------
@@ -96,16 +122,12 @@ class GStudyFit(Fit):
         >>> fit.dstudy(n={"rater": [1, 2, 4]})["phi"].dims
         ('chain', 'draw', 'rater')
         """
-        if n is None and design is None:
-            weights = self.setup.weights
-            result = decisions.as_allocated(self.components(), self.design, weights, self.target, fixed)
-        else:
-            sizes = decisions.with_sizes(n, self.sizes)
-            result = decisions.dstudy(
-                self.components(), self.design, sizes, target=self.target, fixed=fixed, design=design
-            )
+        study = study_of(self)
+        result = study.dstudy(n, fixed, design, weights)
         if cut is not None:
-            result["phi_cut"] = decisions.phi_at_cut(result, self.posterior["mean"], cut)
+            mean = self.posterior["mean"]
+            mean = mean @ xr.DataArray(study.vector(weights), dims="variable") if self.variables else mean
+            result["phi_cut"] = decisions.phi_at_cut(result, mean, cut)
         return result
 
     def cheapest(
@@ -118,16 +140,18 @@ class GStudyFit(Fit):
         assurance: float = 0.9,
         fixed: str | Sequence[str] = (),
         design: Design | str | None = None,
+        weights: CompositeWeights = None,
     ) -> planning.Plan:
         """The least costly design that reaches a coefficient with a given probability.
 
         Parameters
         ----------
-        n, fixed, design
-            The designs to try, as for `dstudy`.
+        n, fixed, design, weights
+            The designs to try, and any composite, as for `dstudy`.
         cost : function or mapping, optional
             A function of the facets' sizes, by name, or a price for each unit, such as
-            ``{"lesson": 40, "lesson x rater": 15}``. The default is the number of scores for one target.
+            ``{"lesson": 40, "lesson x rater": 15}``. The default is the number of scores for one target and
+            variable.
         g, phi : float
             The value to reach. Given both, a design must reach both.
         assurance : float
@@ -147,9 +171,7 @@ class GStudyFit(Fit):
         False
         """
         return planning.cheapest(
-            self.components(),
-            self.design,
-            decisions.with_sizes(n, self.sizes),
+            *study_of(self).planned(n, design, weights),
             cost=planning.pricing(cost, list(n or ()), list(self.sizes)),
             goal={name: value for name, value in (("g", g), ("phi", phi)) if value is not None},
             assurance=assurance,
@@ -165,38 +187,25 @@ class GStudyFit(Fit):
         one rater; ``ICC1k``, ``ICC2k`` and ``ICC3k`` are for the mean of the study's raters. With raters
         nested in the target, only the one-way pair exists.
         """
-        return decisions.intraclass(self.components(), self.design, self.setup.weights, self.target)
+        weights = self.setup.weights
+        if found := self.setup.variables:
+            diagonals = (np.diagonal(each, 0, 1, 2) for each in (found.own, found.shared))
+            weights = Weights(*([*xr.DataArray(each, dims=["effect", "variable"])] for each in diagonals))
+        return decisions.intraclass(self.components(), self.design, weights, self.target)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """The variance components, then the SEMs and coefficients of the scores as they were collected."""
-        components = summarize(xr.Dataset({"variance": self.components()}), prob)
-        coefficients = summarize(self.dstudy().drop_vars("universe_variance"), prob)
-        return pd.concat([components, coefficients]).rename_axis("quantity")
+        """The variance components, then the SEMs and coefficients of the scores as they were collected.
 
-    def anova(self) -> pd.DataFrame:
-        """The ANOVA table and its components, by Henderson's Method 1 when unbalanced."""
-        return self._anova.copy()
-
-    @cached_property
-    def _anova(self) -> pd.DataFrame:
-        return anova_table(people_of(self, "the analysis of variance"), self.design, target=self.target)
-
-    def crosscheck(self, prob: float = 0.95) -> pd.DataFrame:
-        """ANOVA's components, g and phi beside the posterior: ``classical, posterior, lower, upper, agrees``.
-
-        A negative component is shown as negative, and counts as zero in g and phi. No interval reaches zero,
-        so an estimate below its interval agrees if the interval starts under 1% of a score's variance.
+        A multivariate study has those of the variables' mean, after the correlations and each one's coefficients.
         """
-        variances, summary = self._anova["variance"], self.summary(prob)
-        weights = self.setup.weights
-        textbook = decisions.as_allocated(variances.clip(lower=0), self.design, weights, self.target)
-        coefficients = pd.Series({name: float(textbook[name]) for name in ("g", "phi")})
-        table = crosscheck_table(pd.concat([variances.rename("variance[{}]".format), coefficients]), summary)
-        negligible = 0.01 * np.append(np.full(len(variances), table["posterior"].iloc[:-2].sum()), [1, 1])
-        table["agrees"] |= (table["classical"].clip(lower=0) <= table["lower"]) & (
-            table["lower"] < negligible
-        )
-        return table
+        tables = [summarize(xr.Dataset({"variance": self.components()}), prob)]
+        if self.variables:
+            tables += [
+                summarize(self.correlations().to_dataset(), prob),
+                summarize(self.by_variable()[["g", "phi"]], prob),
+            ]
+        coefficients = summarize(self.dstudy().drop_vars("universe_variance"), prob)
+        return pd.concat([*tables, coefficients]).rename_axis("quantity")
 
     def sparse_facets(self) -> list[str]:
         """The crossed facets of which targets mostly got different levels."""
@@ -209,7 +218,7 @@ class GStudyFit(Fit):
 
     def cautions(self) -> list[str]:
         """What about the design limits the coefficients, in sentences."""
-        design, notes = self.design, self._prior_notes()
+        design, notes = self.design, self._prior_notes() + multivariate.sharing(self)
         for facet in self.setup.relabelled:
             owner = design.write(design.written.nesting[facet])
             notes.append(
@@ -239,7 +248,8 @@ class GStudyFit(Fit):
     def _prior_notes(self) -> list[str]:
         """The effects whose SD the prior settles more than the data do, as measured on the draws."""
         design, notes = self.design, []
-        for k in np.flatnonzero(prior_driven(self.idata, self.posterior["sd"])).tolist():
+        driven = prior_driven(self.idata, self.posterior["sd"]).transpose("effect", ...).to_numpy()
+        for k in np.unique(driven.nonzero()[0]).tolist():
             relative = self.setup.weights.is_sparse(k)
             notes.append(
                 f"{design.effects[k]!r} has only {self.setup.levels[k]:,} levels, too few for the data to "
@@ -247,6 +257,10 @@ class GStudyFit(Fit):
             )
         return notes
 
+    anova = textbook.anova
+    crosscheck = textbook.crosscheck
+    correlations = multivariate.correlations
+    by_variable = multivariate.by_variable
     effects = levels.effects
     universe_scores = levels.universe_scores
     conditional_sem = levels.conditional_sem
@@ -254,18 +268,20 @@ class GStudyFit(Fit):
     rated_facets = levels.rated_facets
 
     plot_components = Plot("gtheory.plots:components")
+    plot_correlations = Plot("gtheory.plots:correlations")
     plot_dstudy = Plot("gtheory.plots:dstudy")
     plot_severity = Plot("gtheory.plots:severity")
-    plot_conditional_sem = Plot("plots.errors:conditional_sem")
+    plot_conditional_sem = Plot("gtheory.plots:conditional_sem")
     plot_universe_scores = Plot("gtheory.plots:universe_scores")
 
 
 def fit_gstudy(
     source: RatingsSource,
     design: Design | str,
-    score: str = "score",
+    score: str | Sequence[str] = "score",
     target: str = "person",
     *,
+    variable: str | None = None,
     missing: Any = (),
     trust: Any = (),
     priors: Mapping[str, Any] | None = None,
@@ -283,10 +299,13 @@ def fit_gstudy(
         One score to a row, with a column for each facet. Any scores may be absent.
     design : str or Design
         Such as ``"person x (rater : task)"``: ``x`` crosses facets, and ``a : b`` nests a in b.
-    score : str
-        The column of scores.
+    score : str or list of str
+        The column of scores. Several, or a pattern, are the levels of the one facet or `variable` that is no column.
     target : str
         The facet that is measured.
+    variable : str, optional
+        For a multivariate study, the column that says what each score is of, such as a subscale. It is no facet of
+        the design. Each effect then has a covariance matrix, which is diagonal if no level recurs between variables.
     missing : sequence
         Codes of the score column that mean no score.
     trust : sequence of str
@@ -297,7 +316,7 @@ def fit_gstudy(
         As for `bayespsych.sample`.
     **options
         ``sheet``, ``header``, ``sep``, ``decimal`` and ``encoding``, where the file does not settle them,
-        and the other keywords of `bayespsych.sample`.
+        ``categories`` for scores that are words, and the other keywords of `bayespsych.sample`.
 
     Examples
     --------
@@ -308,6 +327,16 @@ def fit_gstudy(
     """
     from bayespsych.gtheory.model.factory import gstudy
 
-    layout = {name: options.pop(name) for name in LAYOUT if name in options}
-    model = gstudy(source, design, score, target, priors=priors, missing=missing, trust=trust, **layout)
+    layout = {name: options.pop(name) for name in (*LAYOUT, "categories") if name in options}
+    model = gstudy(
+        source,
+        design,
+        score,
+        target,
+        variable=variable,
+        priors=priors,
+        missing=missing,
+        trust=trust,
+        **layout,
+    )
     return fitted(GStudyFit, model, seed=seed, draws=draws, chains=chains, progress=progress, **options)
