@@ -46,7 +46,6 @@ def joint(data: bp.Responses, family: str) -> pm.Model:
     codes, n_items = encode(data, choice.layout), len(data.items)
     with pm.Model() as model:
         items = item_tensors(choice, codes, Priors(None), start := {})
-        items.record() if "b" not in model.named_vars else None
         location = pm.Normal("theta", shape=(len(codes), 1)) * items["a"]
         if family == "graded":
             # Only the two curves around each answer are needed.

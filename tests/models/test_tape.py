@@ -88,6 +88,24 @@ def test_a_graph_gives_pytensors_value_and_gradient(name, monkeypatch):
         assert density(point)[1] == pytest.approx(np.concatenate([slope.ravel() for slope in slopes]))
 
 
+@pytest.mark.parametrize("size", [1, 7, 500])
+def test_every_loop_agrees_with_numpy_on_long_arrays_and_odd_values(size):
+    rng, x = np.random.default_rng(0), pt.vector()
+    points = rng.choice([np.nan, np.inf, -np.inf, 0.0, *rng.normal(size=12)], (4, size))
+    formulas = [
+        lambda xp, x, name=name: getattr(xp, name)(x) for name in ("isnan", "isinf", "exp", "log1p", "tanh")
+    ]
+    formulas += [
+        lambda xp, x: x > x[::-1],
+        lambda xp, x: x[0] <= x,
+        lambda xp, x: ~(x < 0) | (x > -1) & (x < 1),
+    ]
+    found = evaluate_at([x], [points[0]], [formula(pt, x) for formula in formulas], points)
+    with np.errstate(all="ignore"):
+        for formula, values in zip(formulas, found, strict=True):
+            np.testing.assert_allclose(values, [formula(np, point) for point in points])
+
+
 def test_the_branch_that_a_switch_leaves_may_be_undefined():
     x = pt.vector()
     density = LogDensity(pt.where(x > 0, pt.sqrt(x), 3 * x).sum(), [x], [np.ones(2)])

@@ -24,7 +24,7 @@ from tests.kinds.cheap_draws import cheap_draws
 
 pytestmark = [
     pytest.mark.usefixtures("kept_normal"),
-    pytest.mark.filterwarnings("error", "ignore:Numba will use object mode to run bayespsych"),
+    pytest.mark.filterwarnings("error"),
 ]
 MIXED = ["3pl", "2pl", "2pl", "graded", "gpcm"]
 

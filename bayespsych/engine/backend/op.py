@@ -9,6 +9,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import generate_fallback_impl, numba_funcify
 from pytensor.tensor import TensorVariable
 
 
@@ -66,5 +67,8 @@ class Kernel(InPython):
         return [cotangents[0] * gradient for gradient in outputs[1:]]
 
 
-# Their work is compiled or vectorised already, so nothing is lost.
-warnings.filterwarnings("ignore", "Numba will use object mode to run bayespsych")
+@numba_funcify.register(InPython)
+def _in_object_mode(op: InPython, node: Apply, **options: Any) -> Any:
+    # Their work is compiled or vectorised already, so PyTensor's warning of slowness does not apply.
+    with warnings.catch_warnings(action="ignore"):
+        return generate_fallback_impl(op, node, **options)

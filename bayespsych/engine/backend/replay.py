@@ -83,10 +83,15 @@ def _run(steps: int, count: int, origin: int, mirror: int, scratch: int) -> None
         if kind <= Instruction.TEST:
             for k in range(row[9]):
                 loop[k], loop[4 + k] = origin + 8 * row[3 + 2 * k], 8 * row[4 + 2 * k]
-            loop[row[9]], loop[4 + row[9]], loop[8] = origin + 8 * out, 8, n
+            loop[row[9]], loop[4 + row[9]], loop[8] = (
+                origin + 8 * out,
+                1 if kind == Instruction.TEST else 8,
+                n,
+            )
             _call(row[10], scratch, scratch + 64, scratch + 32, row[11])
-            for i in range(n if kind == Instruction.TEST else 0):
-                cell[out + i] = _bytes(origin)[8 * (out + i)]
+            # Some of NumPy's loops write booleans rightly only side by side. They are widened from the far end.
+            for i in range(n - 1 if kind == Instruction.TEST else -1, -1, -1):
+                cell[out + i] = _bytes(origin)[8 * out + i]
         elif kind == Instruction.CHAIN:
             # A derivative of zero stays zero, so that the branch that a switch left may be undefined.
             if x == 1 and y == 1 and z == 1:
