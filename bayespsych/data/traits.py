@@ -1,7 +1,8 @@
 """Which items measure which trait: what ``traits=`` and ``structure=`` say."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -91,3 +92,12 @@ class Traits:
         """Each item's trait, as its position in `names`, or -1 if it has none."""
         trait = {item: k for k, own in enumerate(self.items.values()) for item in own}
         return np.array([trait.get(item, -1) for item in items], dtype=int)
+
+
+def require_one_trait(columns: Iterable[Any]) -> None:
+    """Refuse a table that has the plausible values of several traits, as ``A_pv1`` and ``B_pv1``."""
+    traits = dict.fromkeys(found[1] for name in columns if (found := re.fullmatch(r"(.+)_pv\d+", str(name))))
+    if len(traits) > 1:
+        raise DataError(
+            f"These are plausible values of several traits ({listing(traits)}). Give the columns of one."
+        )

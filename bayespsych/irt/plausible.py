@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.cores import in_threads
+from bayespsych.data.traits import require_one_trait
 from bayespsych.draws import tails
 from bayespsych.errors import DataError, ModelError
 from bayespsych.irt import curves
@@ -77,6 +78,7 @@ def pool(
 
     if not isinstance(values, pd.DataFrame) or values.shape[1] < 2:
         raise DataError("Pooling needs a table with at least two sets of plausible values, one to a column.")
+    require_one_trait(values.columns)
     if "theta" in values and "sd" in values:
         raise DataError("This is a table of people's scores. Pool fit.plausible_values() instead.")
     results = [_estimate(analysis(column)) for _, column in values.items()]

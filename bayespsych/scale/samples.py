@@ -12,6 +12,7 @@ import xarray as xr
 
 from bayespsych.data import SurveyWeights
 from bayespsych.data.strays import ENOUGH, stray_codes
+from bayespsych.data.traits import require_one_trait
 from bayespsych.errors import DataError, listing, warn
 
 SCORE_COLUMNS = ("theta", "scale_score")
@@ -163,6 +164,7 @@ def _numbers(scores: Any, name: str, missing: Sequence[float] | None, plausible:
     if isinstance(scores, xr.DataArray):
         scores = scores.to_pandas()
     table = pd.DataFrame(scores if np.size(scores) else [np.nan])
+    require_one_trait(table.columns)
     named = all(re.search("pv|plausible", str(column), re.IGNORECASE) for column in table.columns)
     if table.shape[1] > 1 and not (plausible or named):
         raise DataError(
@@ -200,7 +202,7 @@ def _refuse_shrunk(scores: Any, name: str) -> None:
     method = attrs.get("method")
     for label in labels:
         called_eap = "eap" in re.findall("[a-z]+", str(label).lower())
-        if called_eap or (label in SCORE_COLUMNS and method in SHRUNK_METHODS):
+        if called_eap or (label in (*SCORE_COLUMNS, *attrs.get("traits", ())) and method in SHRUNK_METHODS):
             raise DataError(
                 f"The column {label!r} of {name} holds {(method or 'eap').upper()} scores, which are shrunk "
                 f"towards the mean, and so is any gap in them. {INSTEAD}"

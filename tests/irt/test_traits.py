@@ -129,6 +129,14 @@ def test_nothing_is_computed_from_one_trait_in_silence(cheap, data):
             call()
 
 
+def test_tables_of_several_traits_are_not_taken_for_one_traits_values(cheap):
+    with pytest.raises(bp.DataError, match="plausible values of several traits"):
+        bp.pool(cheap.plausible_values(2, trait=cheap.traits), lambda theta: (theta.mean(), theta.sem()))
+    scores = cheap.scores(trait=cheap.traits)["A"]
+    with pytest.raises(bp.DataError, match="holds EAP scores"):
+        bp.gap(scores[::2], scores[1::2])
+
+
 def test_a_method_that_is_added_later_is_refused():
     class Later(bp.IRTFit):
         def novel(self):
