@@ -13,7 +13,7 @@ from bayespsych.engine.backend.recording import PLAIN
 from bayespsych.engine.observed import likelihood_of
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.marginal import marginal_likelihood
-from bayespsych.irt.model.population import Design, PopulationTensors
+from bayespsych.irt.model.population import CellDesign, PopulationTensors
 from bayespsych.irt.model.terms import ItemTensors
 
 THETA = np.linspace(-12, 12, 1201)
@@ -108,7 +108,7 @@ def test_value_and_gradient_match_a_plain_likelihood(name, shaped):
     values |= {key: value.ravel() for key, value in rough.items()}
     tensors = {key: pt.dvector(key) for key in values}
     with pm.Model(coords={"person": range(len(codes)), "item": layout.items}) as model:
-        beta, design = tensors["shape"].reshape((-1, 4)) if shaped else None, Design.own(len(group))
+        beta, design = tensors["shape"].reshape((-1, 4)) if shaped else None, CellDesign.own(len(group))
         people = PopulationTensors(
             tensors["mean"], design, tensors["sd"], cell, group, "", "", None, shape=beta, rough=rough
         )

@@ -11,7 +11,7 @@ from bayespsych.irt import curves
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.over_traits import OverClusters, OverCorrelated
 from bayespsych.irt.model.packing import People
-from bayespsych.irt.model.population import Design
+from bayespsych.irt.model.population import CellDesign
 from bayespsych.irt.model.values import Values
 from bayespsych.irt.traits import marginals
 from bayespsych.irt.traits.correlated import Correlated
@@ -57,7 +57,7 @@ def likelihood_of(kind, people=60):
     )
     codes[rng.random(codes.shape) < 0.2] = codes[0] = -1
     everyone = People(
-        codes, rng.uniform(0.5, 1.5, people), np.arange(people) % 2, np.arange(2), Design.own(2)
+        codes, rng.uniform(0.5, 1.5, people), np.arange(people) % 2, np.arange(2), CellDesign.own(2)
     )
     made = (OverClusters if nested else OverCorrelated)(structure, everyone, Values(LAYOUT, np.arange(8)))
     return made.lay(parameters), parameters

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from bayespsych.engine.observed import Arrays
-from bayespsych.irt.model.packing import Nodes, Packed
+from bayespsych.irt.model.packing import Nodes, PackedPeople
 from bayespsych.irt.nodes import fullest_forms, node_spacing
 from bayespsych.irt.population import Population
 
@@ -27,11 +27,11 @@ class Grid:
         The nodes; and the spacings at which sum scores are tabulated and the population's rows are laid.
     """
 
-    def __init__(self, people: Packed, rough: Arrays) -> None:
+    def __init__(self, people: PackedPeople, rough: Arrays) -> None:
         """`rough` has the item parameters, the cells' ``mean``, the groups' ``sd`` and any ``shape``."""
         self._layout, self._forms = people.layout, fullest_forms(people.people.codes)
         self._multiple, self._row_step, self._fineness = people.multiple, people.row_step, 1.0
-        self._last: tuple[Packed | None, bytes, float] = None, b"", 0.0
+        self._last: tuple[PackedPeople | None, bytes, float] = None, b"", 0.0
         self._follow(rough)
 
     @property
@@ -56,7 +56,7 @@ class Grid:
         self.spacings = np.array([0.4 / sd.max(), self._row_step * population.narrowest()]) / self._fineness
         self.theta = spacing * (np.floor(low / spacing) + np.arange(size))
 
-    def refine(self, people: Packed, draws: Sequence[Arrays]) -> bool:
+    def refine(self, people: PackedPeople, draws: Sequence[Arrays]) -> bool:
         """Make the grid finer if that would move these draws, and say whether it did."""
         if not self._error(people, draws) > TOLERANCE:
             return False
@@ -67,7 +67,7 @@ class Grid:
             self._follow(typical)
         return True
 
-    def problems(self, people: Packed, draws: Sequence[Arrays]) -> list[str]:
+    def problems(self, people: PackedPeople, draws: Sequence[Arrays]) -> list[str]:
         """Why the grid is not good enough for these draws, in words."""
         if self._error(people, draws) <= TOLERANCE:
             return []
@@ -79,7 +79,7 @@ class Grid:
             "bayespsych.sample refines the grid twice before it gives up; pm.sample does not."
         ]
 
-    def _error(self, people: Packed, draws: Sequence[Arrays]) -> float:
+    def _error(self, people: PackedPeople, draws: Sequence[Arrays]) -> float:
         """How much the log-likelihood's change, on a grid twice as fine and half again as wide, varies."""
         theta = self.theta
         key = b"".join(part.tobytes() for part in (theta, *draws[0].values(), *draws[-1].values()))
@@ -95,6 +95,6 @@ class Grid:
         return self._last[2]
 
 
-def _typical(people: Packed, draws: Sequence[Arrays]) -> Arrays:
+def _typical(people: PackedPeople, draws: Sequence[Arrays]) -> Arrays:
     typical = {name: np.median([draw[name] for draw in draws], axis=0) for name in draws[0]}
     return typical | {"mean": people.people.design.means(typical["coefficients"])}

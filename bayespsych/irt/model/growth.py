@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from bayespsych.data import Responses
 from bayespsych.data.traits import Traits
 from bayespsych.engine.priors import Priors
-from bayespsych.irt.model.population import Design, PopulationTensors
+from bayespsych.irt.model.population import CellDesign, PopulationTensors
 from bayespsych.irt.model.terms import ItemTensors
 from bayespsych.irt.model.traits import traits_likelihood
 from bayespsych.irt.traits.waves import rows_by_wave
@@ -45,7 +45,7 @@ def growth_likelihood(
         population,
         coefficients=population.coefficients[None],
         sd=population.sd[None],
-        design=Design.own(1),
+        design=CellDesign.own(1),
         cell=np.zeros(len(people), int),
         group=np.zeros(1, int),
     )

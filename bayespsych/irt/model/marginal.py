@@ -17,7 +17,7 @@ from bayespsych.irt.layout import Layout
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.model.grid import Grid
 from bayespsych.irt.model.kernels.patterns import as_records
-from bayespsych.irt.model.packing import Packed, People, packed
+from bayespsych.irt.model.packing import PackedPeople, People, packed
 from bayespsych.irt.model.population import PopulationTensors
 from bayespsych.irt.model.sketch import representatives, sketch
 from bayespsych.irt.model.terms import ItemTensors
@@ -66,9 +66,9 @@ def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
 class Marginal(Likelihood):
     discrete = True
 
-    def __init__(self, everyone: Packed, grid: Grid, coding: Values) -> None:
+    def __init__(self, everyone: PackedPeople, grid: Grid, coding: Values) -> None:
         self.everyone, self.grid, self._coding = everyone, grid, coding
-        self._few: dict[int, Packed] = {}
+        self._few: dict[int, PackedPeople] = {}
         self.values = coding.of(everyone.people.codes)
 
     def total(self, parameters: Tensors) -> TensorVariable:

@@ -16,7 +16,7 @@ from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.kernels.block_tables import block_tables
 from bayespsych.irt.model.kernels.patterns import Patterns, as_records, pack
 from bayespsych.irt.model.kernels.sufficient import sufficient_statistic
-from bayespsych.irt.model.population import Design
+from bayespsych.irt.model.population import CellDesign
 from bayespsych.irt.shape import Knots, knots
 
 # A form's table costs about as much as this many people do under block tables.
@@ -34,12 +34,12 @@ class People:
     weights: np.ndarray
     cell: np.ndarray
     group: np.ndarray
-    design: Design
+    design: CellDesign
 
     def among(self, who: np.ndarray, weights: np.ndarray) -> Self:
         """Some of them, with other weights. Every group must have someone."""
         cells, cell = np.unique(self.cell[who], return_inverse=True)
-        design = Design(self.design.columns[cells], self.design.weights[cells])
+        design = CellDesign(self.design.columns[cells], self.design.weights[cells])
         return type(self)(self.codes[who], weights, cell, self.group[cells], design)
 
     @cached_property
@@ -54,7 +54,7 @@ class People:
         return np.unique(as_records(labels), return_index=True, return_inverse=True)[1:]
 
 
-class Packed(ABC):
+class PackedPeople(ABC):
     """Some people's log-likelihood, as a function of the `inputs` and of the nodes with their spacings."""
 
     kernel: Any
@@ -100,7 +100,7 @@ class Packed(ABC):
         return [*inputs[:-5], self.people.design.means(inputs[-5]), *inputs[-4:]]
 
 
-def packed(layout: Layout, people: People, equal_slopes: bool) -> Packed:
+def packed(layout: Layout, people: People, equal_slopes: bool) -> PackedPeople:
     """The people, for the quicker kernel."""
     sufficient = all(FAMILIES[name].sufficient for name in layout.families)
     if sufficient and len(people.forms[0]) <= FORMS_ALWAYS_WORTH_IT + len(people.codes) / PEOPLE_PER_FORM:
@@ -108,7 +108,7 @@ def packed(layout: Layout, people: People, equal_slopes: bool) -> Packed:
     return ByBlocks(layout, people, equal_slopes)
 
 
-class ByBlocks(Packed):
+class ByBlocks(PackedPeople):
     kernel, multiple, row_step = staticmethod(block_tables), WIDTH, 0.15
 
     def _pack(self) -> None:
@@ -137,7 +137,7 @@ class ByBlocks(Packed):
         return [xp.concatenate([table.reshape((-1, len(theta))) for table in tables])]
 
 
-class BySumScore(Packed):
+class BySumScore(PackedPeople):
     # It blends rows in logarithms, which vary far less than weights do.
     kernel, multiple, row_step = staticmethod(sufficient_statistic), 4, 0.4
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from bayespsych.data import Responses
 
 
-class Design(NamedTuple):
+class CellDesign(NamedTuple):
     """Each cell's mean as a sum of some coefficients: their `columns` and `weights`, both ``(cell, term)``."""
 
     columns: np.ndarray
@@ -66,7 +66,7 @@ class PopulationTensors:
     Attributes
     ----------
     coefficients : tensor
-    design : Design
+    design : CellDesign
         They give each cell's mean.
     sd : tensor (group,)
         The residual SD within a cell.
@@ -84,7 +84,7 @@ class PopulationTensors:
     """
 
     coefficients: TensorVariable
-    design: Design
+    design: CellDesign
     sd: TensorVariable
     cell: np.ndarray
     group: np.ndarray
@@ -160,7 +160,7 @@ def population_tensors(
     if coding is None and data.cluster is None:
         each = np.arange(len(groups))
         return PopulationTensors(
-            mean, Design.own(len(each)), sd, group, each, reference, identification, coding
+            mean, CellDesign.own(len(each)), sd, group, each, reference, identification, coding
         )
 
     keys, strata, added = [group], None, None
@@ -198,7 +198,10 @@ def population_tensors(
         columns.append(len(groups) * np.column_stack(columns).shape[1] + unit[first])
         weights.append(weights[0])
     sd = pm.Deterministic("residual_sd", sd, dims="group")
-    design, joined = Design(np.column_stack(columns), np.column_stack(weights)), pt.concatenate(coefficients)
+    design, joined = (
+        CellDesign(np.column_stack(columns), np.column_stack(weights)),
+        pt.concatenate(coefficients),
+    )
     return PopulationTensors(
         joined,
         design,

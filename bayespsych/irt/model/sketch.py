@@ -8,7 +8,7 @@ from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.observed import Arrays, Sketch, Tensors
 from bayespsych.irt.layout import Block
-from bayespsych.irt.model.packing import ByBlocks, Nodes, Packed, People
+from bayespsych.irt.model.packing import ByBlocks, Nodes, PackedPeople, People
 
 # The fewest who stand in for a group, however small its share.
 FEWEST_IN_A_GROUP = 50
@@ -36,7 +36,9 @@ def representatives(people: People, size: int) -> People:
     return people.among(np.concatenate(who), np.concatenate(weights))
 
 
-def sketch(everyone: Packed, few: Packed, nodes: Nodes, parameters: Tensors, at: Arrays) -> Sketch:
+def sketch(
+    everyone: PackedPeople, few: PackedPeople, nodes: Nodes, parameters: Tensors, at: Arrays
+) -> Sketch:
     """The `few`, and a term linear in the kernel's inputs. In its tables that restores everyone's expected counts."""
     inputs, held = everyone.inputs(pt, parameters, nodes[0]), everyone.inputs(np, at, nodes[0])
     (level, wanted), (own_level, own) = (each.evaluate(held, nodes) for each in (everyone, few))
@@ -52,7 +54,7 @@ def sketch(everyone: Packed, few: Packed, nodes: Nodes, parameters: Tensors, at:
 
 
 def _curves(
-    everyone: Packed,
+    everyone: PackedPeople,
     table: TensorVariable,
     counts: np.ndarray,
     theta: np.ndarray,
