@@ -14,6 +14,7 @@ from bayespsych.errors import DataError, ModelError, listing, silenced, warn
 from bayespsych.files import PathLike, without_folders
 from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
+from bayespsych.plots.painter import painting
 from bayespsych.publishing.folder import RECIPE, Folder
 from bayespsych.recipes.groups import GroupFolders, group_product, people_in
 from bayespsych.recipes.inputs import Tables, open_tables, split
@@ -107,7 +108,7 @@ def run_recipe(
         raise ModelError("client= and workers= spread the groups of a recipe's `by`, and this has none.")
     work = prepare(recipe, tables, progress)
     require_free(recipe, folder, work)
-    with folder.writing() as output:
+    with painting(), folder.writing() as output:
         headlines = produce(recipe, work, output)
     if output.failures:
         warn(f"These could not be made, and `.errors` says why: {listing(output.failures)}.")
