@@ -34,7 +34,7 @@ class SurveyProcedure(Procedure):
         None, "default: 5 10 25 50 75 90 95; with no value, none", "PERCENT", nargs="*", parse=words.numbers
     )
     benchmarks: list[float] | None = option(None, "for the percent at or above", "SCORE", parse=words.numbers)
-    difference: list[Code] | None = option(None, "the mean where COLUMN is A, less B", ("COLUMN", "A", "B"))
+    difference: list[Code] | None = option(None, "COLUMN A B: the mean where COLUMN is A, less B", "WORD")
     pliability: bool = option(False, "follow each group's gap as the scale is bent")
     limit: float | None = option(None, "the largest plausible bend (default: 0.5)", "C")
     regress: Names | None = option(None, "the predictors of a regression", "COLUMN", role=True)
