@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayespsych.data.table import several
 from bayespsych.errors import ModelError
 from bayespsych.fits import small_groups
 from bayespsych.procedures import words
@@ -41,6 +42,12 @@ class SurveyProcedure(Procedure):
     missing: Codes | dict[str, Codes] | None = option(
         None, "codes for no value, or COLUMN=CODE", "CODE", nargs="*", parse=words.codes
     )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.missing, dict):  # so that a flag and a recipe give one value
+            vars(self)["missing"] = {
+                name: [*map(str, several(codes))] for name, codes in self.missing.items()
+            }
 
     def check(self, job: Job) -> Work:
         from bayespsych.surveys import report
