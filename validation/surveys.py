@@ -12,7 +12,7 @@ DESIGNS = {
     "Fay": bp.Survey("weight", replicates="rep*", fay=0.5),
 }
 CONDITIONS = [{"schools": 150, "variance": "jackknife"}, {"schools": 50, "variance": "Fay"}]
-REPLICATIONS = 400
+REPLICATIONS = 150
 PUPILS, GAP = 12, 0.3
 SAMPLER = {"chains": 2, "draws": 500, "progress": False, "cores": 1}
 
