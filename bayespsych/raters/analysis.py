@@ -142,7 +142,7 @@ class FacetsProcedure(RatingColumns, FitProcedure):
 
         def severity(fit: Any) -> pd.DataFrame:
             tables = {facet: fit.severity(facet, self.prob) for facet in fit.options.ordered}
-            tables[fit.options.rater] = tables[fit.options.rater].join(fit.rater_fit().drop(columns="n"))
+            tables[fit.options.rater] = tables[fit.options.rater].join(fit.rater_fit().filter(like="dis"))
             shown = tables[fit.options.rater][["n", "median", "lower", "upper", "infit", "spread", "flag"]]
             job.say(f"Severity and fit\n{shown.to_string(float_format='{:.2f}'.format, max_rows=130)}")
             return pd.concat(tables, names=["facet", "level"])

@@ -17,6 +17,8 @@ from bayespsych.raters.residuals import RaterChecks, check_raters
 if TYPE_CHECKING:
     from bayespsych.raters.fit.facets import FacetsFit
 
+MAIN = ["infit", "outfit", "spread", "flag"]
+
 
 def level_names(fit: "FacetsFit", facet: str | None, names: bool = True) -> pd.Series:
     """A facet's names in the posterior: by label in the labels' order, or without `names` by themselves."""
@@ -45,7 +47,8 @@ def severity(
     -------
     DataFrame
         By level: ``n`` scores, their ``observed`` mean and its ``rank``, by which the posterior knows the level,
-        and ``mean, sd, median, lower, upper``. High is severe.
+        and ``mean, sd, median, lower, upper``. High is severe. Raters also have the ``infit``, ``outfit``,
+        ``spread`` and ``flag`` of `rater_fit`.
 
     Examples
     --------
@@ -57,7 +60,8 @@ def severity(
     given = fit.data.scores.groupby(fit.data.facets[own.index.name].map(ranks).to_numpy())
     table = given.agg(n="size", observed="mean").loc[own].set_axis(own.index)
     table["rank"] = level_names(fit, facet, False).index.get_indexer(pd.Index(own)) + 1
-    return table.join(summarize(effects(fit, facet, names=names), prob))
+    table = table.join(summarize(effects(fit, facet, names=names), prob))
+    return table.join(rater_fit(fit, names=names)[MAIN]) if own.index.name == fit.options.rater else table
 
 
 @remembered

@@ -5,6 +5,7 @@ from functools import partial
 from bayespsych.draws import point, summarize
 from bayespsych.raters import residuals
 from bayespsych.raters.fit.facets import FacetsFit
+from bayespsych.raters.fit.raters import MAIN
 from bayespsych.raters.fit.scores import fair_scores
 from bayespsych.report.content import (
     Content,
@@ -61,7 +62,11 @@ def _raters(fit: FacetsFit, names: bool) -> Content:
                 partial(fit.plot_severity, facet, names=names),
                 "A higher value gives lower scores.",
             ),
-            Table(f"Estimates by {facet}", table.drop(columns="mean"), "In logits, about their mean."),
+            Table(
+                f"Estimates by {facet}",
+                table.drop(columns=["mean", *MAIN], errors="ignore"),
+                "In logits, about their mean.",
+            ),
         ]
     if not names:
         blocks.insert(0, "Raters go by their rank, from the lowest mean score.")
