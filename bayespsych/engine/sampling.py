@@ -18,7 +18,7 @@ from bayespsych.engine.design import corrected, weighing_of
 from bayespsych.engine.observed import specification_in
 from bayespsych.engine.stand_in import StandIns
 from bayespsych.engine.target import CHECKED_DRAWS, Target, checked_draws
-from bayespsych.engine.warm_start import Frame, normal_frame
+from bayespsych.engine.warm_start import FEW_PARAMETERS, Frame, normal_frame
 from bayespsych.errors import ModelError, listing, require_whole
 from bayespsych.progress import show_progress, working
 
@@ -150,9 +150,10 @@ class Course:
         self._target, self._whitened, self._stand_in = target, whitened, stand_in
         # On a ridge the start is a better centre than the mode, and warm-up must learn the ridge's direction.
         self._climb = not hints.get("ridge")
-        # A factory's own frame is of no use once its model has gained or lost a parameter.
+        # A factory's own frame saves a large model some seconds, unless it has since gained or lost a parameter.
         given = hints.get("frame")
-        self._frame: Frame | None = given if whitened and given and len(given.centre) == target.size else None
+        usable = whitened and given and len(given.centre) == target.size > FEW_PARAMETERS
+        self._frame: Frame | None = given if usable else None
         self._tune = hints.get("tune", 300)
         self.lay()
 

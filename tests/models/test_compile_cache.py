@@ -60,6 +60,22 @@ def test_two_runs_share_an_empty_cache_and_another_model_compiles_nothing(filled
     assert set(folder.rglob("*.nbc")) == before
 
 
+ONE_INSIDE_ANOTHER = """
+import bayespsych as bp
+from bayespsych.engine.target import Target
+data = bp.simulate.irt(100, 8, "graded", seed=1)
+one = bp.models.irt(data, "graded", population="normal")
+two = bp.models.irt(data, "graded", traits={"A": data.items[:4], "B": data.items[4:]}, structure="testlet")
+for target in (Target(model, model.specification.start) for model in (one, two, one)):
+    print(target.exact()(target.start)[0])
+"""
+
+
+def test_a_kernel_is_found_again_after_another_that_calls_it():
+    before, _, after = subprocess.check_output([sys.executable, "-c", ONE_INSIDE_ANOTHER]).split()
+    assert before == after
+
+
 def test_a_truncated_cache_is_written_again(folder):
     # One index stays whole, so that a cut entry is met as well as cut indexes.
     for file in folder.rglob("*.nb[ic]"):
@@ -110,7 +126,7 @@ def test_the_key_covers_all_of_the_compilers_pipeline(monkeypatch, tmp_path):
 
     source = Path(self_contained.__file__).read_text()
     before = checksum.__wrapped__(replay.__name__)
-    (edited := tmp_path / "edited.py").write_text(source.replace("Linkage.internal", "Linkage.private"))
+    (edited := tmp_path / "edited.py").write_text(source.replace("Linkage.private", "Linkage.internal"))
     monkeypatch.setattr(self_contained, "__file__", str(edited))
     assert checksum.__wrapped__(replay.__name__) != before
 

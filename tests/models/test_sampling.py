@@ -105,16 +105,17 @@ def test_only_a_narrow_miss_is_run_twice_as_long(monkeypatch, rhat, thinning):
 
 def test_diagnostics_fail_on_chains_that_disagree_and_on_divergences():
     idata = bp.sample(normal_means(np.zeros(2)), seed=1, progress=False)
-    idata["posterior"]["mean"][0, :, 1] += 1
+    idata["posterior"] = idata["posterior"].to_dataset().rename(mean="level")
+    idata["posterior"]["level"][0, :, 1] += 1
     idata["sample_stats"]["diverging"][0, :3] = True
     found = diagnose(idata)
     assert not found.ok
     assert found.divergences == 3
-    assert "'mean[1]'" in repr(found)
-    assert "'mean[0]'" not in repr(found)
+    assert "'level[1]'" in repr(found)
+    assert "'level[0]'" not in repr(found)
     people = diagnose(xr.DataTree.from_dict({"posterior": idata["posterior"].dataset.rename(row="person")}))
-    assert "on 'mean'." in repr(people)
-    assert "mean[1]" in people.table.index
+    assert "on 'level'." in repr(people)
+    assert "level[1]" in people.table.index
 
 
 @pytest.mark.parametrize(

@@ -25,5 +25,6 @@ class _Library(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
+                # Under its own name, a copy could be found in the place of the kernel that it copies.
+                function.linkage = Linkage.private
         super()._optimize_final_module()

@@ -18,7 +18,7 @@ from bayespsych.irt.fit.calibration import IRTFit
 from bayespsych.irt.population_model import VARIABLES, cell_populations
 from bayespsych.irt.traits.correlated import Correlated
 from bayespsych.irt.traits.nested import Nested
-from bayespsych.irt.traits.structure import Answers, Normals, Structure
+from bayespsych.irt.traits.structure import Normals, Structure, TraitAnswers
 from bayespsych.methods import remembered
 from bayespsych.progress import counted
 
@@ -108,7 +108,7 @@ class Draws(NamedTuple):
 
     def chunks(
         self, data: Responses, codes: np.ndarray, conditional: bool, doing: str
-    ) -> Iterator[tuple[Answers, Sequence[tuple[Arrays, Normals]]]]:
+    ) -> Iterator[tuple[TraitAnswers, Sequence[tuple[Arrays, Normals]]]]:
         """Some people at a time: their answers, and each draw's parameters and priors."""
         structure = _structure(self.fit)
         for who in counted(structure.chunks(len(codes)), doing):

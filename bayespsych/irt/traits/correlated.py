@@ -11,7 +11,7 @@ from scipy.special import logsumexp, ndtri
 from bayespsych.irt import curves
 from bayespsych.irt.curves import Arrays
 from bayespsych.irt.population import normalised
-from bayespsych.irt.traits.structure import Answers, Normals, Part, Structure, even_nodes
+from bayespsych.irt.traits.structure import Normals, Part, Structure, TraitAnswers, even_nodes
 
 # The points of the exact integral, which people take in blocks, and how much their tails are stretched.
 POOL, STRETCH = 2**16, 0.25
@@ -49,18 +49,18 @@ class Correlated(Structure):
     def item_thetas(self, parameters: Arrays, values: Any) -> Any:
         return values.T[self.trait]
 
-    def log_likelihood(self, parameters: Arrays, answers: Answers, prior: Normals) -> np.ndarray:
+    def log_likelihood(self, parameters: Arrays, answers: TraitAnswers, prior: Normals) -> np.ndarray:
         return self._propagated(parameters, answers, prior)[0][:, 0]
 
     def exact(
-        self, parameters: Arrays, answers: Answers, prior: Normals, size: int, first: int
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals, size: int, first: int
     ) -> np.ndarray:
         """Each person's log-likelihood from `size` points, the people taking blocks in turn from the `first`."""
         found = self.weighted(parameters, answers, prior, size, first + np.arange(len(prior.cell)))
         return logsumexp(found.log_weights, axis=1) - np.log(size)
 
     def weighted(
-        self, parameters: Arrays, answers: Answers, prior: Normals, size: int, block: np.ndarray
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals, size: int, block: np.ndarray
     ) -> Weighted:
         """Importance sampling of each person's posterior, on one `block` of quasi-random points."""
         from bayespsych.irt.traits.propagation import log_densities, summed
@@ -78,26 +78,26 @@ class Correlated(Structure):
         return Weighted(logs + spread[block] + volume[:, None], centre, root, offsets, block)
 
     def marginals(
-        self, parameters: Arrays, answers: Answers, prior: Normals, traits: Sequence[int]
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals, traits: Sequence[int]
     ) -> list[np.ndarray]:
         found = self._propagated(parameters, answers, prior)[1]
         return [found[:, k] for k in traits]
 
     def draw(
-        self, parameters: Arrays, answers: Answers, prior: Normals, rng: np.random.Generator
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals, rng: np.random.Generator
     ) -> np.ndarray:
         found = self.weighted(parameters, answers, prior, 256, rng.integers(POOL, size=len(prior.cell)))
         reached = normalised(found.log_weights).cumsum(axis=1)[:, :-1]
         point = (reached < rng.random((len(reached), 1))).sum(axis=1)
         return found.centre + (found.root @ found.offsets[found.block, :, point][:, :, None])[:, :, 0]
 
-    def parts(self, parameters: Arrays, answers: Answers, prior: Normals) -> Iterator[Part]:
+    def parts(self, parameters: Arrays, answers: TraitAnswers, prior: Normals) -> Iterator[Part]:
         found = self._propagated(parameters, answers, prior)[1]
         for k, items in enumerate(self.sets):
             yield Part(items, self.theta, found[:, k])
 
     def _propagated(
-        self, parameters: Arrays, answers: Answers, prior: Normals
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals
     ) -> tuple[np.ndarray, np.ndarray]:
         from bayespsych.irt.traits.propagation import propagate
 

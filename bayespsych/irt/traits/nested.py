@@ -14,7 +14,7 @@ from scipy.special import log_softmax, logsumexp
 from bayespsych.irt import curves
 from bayespsych.irt.curves import Arrays
 from bayespsych.irt.population import normalised
-from bayespsych.irt.traits.structure import Answers, Normals, Part, Structure, even_nodes
+from bayespsych.irt.traits.structure import Normals, Part, Structure, TraitAnswers, even_nodes
 
 # Items in no cluster go in sets of this many, so that people share their patterns.
 LOOSE_SET = 5
@@ -79,11 +79,11 @@ class Nested(Structure):
     def newcomers(self, prior: Normals, rng: np.random.Generator) -> np.ndarray:
         return np.hstack([rng.standard_normal((len(prior.cell), self.count)), prior.draw(rng)])
 
-    def log_likelihood(self, parameters: Arrays, answers: Answers, prior: Normals) -> np.ndarray:
+    def log_likelihood(self, parameters: Arrays, answers: TraitAnswers, prior: Normals) -> np.ndarray:
         return logsumexp(self._joint(parameters, answers, prior)[0], axis=1)
 
     def marginals(
-        self, parameters: Arrays, answers: Answers, prior: Normals, traits: Sequence[int]
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals, traits: Sequence[int]
     ) -> list[np.ndarray]:
         general, specific = self._posterior(parameters, answers, prior)
         return [
@@ -92,7 +92,7 @@ class Nested(Structure):
         ]
 
     def draw(
-        self, parameters: Arrays, answers: Answers, prior: Normals, rng: np.random.Generator
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals, rng: np.random.Generator
     ) -> np.ndarray:
         def chosen(chances: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             node = (chances.cumsum(axis=1)[:, :-1] < rng.random((len(chances), 1))).sum(axis=1)
@@ -103,7 +103,7 @@ class Nested(Structure):
         own = [chosen(specific[answers.taken[:, k], :, node], self.z)[1] for k in range(self.count)]
         return np.column_stack([*own, theta])
 
-    def parts(self, parameters: Arrays, answers: Answers, prior: Normals) -> Iterator[Part]:
+    def parts(self, parameters: Arrays, answers: TraitAnswers, prior: Normals) -> Iterator[Part]:
         general, specific = self._posterior(parameters, answers, prior)
         thetas = self.grid(parameters)
         for items, taken in zip(self.sets, answers.taken.T, strict=True):
@@ -111,13 +111,13 @@ class Nested(Structure):
             yield Part(items, thetas[items].mean(axis=0), posterior)
 
     def _posterior(
-        self, parameters: Arrays, answers: Answers, prior: Normals
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each person's over `theta`, and each pattern's ``(pattern, z, theta)`` over `z` given that."""
         logs, joint, sums = self._joint(parameters, answers, prior)
         return normalised(logs).astype(np.float32), joint / sums[:, None, :]
 
-    def _joint(self, parameters: Arrays, answers: Answers, prior: Normals) -> tuple[np.ndarray, ...]:
+    def _joint(self, parameters: Arrays, answers: TraitAnswers, prior: Normals) -> tuple[np.ndarray, ...]:
         table = self.table(np, parameters, self.grid(parameters)).clip(-1e6).astype(np.float32)
         joint = (answers.rows @ table).reshape(-1, len(self.z), len(self.theta))
         joint += log_softmax(-(self.z**2) / 2).astype(np.float32)[:, None]

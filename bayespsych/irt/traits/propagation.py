@@ -39,7 +39,7 @@ def propagate(
 ) -> tuple[Any, ...]:
     """The log-likelihood, and its gradients in `log_probs` (row, node) and in each cell's `mean` and `covariance`.
 
-    The data are those of `Answers`, with each person's `count` and `cell`. Unless they have no rows, `kept` gets
+    The data are those of `TraitAnswers`, with each person's `count` and `cell`. Unless they have no rows, `kept` gets
     each person's log-likelihood, posterior mean and covariance, and `marginals` (person, trait, node) is filled.
     """
     n, traits, spacing = len(theta), mean.shape[1], theta[1] - theta[0]

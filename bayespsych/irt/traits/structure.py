@@ -53,7 +53,7 @@ class Normals(NamedTuple):
         return self.mean[self.cell] + (np.linalg.cholesky(self.covariance)[self.cell] @ noise)[..., 0]
 
 
-class Answers(NamedTuple):
+class TraitAnswers(NamedTuple):
     """The distinct patterns of answers within each set of items. The last pattern is that of no answers.
 
     Attributes
@@ -100,23 +100,23 @@ class Structure(ABC):
         """With nodes that reach this many SDs, and resolve the posterior of anyone who took one of the `forms`."""
 
     @abstractmethod
-    def log_likelihood(self, parameters: Arrays, answers: Answers, prior: Normals) -> np.ndarray:
+    def log_likelihood(self, parameters: Arrays, answers: TraitAnswers, prior: Normals) -> np.ndarray:
         """Each person's, with the traits integrated out."""
 
     @abstractmethod
     def marginals(
-        self, parameters: Arrays, answers: Answers, prior: Normals, traits: Sequence[int]
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals, traits: Sequence[int]
     ) -> list[np.ndarray]:
         """People's posteriors ``(person, node)`` of some traits, each on its `nodes`."""
 
     @abstractmethod
     def draw(
-        self, parameters: Arrays, answers: Answers, prior: Normals, rng: np.random.Generator
+        self, parameters: Arrays, answers: TraitAnswers, prior: Normals, rng: np.random.Generator
     ) -> np.ndarray:
         """One joint draw ``(person, trait)`` from each person's posterior."""
 
     @abstractmethod
-    def parts(self, parameters: Arrays, answers: Answers, prior: Normals) -> Iterator[Part]:
+    def parts(self, parameters: Arrays, answers: TraitAnswers, prior: Normals) -> Iterator[Part]:
         """One for each of the `sets`."""
 
     @abstractmethod
@@ -182,7 +182,7 @@ class Structure(ABC):
             [curves.draw_categories(self.probabilities(parameters, x), rng) for x in chunks]
         )
 
-    def answers(self, codes: np.ndarray) -> Answers:
+    def answers(self, codes: np.ndarray) -> TraitAnswers:
         """From category numbers ``(person, item)``, -1 for missing."""
         from scipy.sparse import csr_array
 
@@ -198,7 +198,7 @@ class Structure(ABC):
         entries, starts = np.concatenate(rows), np.cumsum(np.concatenate([[0], *lengths, [0]]))
         size = len(owner) + 1, self.layout.n_categories.sum()
         matrix = csr_array((np.ones(len(entries), np.float32), entries, starts), size)
-        return Answers(matrix, np.array([*owner, 0]), np.where(taken < 0, len(owner), taken))
+        return TraitAnswers(matrix, np.array([*owner, 0]), np.where(taken < 0, len(owner), taken))
 
     def peak_information(self, parameters: Arrays, prior: Normals, weights: np.ndarray) -> np.ndarray:
         """The peak over theta of each weighted sum of the items' information, for `weights` ``(..., item)``."""
