@@ -194,7 +194,8 @@ def test_one_item_two_items_one_person_and_fractions_are_refused(scores):
 
 
 def test_the_note_on_priors_follows_their_measured_influence():
-    assert "much of the work" not in repr(irt_fits.fit("lsat7"))
+    # With five items, as in the LSAT, the priors do give the steepest one's intercept over half of its precision.
+    assert "much of the work" not in repr(bp.fit_irt(bp.simulate.irt(2000, 12, seed=1), **QUIET))
     tight = bp.fit_irt(bp.datasets.load("lsat7"), priors={"a": "LogNormal(0, 0.03)"}, **QUIET)
     assert "much of the work for the slope of every item." in repr(tight)
 

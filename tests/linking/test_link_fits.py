@@ -72,9 +72,9 @@ def test_the_shifted_anchor_is_named_and_barely_moves_the_trend(fit, exact):
 def test_the_trend_without_an_anchor_is_that_of_a_refit(fit, exact, simulated, drift):
     table = (fit if drift else exact).anchors()
     item = table["influence"].abs().idxmax()
-    refit = bp.fit_link(simulated.forms, "2pl", anchors=list(table.index.drop(item)), drift=drift, **QUICK)
+    refit = bp.fit_link(simulated.forms, "2pl", anchors=list(table.index.drop(item)), drift=drift, **LONG)
     trend = refit.summary().loc["trend[2013]"]
-    # A median of 1,600 draws has a Monte Carlo error near 0.03 SD, and the longer fit adds to it.
+    # One step from the fit falls about 0.1 SD short of a refit, so there is little room for Monte Carlo error.
     assert table.loc[item, "trend_without"] == pytest.approx(trend["median"], abs=0.15 * trend["sd"])
     assert abs(table.loc[item, "influence"]) > 0.15 * trend["sd"]
 
