@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytensor
 
+from bayespsych.engine.backend.collector import seldom_collecting
 from bayespsych.engine.backend.threads import one_blas_thread
 from bayespsych.errors import ModelError
 
@@ -24,5 +25,5 @@ def graph_work() -> Iterator[None]:
             f"These models need double precision, and PyTensor's floatX is {pytensor.config.floatX}. Set "
             "pytensor.config.floatX = 'float64' first, or take floatX out of PYTENSOR_FLAGS and .pytensorrc."
         )
-    with _ONE_THREAD, one_blas_thread():
+    with _ONE_THREAD, one_blas_thread(), seldom_collecting():
         yield

@@ -152,7 +152,8 @@ class Course:
         self._climb = not hints.get("ridge")
         # A factory's own frame saves a large model some seconds, unless it has since gained or lost a parameter.
         given = hints.get("frame")
-        usable = whitened and given and len(given.centre) == target.size > FEW_PARAMETERS
+        large = target.size > FEW_PARAMETERS or target.sketch_sizes
+        usable = whitened and large and given and len(given.centre) == target.size
         self._frame: Frame | None = given if usable else None
         self._tune = hints.get("tune", 300)
         self.lay()

@@ -11,8 +11,8 @@ from bayespsych.engine.backend.recording import Recorder
 from bayespsych.engine.backend.replay import replay
 from bayespsych.errors import ModelError, listing
 
-# A gradient that reads this many numbers takes far longer than handing it to another thread.
-WORTH_A_THREAD = 100_000
+# A gradient that reads this many numbers takes far longer than the Python around it, which threads cannot share.
+WORTH_A_THREAD = 20_000
 
 
 class LogDensity:
@@ -52,6 +52,8 @@ class LogDensity:
 
     def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The value and the gradient at each of the `points`."""
-        with ThreadPoolExecutor(self.cores) as pool:
-            found = list((pool.map if self.data_size > WORTH_A_THREAD else map)(self, points))
+        shares = np.array_split(points, self.cores if self.data_size > WORTH_A_THREAD else 1)
+        with ThreadPoolExecutor(len(shares)) as pool:
+            parts = (pool.map if len(shares) > 1 else map)(lambda share: [*map(self, share)], shares)
+            found = [each for part in parts for each in part]
         return np.array([value for value, _ in found]), np.array([gradient for _, gradient in found])

@@ -9,6 +9,7 @@ import nutpie
 import pyarrow
 from nutpie.compile_pymc import CompiledPyMCModel
 
+from bayespsych.engine.backend.collector import loading
 from bayespsych.engine.backend.density import LogDensity
 from bayespsych.engine.backend.replay import keep_point
 from bayespsych.progress import working
@@ -63,7 +64,8 @@ def run_nuts(
         sampler = nutpie.sample(target, tune=tune, draws=draws * thinning, blocking=False, **settings)
         try:
             # The diagnostics will need it, and this thread is idle.
-            import_module("arviz_stats")
+            with loading():
+                import_module("arviz_stats")
             chains, statistics = sampler.wait().get_arrow_trace()
         except BaseException:
             sampler.cancel()
