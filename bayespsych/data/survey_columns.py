@@ -2,6 +2,8 @@
 
 import zlib
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +14,21 @@ from bayespsych.data.grouping import ordered_labels
 from bayespsych.data.replication import GivenReplicates, Replication, StratifiedUnits
 from bayespsych.data.sheet import Sheet
 from bayespsych.data.strays import stray_codes
-from bayespsych.data.survey import Survey
+from bayespsych.data.survey import Survey, declared
 from bayespsych.data.weights import SurveyWeights, positions_by
 from bayespsych.errors import DataError, listing, warn
 
 SIMPLE = "equal weights, with people as the sampling units"
+
+
+def weights_of(
+    survey: Any, table: Sheet, trusted: Collection[str] = ()
+) -> tuple[SurveyWeights | None, list[str]]:
+    """`read_weights` for whatever was given as ``survey=``, which may be that of data whose IDs index the table."""
+    if isinstance(survey, SurveyWeights):
+        own = survey.select(survey.positions(table.rows))
+        return replace(own, weight=own.weight.reset_index(drop=True)), []
+    return read_weights(design, table, trusted) if (design := declared(survey, table)) else (None, [])
 
 
 def read_weights(

@@ -36,6 +36,12 @@ def within_groups(data: Responses) -> SurveyWeights | None:
     return survey.scaled(counted, group) if means.max() > UNLIKE * means.min() else survey
 
 
+def of_survey(table: pd.DataFrame, data: Responses) -> pd.DataFrame:
+    """A table of these people's scores, marked so that no population figure is taken from it without their design."""
+    table.attrs |= {"survey": True} if data.survey else {}
+    return table
+
+
 def self_weighting(data: Responses) -> Responses:
     """A subsample that needs no weights, since each person's chance of being in it follows theirs.
 

@@ -9,7 +9,7 @@ import pandas as pd
 from bayespsych.cores import in_threads
 from bayespsych.data.traits import require_one_trait
 from bayespsych.draws import tails
-from bayespsych.errors import DataError, ModelError
+from bayespsych.errors import DataError, ModelError, warn
 from bayespsych.irt import curves
 from bayespsych.irt.bank import ItemBank
 from bayespsych.irt.likelihood import indicators
@@ -81,6 +81,11 @@ def pool(
     require_one_trait(values.columns)
     if "theta" in values and "sd" in values:
         raise DataError("This is a table of people's scores. Pool fit.plausible_values() instead.")
+    if values.attrs.get("survey"):
+        warn(
+            "These values come from a survey, and pool applies neither its weights nor its design. Your analysis "
+            "must, as bp.read_scores(values, 'pv*', survey=fit.data.survey) does."
+        )
     results = [_estimate(analysis(column)) for _, column in values.items()]
     estimates, errors = (pd.DataFrame([result[part] for result in results]) for part in (0, 1))
     sets = len(results)

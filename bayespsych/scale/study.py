@@ -14,8 +14,7 @@ import xarray as xr
 from bayespsych.data import Sheet, Source, SurveyWeights, cells, open_table
 from bayespsych.data.background import crossed
 from bayespsych.data.code_guards import require_labels
-from bayespsych.data.survey import declared
-from bayespsych.data.survey_columns import read_weights
+from bayespsych.data.survey_columns import weights_of
 from bayespsych.data.table import matching, several
 from bayespsych.draws import summarize
 from bayespsych.errors import DataError, listing, require_known
@@ -114,7 +113,7 @@ def study_gap(
     group, cluster : str
         Columns. Several for `group` are crossed.
     survey : Survey, the name of a ready one, or False
-        As in `bayespsych.read_responses`.
+        As in `bayespsych.read_scores`.
     groups : pair of str
         The gap is the first less the second. By default the only two groups, in sorted order.
     missing, plausible, cuts, limit, draws, seed
@@ -129,8 +128,7 @@ def study_gap(
     ('f', 'm')
     """
     table, seed = open_table(source, **layout), seeded(seed)
-    scores, design = score_columns(source, table, score, missing), declared(survey, table)
-    weights, notes = read_weights(design, table) if design else (None, [])
+    scores, (weights, notes) = score_columns(source, table, score, missing), weights_of(survey, table)
     for name in several(group):
         require_conditioned(scores.attrs, name)
     for name in [*several(group), *several(cluster)]:

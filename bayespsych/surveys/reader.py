@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import Source, Survey, SurveyWeights, cells, declarations, open_table
-from bayespsych.data.survey import declared
-from bayespsych.data.survey_columns import read_weights
+from bayespsych.data.survey_columns import read_weights, weights_of
 from bayespsych.data.table import several, trusted_among
 from bayespsych.errors import DataError, listing, require_whole, warn
 from bayespsych.scale.reweighting import seeded
 from bayespsych.scale.samples import group_samples
 from bayespsych.scale.study import score_columns
 from bayespsych.surveys.scores import Scores
-from bayespsych.surveys.variables import Variables
+from bayespsych.surveys.variables import SET_NUMBER, Variables
 
 
 def read_scores(
@@ -67,13 +66,11 @@ def read_scores(
     made, frame.attrs = frame.attrs, {"method": frame.attrs.get("method")}
     if made.get("survey") and survey is None:
         raise DataError("These scores come from a survey. Give survey=fit.data.survey, or else survey=False.")
-    if plausible and frame.shape[1] == 1:
+    if frame.shape[1] == 1 and (plausible or SET_NUMBER.search(frame.columns[0])):
         warn("One plausible value shows none of the error of measurement. Name them all, as in 'PV*MATH'.")
 
-    if isinstance(survey, SurveyWeights):
-        weights, notes = survey.select(survey.positions(table.rows)), list[str]()
-    else:
-        weights, notes = read_weights(declared(survey, table) or Survey(), table, trusted)
+    weights, notes = weights_of(survey, table, trusted)
+    weights = weights or read_weights(Survey(), table)[0]
     checked: list[float] | None = [] if trusted.issuperset(frame) else None
     (sample,) = group_samples({listing(frame, 2): frame}, missing=checked, plausible=plausible)
     if lacking := int((~sample.kept).sum()):

@@ -1,6 +1,7 @@
 """The columns by which scores are divided, compared or predicted. Each is read and checked when it is first named."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,14 @@ import pandas as pd
 
 from bayespsych.data import Sheet, background, cells
 from bayespsych.data.grouping import ordered_labels
-from bayespsych.errors import DataError, require_known
+from bayespsych.errors import DataError, listing, require_known
 from bayespsych.methods import remembered
 from bayespsych.scale.study import require_conditioned
 
 MOST_LEVELS = 2000
 MOST_INDICATORS = 100
+# That of a plausible value, in names such as PISA's PV1MATH and the IEA's ASMMAT01.
+SET_NUMBER = re.compile(r"(?i)(?<=pv)\d\d?(?!\d)|(?<=^[ab]s[msr][a-z]{3}0)[1-5]$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +48,17 @@ class Variables:
         )
         return [*found[0], *(() if trusted else cells.NO_VALUE)]
 
+    def _ordered(self, name: str, values: pd.Series) -> list[str]:
+        """Labelled values keep the order of their codes."""
+        labelled = [label for _, label in sorted(self.table.value_labels.get(name, {}).items())]
+        return sorted(ordered_labels(values), key=lambda x: labelled.index(x) if x in labelled else 0)
+
     @remembered
     def levels(self, name: str) -> pd.Categorical:
         """A column as groups in sorted order: by their value labels, or as whole numbers if they all are."""
         name = self.table.spelling(name)
         text = background.levels(self.table, name, self._missing(name, measured=False))
-        if len(labels := ordered_labels(text)) > MOST_LEVELS:
+        if len(labels := self._ordered(name, text)) > MOST_LEVELS:
             raise DataError(
                 f"{name!r} has {len(labels):,} values, and the limit is {MOST_LEVELS:,}. Put them in bands."
             )
@@ -76,11 +84,7 @@ class Variables:
         values = background.carried(self.table, name, self._missing(name, measured=True))
         if values.dtype == float:
             return values.to_frame()
-        # Labelled values keep the order of their codes.
-        labelled = [label for _, label in sorted(self.table.value_labels.get(name, {}).items())]
-        levels = sorted(
-            ordered_labels(values), key=lambda level: labelled.index(level) if level in labelled else 0
-        )
+        levels = self._ordered(name, values)
         if not 1 < len(levels) <= MOST_INDICATORS:
             raise DataError(
                 f"A predictor of text has 2 to {MOST_INDICATORS} levels, and {name!r} has {len(levels):,}."
@@ -89,3 +93,28 @@ class Variables:
             f"{name}={level}": np.where(values.isna(), np.nan, values == level) for level in levels[1:]
         }
         return pd.DataFrame(columns)
+
+
+def by_set(terms: pd.DataFrame, scores: Sequence[str]) -> list[pd.DataFrame]:
+    """The terms, or if some are plausible values one table for each set, in the order of the `scores`' sets.
+
+    A set's values were drawn together. Across sets their errors are unrelated, which would flatten a slope.
+    """
+    scales: dict[str, dict[int, str]] = {}
+    for name in terms:
+        if "=" not in name and (number := SET_NUMBER.search(name)):
+            scales.setdefault(SET_NUMBER.sub("*", name), {})[int(number[0])] = name
+    if not scales:
+        return [terms]
+    sets = [int(n[0]) if (n := SET_NUMBER.search(name)) else k for k, name in enumerate(scores, 1)]
+    sets = sets if len(sets) > 1 else sorted(next(iter(scales.values())))
+    for pattern, names in scales.items():
+        if sorted(names) != sorted(sets):
+            raise DataError(
+                f"Plausible values predict set by set, and {listing(names.values(), 3)} are not the {len(sets)} "
+                f"sets of the rest. Name them all, as in {pattern!r}."
+            )
+    labels = list(dict.fromkeys(name if "=" in name else SET_NUMBER.sub("*", name) for name in terms))
+    return [
+        terms[[scales[x][k] if x in scales else x for x in labels]].set_axis(labels, axis=1) for k in sets
+    ]

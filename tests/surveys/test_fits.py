@@ -88,6 +88,22 @@ def test_plausible_values_go_with_their_design(fit):
         assert draws.std() == pytest.approx(float(expected.std()), rel=0.2)
 
 
+def test_peoples_scores_ask_for_their_design_too(fit, table):
+    wle, scale = fit.scores(method="wle"), fit.scale(mean=500, sd=100, method="wle")
+    for scores, name in ((wle, "theta"), (scale.scores(), "scale_score")):
+        with pytest.raises(bp.DataError, match=r"survey=fit\.data\.survey"):
+            bp.read_scores(scores, name)
+    with pytest.warns(bp.MeasurementWarning, match="neither its weights nor its design"):
+        bp.pool(fit.plausible_values(2), lambda theta: (theta.mean(), theta.sem()))
+    rows = wle.assign(female=fit.data.group).iloc[::-1]
+    by_sex = table.assign(x=wle["theta"].to_numpy()).groupby("female")
+    (boys, girls), (v0, v1) = (
+        by_sex.apply(lambda t, k=k: np.average(t["x"] ** k, weights=t["weight"])) for k in (1, 2)
+    )
+    gap = bp.scale.study_gap(rows, "theta", "female", survey=fit.data.survey, seed=1).gap["d"]
+    assert gap.median() == pytest.approx((boys - girls) / ((v0 - boys**2 + v1 - girls**2) / 2) ** 0.5)
+
+
 def test_a_covariate_leaves_the_groups_means_and_errors_as_they_were(table):
     """Here nearly all of a mean's error is that of the covariate's mean."""
     table = table.assign(half=table["school"] % 4 // 2)

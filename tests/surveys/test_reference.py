@@ -77,7 +77,8 @@ def test_the_draws_of_separate_calls_are_joint(case):
 def test_strata_and_units_give_the_errors_of_rs_svydesign(design, errors, percentiles):
     """From svymean, svyby, svyglm and svyquantile(qrule="math") of survey 4.5, which also uses Student's t."""
     file, survey = reference.path("timss2011_austria"), bp.Survey("weight", **design)
-    scores = bp.read_scores(file, "math_pv1", survey=survey).classical
+    with pytest.warns(bp.MeasurementWarning, match="One plausible value"):
+        scores = bp.read_scores(file, "math_pv1", survey=survey).classical
     ours = pd.concat([scores.mean(), scores.mean("female"), scores.regress(["female", "books"])])
     np.testing.assert_allclose(ours["se"], errors, rtol=1e-6)
     np.testing.assert_allclose(scores.percentile([10, 50])["se"], percentiles, rtol=0.02)

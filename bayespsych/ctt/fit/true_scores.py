@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from bayespsych.ctt.factor import Factors
 from bayespsych.ctt.fit import likelihoods, posterior
 from bayespsych.data.ranges import shared_range
+from bayespsych.data.weighting import of_survey
 from bayespsych.draws import SAMPLE_DIMS, point, tails, thin
 from bayespsych.errors import ModelError, listing
 from bayespsych.fits.bounds import Bounds, TrueScores
@@ -55,7 +56,7 @@ def true_scores(fit: "CTTFit", prob: float = 0.95, *, trait: str | None = None) 
     )
     observed = pd.DataFrame({"answered": (~np.isnan(scores)).sum(axis=1), "total": scores.sum(axis=1)})
     table = observed.join(table.set_axis(posterior.answers(fit).rows))
-    return table.assign(**{"misfit": True} if fit.misfit else {}).set_axis(fit.data.people)
+    return _marked(fit, table.set_axis(fit.data.people))
 
 
 def scores(fit: "CTTFit", *, trait: str | None = None, prob: float = 0.95) -> pd.DataFrame:
@@ -102,7 +103,11 @@ def scores(fit: "CTTFit", *, trait: str | None = None, prob: float = 0.95) -> pd
     table = table.reindex(range(len(given))).set_axis(fit.data.people)
     table["answered"] = (~np.isnan(given[:, own])).sum(axis=1)
     table["reason"] = np.where(table["theta"].isna(), "no responses", "")
-    return table.assign(**{"misfit": True} if fit.misfit else {})
+    return _marked(fit, table)
+
+
+def _marked(fit: "CTTFit", table: pd.DataFrame) -> pd.DataFrame:
+    return of_survey(table.assign(**{"misfit": True} if fit.misfit else {}), fit.data)
 
 
 def conditional_sem(fit: "CTTFit", scores: Any = None, *, trait: str | None = None) -> xr.DataArray:

@@ -14,7 +14,7 @@ import xarray as xr
 from bayespsych.bootstrap import indicators
 from bayespsych.data.grouping import answered, group_positions
 from bayespsych.data.table import matching
-from bayespsych.data.weighting import population_weights
+from bayespsych.data.weighting import of_survey, population_weights
 from bayespsych.draws import summarize, thin
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.files import PathLike
@@ -74,8 +74,8 @@ class ReportingScale:
             interval from their draws.
         """
         if data is None:
-            return _scores(self, method or self.rule.method, prob).copy()
-        return self.bank.score(calibrated(self.fit, data), method, prob=prob)
+            return of_survey(_scores(self, method or self.rule.method, prob).copy(), self.fit.data)
+        return of_survey(self.bank.score(calibrated(self.fit, data), method, prob=prob), data)
 
     def level_probabilities(self, data: "Responses | None" = None) -> pd.DataFrame:
         """Each person's posterior probability of each level. Equal answers get equal probabilities."""

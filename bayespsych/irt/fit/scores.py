@@ -11,6 +11,7 @@ import xarray as xr
 
 from bayespsych.data import Responses, require_responses
 from bayespsych.data.grouping import with_items
+from bayespsych.data.weighting import of_survey
 from bayespsych.draws import SAMPLE_DIMS, point
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import generator, people_of
@@ -85,7 +86,7 @@ def scores(
     else:
         table = _unconditional(fit, codes, method, prob, draws)
     table.attrs["conditional"] = conditional
-    return table.set_axis(people.people)
+    return of_survey(table.set_axis(people.people), people)
 
 
 def _unconditional(
@@ -162,8 +163,7 @@ def plausible_values(
     roles = [fit.data.group, fit.data.cluster, *(column for _, column in fit.data.covariates.items())]
     variables = [str(column.name) for column in roles if column is not None]
     table.attrs = {"method": "plausible values", "conditioned_on": variables}
-    table.attrs |= {"survey": True} if people.survey else {}
-    return table
+    return of_survey(table, people)
 
 
 def person_priors(

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data import Responses
+from bayespsych.data.weighting import of_survey
 from bayespsych.draws import tails
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import generator, people_of
@@ -92,7 +93,7 @@ def scores(
         reason=pd.array(np.where(silent, "no responses", ""), dtype="str")
     )
     table.attrs = {"method": method, "prob": prob, "conditional": conditional, "traits": names}
-    return table
+    return of_survey(table, people)
 
 
 def plausible_values(
@@ -144,8 +145,7 @@ def plausible_values(
     roles = [fit.data.group, fit.data.cluster, *(column for _, column in fit.data.covariates.items())]
     variables = [str(column.name) for column in roles if column is not None]
     table.attrs = {"method": "plausible values", "conditioned_on": variables, "traits": names}
-    table.attrs |= {"survey": True} if people.survey else {}
-    return table
+    return of_survey(table, people)
 
 
 def differences(fit: "TraitsFit", first: str, second: str, levels: Sequence[float]) -> np.ndarray:
