@@ -89,7 +89,8 @@ def covariance(figures: Sequence[Replicated]) -> np.ndarray:
     for key in dict.fromkeys(key for figure in figures for key in figure.moves):
         sharing = [k for k, figure in enumerate(figures) if key in figure.moves]
         moves = np.column_stack([figures[k].moves[key].ravel() for k in sharing])
-        found[np.ix_(sharing, sharing)] += moves.T @ moves / len(apart)
+        with np.errstate(invalid="ignore"):
+            found[np.ix_(sharing, sharing)] += moves.T @ moves / len(apart)
     return found
 
 

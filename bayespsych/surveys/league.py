@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from bayespsych.data.estimates import covariance, tailed
 from bayespsych.draws import tails
-from bayespsych.errors import DataError, listing
+from bayespsych.errors import DataError
 from bayespsych.methods import Plot
 from bayespsych.surveys.domains import ByGroup, named
 
@@ -40,7 +40,7 @@ class League:
     def of(cls, means: ByGroup, prob: float) -> Self:
         if not 1 < len(means.figures) <= MOST_GROUPS:
             raise DataError(
-                f"A league table has 2 to {MOST_GROUPS} groups, and {listing(means.by)} makes {len(means.figures):,}."
+                f"A league table has 2 to {MOST_GROUPS} groups, and by= makes {len(means.figures):,}."
             )
         table = means.table("mean", {}, prob).set_axis(
             pd.Index(map(named, means.figures), name=" / ".join(means.by))

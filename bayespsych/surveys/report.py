@@ -102,9 +102,8 @@ def findings(
     heading = " / ".join(scores.levels(by)) or "group"
     with silenced("Left out"):
         means, sds = table("means", Scores.mean), table("sds", Scores.sd)
-        found = [
-            f"The mean score is {estimate(_row(means), 1)}, and the standard deviation is {estimate(_row(sds), 1)}."
-        ]
+        mean, sd = (estimate(_row(rows), _digits(means)) for rows in (means, sds))
+        found = [f"The mean score is {mean}, and the standard deviation is {sd}."]
         both = pd.concat({"mean": means, "sd": sds}, names=["figure"]).swaplevel()
         blocks: list[Element] = [Table("Means and standard deviations", _wide(both, "{}"), BRACKETS)]
         made.content += Content(findings=found)
@@ -207,18 +206,19 @@ def _league(made: Findings, scores: Scores, by: Any) -> None:
         made.tables.setdefault("league", league.table),
         made.tables.setdefault("pairs", league.pairs()),
     )
+    digits = _digits(table)
     first, alike = table.index[0], list(table.index[1:][~league.clear.iloc[0, 1:]])
     lead = f"is not clearly above {series(alike, 5)}" if alike else "is clearly above every other"
     found = [
-        f"By {table.index.name}, the highest mean is that of {first}, {table['mean'].iloc[0]:.1f}, which {lead}. "
-        f"{pairs['clear'].sum():,} of the {count(len(pairs), 'difference')} between groups "
+        f"By {table.index.name}, the highest mean is that of {first}, {number(table['mean'].iloc[0], digits)}, "
+        f"which {lead}. {pairs['clear'].sum():,} of the {count(len(pairs), 'difference')} between groups "
         f"{'is' if pairs['clear'].sum() == 1 else 'are'} clear."
     ]
     note = (
         "A difference is clear if its 95% interval leaves out zero. Among pairs that do not differ, one in twenty "
         "will look clear. The best and worst ranks are those that the clear differences allow."
     )
-    blocks: list[Element] = [Table("League table", table, note, 1)]
+    blocks: list[Element] = [Table("League table", table, note, digits)]
     blocks.append(made.figure("league", "Means, from the highest down", league.plot_means))
     if len(table) <= MOST_IN_MATRIX:
         blocks.append(
@@ -231,8 +231,8 @@ def _difference(
     made: Findings, scores: Scores, by: Any, which: Sequence[Any], rows: pd.DataFrame, gaps: pd.DataFrame
 ) -> None:
     a, b = scores.two_groups(*which)
-    whole, groups = _row(rows), rows.iloc[1:]
-    found = [f"On average, {a} is {direction(whole, 'score points', 1)} {b}."] * clear(whole)
+    whole, groups, digits = _row(rows), rows.iloc[1:], _digits(rows)
+    found = [f"On average, {a} is {direction(whole, 'score points', digits)} {b}."] * clear(whole)
     if several(by):
         found.append(
             f"Of {count(len(groups), 'group')} by {rows.index.name}, {a} is clearly above {b} in "
@@ -246,7 +246,7 @@ def _difference(
     )
     table = table.assign(clear=rows["lower"] * rows["upper"] > 0)
     table = table.join(
-        _wide(gaps, "{}", 2).drop(columns="n").rename(columns={"p_superior": "P superior", "v": "V"})
+        _wide(gaps, "{}").drop(columns="n").rename(columns={"p_superior": "P superior", "v": "V"})
     )
     note = (
         "The difference is in score points, and d in standard deviations. P superior is the chance that one of the "
@@ -255,7 +255,7 @@ def _difference(
     title = f"{a} less {b}"
     draw = partial(plots.estimates, rows, f"{title}, in score points", null=0)
     figures = [made.figure("differences", "The difference in each group", draw)] if several(by) else []
-    made.add(f"The difference between {a} and {b}", *figures, Table(title, table, note, 1), found=found)
+    made.add(f"The difference between {a} and {b}", *figures, Table(title, table, note, digits), found=found)
 
 
 def _pliability(
@@ -292,9 +292,19 @@ def _row(table: Any) -> pd.Series:
     return row.rename({"estimate": "median"})
 
 
-def _wide(table: pd.DataFrame, heading: str, digits: int = 1) -> pd.DataFrame:
+def _digits(table: pd.DataFrame) -> int:
+    """Enough decimals to show the typical standard error, whatever the scores' unit."""
+    errors = table["se"][table["se"] > 1e-9]
+    return max(int(np.ceil(np.log10(3 / errors.median()))), 1) if len(errors) else 1
+
+
+def _wide(table: pd.DataFrame, heading: str) -> pd.DataFrame:
     """A row for each group and a column for each figure, as "508.3 (2.6)"."""
-    text = [f"{number(x, digits)} ({number(se, digits)})" for x, se in table[["estimate", "se"]].to_numpy()]
+    digits = {figure: _digits(rows) for figure, rows in table.groupby(level=1)}
+    text = [
+        f"{number(x, digits[figure])} ({number(se, digits[figure])})"
+        for (_, figure), x, se in table[["estimate", "se"]].itertuples()
+    ]
     wide = (
         pd.Series(text, table.index)
         .unstack()

@@ -28,7 +28,7 @@ from bayespsych.scale.samples import Sample
 from bayespsych.surveys import statistics
 from bayespsych.surveys.domains import ByGroup, divided
 from bayespsych.surveys.league import League
-from bayespsych.surveys.variables import Variables
+from bayespsych.surveys.variables import Variables, by_set
 
 PERCENTILES = (5, 10, 25, 50, 75, 90, 95)
 
@@ -138,9 +138,11 @@ class Scores:
     def regress(self, predictors: Any, by: Any = None) -> Any:
         """Weighted least squares, along ``term``: "intercept", each number, and "column=level" for text.
 
-        People who lack a predictor are left out, with a warning.
+        Another scale's plausible values, such as ``"PV*READ"``, are one term, and predict set by set. People who
+        lack a predictor are left out, with a warning.
         """
         terms, names = self.terms(predictors), several(predictors)
+        sets = by_set(terms, self.columns)
         if not (complete := terms.notna().all(axis=1).to_numpy()).all():
             warn(
                 f"Left out {(~complete).sum():,} of the {len(complete):,} people, who lack {' or '.join(names)}."
@@ -149,11 +151,10 @@ class Scores:
         def statistic(rows: np.ndarray) -> tuple[Replicated, int]:
             if not len(rows := rows[complete[rows]]):
                 raise DataError(f"Nobody has all of {listing(names)}.")
-            return statistics.regression(
-                self.survey.select(rows), self.values[:, rows], terms.iloc[rows]
-            ), len(rows)
+            own = [each.iloc[rows] for each in sets]
+            return statistics.regression(self.survey.select(rows), self.values[:, rows], own), len(rows)
 
-        return self._result("coefficient", self._by(by, statistic), {"term": ["intercept", *terms]})
+        return self._result("coefficient", self._by(by, statistic), {"term": ["intercept", *sets[0]]})
 
     def league(self, by: Any, *, prob: float = 0.95) -> League:
         """The groups of `by` in order of their means, and which of their differences are clear."""
@@ -161,8 +162,14 @@ class Scores:
 
     def select(self, people: Any = None, **levels: Any) -> Self:
         """Some people, such as ``select(CNT="AUT")``: by one value or several of any column, or by a boolean each."""
+        every = self.variables.table.rows
+        if isinstance(people, pd.Series) and not people.index.equals(every):
+            if len(people) == len(every) and people.index.is_unique and every.isin(people.index).all():
+                people = people.loc[every]
+            elif not people.index.is_monotonic_increasing:
+                raise DataError("These booleans are not indexed as the table is. Give an array in its order.")
         kept = np.ones(len(self.rows), bool) if people is None else np.asarray(people)
-        if kept.dtype == bool and kept.shape == self.variables.table.rows.shape:
+        if kept.dtype == bool and kept.shape == every.shape:
             kept = kept[self.rows]
         if kept.dtype != bool or kept.shape != self.rows.shape:
             raise DataError(

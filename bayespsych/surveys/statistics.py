@@ -1,5 +1,7 @@
 """Weighted statistics of scores ``(plausible value, person)``, each under every replicate of a survey."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -66,8 +68,14 @@ def _woodruff(survey: SurveyWeights, x: np.ndarray, shares: np.ndarray) -> np.nd
     return at - slope * (share - share[0])
 
 
-def regression(survey: SurveyWeights, scores: np.ndarray, terms: pd.DataFrame) -> Replicated:
-    """Weighted least squares, with the intercept first."""
+def regression(survey: SurveyWeights, scores: np.ndarray, sets: list[pd.DataFrame]) -> Replicated:
+    """Weighted least squares, with the intercept first, on one table of terms or on one for each plausible value."""
+    each = np.split(scores, len(sets)) if len(scores) > 1 else [scores] * len(sets)
+    found, freedom = zip(*map(partial(_least_squares, survey), each, sets), strict=True)
+    return survey.replicated(np.vstack(found), min(freedom))
+
+
+def _least_squares(survey: SurveyWeights, scores: np.ndarray, terms: pd.DataFrame) -> tuple[np.ndarray, int]:
     x = terms.to_numpy(float)
     if constant := list(terms.columns[np.ptp(x, axis=0) == 0]):
         raise DataError(f"{listing(constant)} does not vary, so it has no coefficient. Leave it out.")
@@ -89,4 +97,4 @@ def regression(survey: SurveyWeights, scores: np.ndarray, terms: pd.DataFrame) -
         column == end for column in x.T for end in (column.min(), column.max()) if len(np.unique(column)) == 2
     ]
     freedom = min([survey.freedom * (not singular.any()), *(survey.select(side).freedom for side in sides)])
-    return survey.replicated(np.dstack([first[..., 0] - slopes @ centre, slopes]), freedom)
+    return np.dstack([first[..., 0] - slopes @ centre, slopes]), freedom

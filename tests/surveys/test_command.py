@@ -92,3 +92,11 @@ def test_each_plot_draws_its_estimates(by):
         np.testing.assert_allclose(
             ax.lines[0].get_xdata(), expected[1::2] if method == "regress" else expected
         )
+
+
+def test_a_report_has_the_decimals_that_its_scores_need(tmp_path):
+    # The mean of 0.10 to 0.13 is 0.115, with a standard error of 0.0065.
+    scores = bp.read_scores(pd.DataFrame({"x": [0.10, 0.11, 0.12, 0.13]}), "x")
+    page = scores.report(tmp_path / "r.html", percentiles=[], people=True).read_text()
+    assert "The mean score is 0.115 " in page
+    assert "0.115 (0.006)" in page
