@@ -15,7 +15,8 @@ from bayespsych.data import code_guards as guards
 from bayespsych.data.coding import Coding
 from bayespsych.data.responses import Responses
 from bayespsych.data.sheet import Sheet
-from bayespsych.data.table import Source, matching, open_table, several, trusted_among
+from bayespsych.data.survey import IGNORED
+from bayespsych.data.table import PLAIN_WEIGHTS, Source, matching, open_table, several, trusted_among
 from bayespsych.errors import DataError, KeywordError, listing, require_known
 
 type RatingsSource = Source | Responses | Ratings
@@ -101,6 +102,7 @@ def read_ratings(
     trust: Any = (),
     categories: Any = None,
     nominal: bool = False,
+    survey: bool | None = None,
     **layout: Any,
 ) -> Ratings:
     """Read a table with one score to a row, or with a column for each level of one facet.
@@ -122,6 +124,8 @@ def read_ratings(
         The scores as written, lowest first, or the value of each.
     nominal : bool
         Whether scores may be any text, in no order.
+    survey : False, optional
+        Describe only the sample. A source that plainly holds survey weights is otherwise refused.
     **layout
         ``sheet``, ``header``, ``sep``, ``decimal`` and ``encoding``; see `open_table`.
 
@@ -133,7 +137,12 @@ def read_ratings(
     """
     if isinstance(source, Ratings | Responses):
         for keyword in layout:
-            raise KeywordError.of("read_ratings", keyword, ["score", "missing", "trust", "categories"])
+            raise KeywordError.of(
+                "read_ratings", keyword, ["score", "missing", "trust", "categories", "survey"]
+            )
+        unweighted = _unweighted(
+            survey, getattr(source, "survey", None) and "These data have a survey's design"
+        )
         source = source.scored() if isinstance(source, Responses) else source
         earlier = source.provenance()
         if isinstance(source, Ratings):
@@ -143,9 +152,13 @@ def read_ratings(
             frame = source.scores.to_series().rename(score).reset_index()
         read = read_ratings(frame, facets, score, missing=missing, trust=True, categories=categories)
         read = replace(read, categories=read.categories or getattr(source, "categories", ()))
-        return replace(read, source=earlier["source"], recodes=(*earlier["recodes"], *read.recodes))
+        return replace(
+            read, source=earlier["source"], recodes=(*earlier["recodes"], *read.recodes, *unweighted)
+        )
 
     table = open_table(source, **layout).respelled([*facets, *several(score)])
+    weights = listing(filter(PLAIN_WEIGHTS.fullmatch, table.columns))
+    unweighted = _unweighted(survey, weights and f"The survey weights {weights} are in {table.name}")
     columns = score_columns(table, facets, score)
     score = columns[0] if len(columns) == 1 else "score"
     labels = _labels(table, facets, columns)
@@ -164,7 +177,7 @@ def read_ratings(
         _require_no_averages(scores[present], labels[present].drop(columns=list(trusted), errors="ignore"))
         guards.require_no_strays(score, scores.to_numpy(), table.rows)
 
-    recodes = [*table.notes, *declarations.unmatched(missing, table, columns, "missing")]
+    recodes = [*table.notes, *unweighted, *declarations.unmatched(missing, table, columns, "missing")]
     if not present.all():
         codes = f" or coded {listing(several(missing))}" if several(missing) else ""
         blank = "row(s) whose score is" if len(columns) == 1 else "cell(s) that are"
@@ -179,6 +192,16 @@ def read_ratings(
     }
     name = table.name.strip("'")
     return Ratings(labels[present], scores[present], name, tuple(recodes), pd.DataFrame(unused), declared)
+
+
+def _unweighted(survey: Any, found: str | None) -> list[str]:
+    """Refuse a design, and weights that were `found` unless ``survey=False``, which is noted."""
+    if survey or (found and survey is None):
+        raise DataError(
+            f"{found or 'A survey was given'}, which G studies, agreement and the many-facet model cannot follow. "
+            "To describe only the sample, give survey=False."
+        )
+    return [IGNORED] * bool(found)
 
 
 def score_columns(table: Sheet, facets: Sequence[str], score: str | Sequence[str]) -> list[str]:

@@ -16,7 +16,7 @@ from bayespsych.data.limits import require_shape
 from bayespsych.data.long import widened
 from bayespsych.data.responses import Responses, unscored_among
 from bayespsych.data.sheet import Sheet
-from bayespsych.data.survey import Survey, declared
+from bayespsych.data.survey import IGNORED, Survey, declared
 from bayespsych.data.survey_columns import read_weights
 from bayespsych.data.table import Source, matching, open_table, several, trusted_among
 from bayespsych.errors import DataError, listing
@@ -129,7 +129,7 @@ def read_responses(
     people = others.people(table, id, trusted, labelled=isinstance(source, pd.DataFrame))
     answers = {item: table.answers(item) for item in chosen}
     weights, said = read_weights(design, table, trusted) if design else (None, [])
-    notes += [*said, *["No survey weights were used, as asked."] * (survey is False)]
+    notes += [*said, *[IGNORED] * (survey is False)]
     for what, listed in (("missing", missing), ("wrong", wrong)):
         notes += declarations.unmatched(listed, table, [*chosen, *roles[id is not None :]], what)
 

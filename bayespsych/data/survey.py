@@ -11,6 +11,7 @@ from bayespsych.errors import DataError, listing, require_known
 
 LONELY = ("refuse", "merge", "certain")
 COUNTRIES = ("CNT", "IDCNTRY")
+IGNORED = "No survey weights were used, as asked."
 
 
 @dataclass(frozen=True)

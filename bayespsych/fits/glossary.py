@@ -71,6 +71,7 @@ WORDS = {
     "tau": "the step of {}",
     "step_gap": "the step of {}",
     "severity": "the severity of {}",
+    "severity_raw": "the severities",
     "severity_sd": "the spread of severity of {}",
     "halo_sd": "the size of halo",
     "covariance": "the covariance of {}",
@@ -102,7 +103,7 @@ def in_words(parameters: Iterable[object], most: int = 5) -> str:
 
 def _worded(parameter: str) -> tuple[str, str]:
     variable, _, label = parameter.partition("[")
-    words = WORDS.get(AFFIXES.sub("", variable), repr(parameter))
+    words = WORDS.get(variable) or WORDS.get(AFFIXES.sub("", variable), repr(parameter))
     if words == repr(parameter) and variable.endswith("_free"):
         # A parameter of a user's own family.
         words = f"{variable.removesuffix('_free')!r} of {{}}"

@@ -56,7 +56,7 @@ class GStudyProcedure(FitProcedure):
     """
 
     title, construct = "G study", "gstudy"
-    reads = ("score", "missing", "trust", "categories", *RECODING)
+    reads = ("score", "missing", "trust", "categories", "no_survey", *RECODING)
 
     design: str = option(REQUIRED, "such as 'person x (rater : task)'; x crosses, and : nests")
     target: str = option(
@@ -70,6 +70,8 @@ class GStudyProcedure(FitProcedure):
         from bayespsych.gtheory.plots import can_plot
 
         allocation, wanted = self._allocation(job), self.dstudy
+        # Any facet may be the raters.
+        job.require_nameless(job.reading.score, allocation.ratings.facets[list(allocation.design.facets)])
         model = self.build(allocation.ratings, design=allocation.design)
         design, sizes = allocation.design, allocation.sizes(self.target)
         n = wanted.n or planning.usual_grid(sizes, several(wanted.fixed))
@@ -160,6 +162,7 @@ class GStudyProcedure(FitProcedure):
                 "For responses to items, add wide=true, with the design 'person x item'."
             )
         codes = {name: reading[name] for name in ("missing", "trust", "categories") if name in reading}
+        codes["survey"] = job.reading.design
         return allocate(
             job.reading.open(job.sources[""]), self.design, score, self.target, self.variable, **codes
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from bayespsych.data import Responses, Source
 from bayespsych.data.table import matching, several
-from bayespsych.errors import DataError, require_whole
+from bayespsych.errors import DataError, ModelError, require_whole
 from bayespsych.fits import small_groups
 from bayespsych.procedures.options import option
 from bayespsych.procedures.reading import Reading
@@ -53,6 +53,15 @@ class Job:
     def responses(self, form: str = "", needed: list[str] | None = None) -> Responses:
         """The responses in one source. Unless the user named the items, only those `needed` have to be read."""
         return self.reading_of(form).read(self.sources[form], items=self.reading.items or needed)
+
+    def require_nameless(self, score: Any, raters: Any) -> None:
+        """A report quotes its recipe, and with it any of these labels that head the columns of `score`."""
+        named = {word for entry in several(score) for word in entry.split(":")}
+        if self.stem and not self.settings.save_people and raters.isin(named).any(axis=None):
+            raise ModelError(
+                "With save_people = false no rater may be named, but the report quotes the recipe, whose score "
+                "names some. Choose their columns by a pattern, such as '*'."
+            )
 
     def reading_of(self, form: str) -> Reading:
         """The reader's keywords for one source, without the field-test items that only other forms have."""

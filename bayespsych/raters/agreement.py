@@ -47,7 +47,7 @@ def agreement(
         The credit for near misses in ``kappa`` and ``gwet``: quadratic by default, and none if nominal.
     draws, seed : int
     **reading
-        ``missing``, ``categories``, ``trust`` and the file's layout.
+        ``missing``, ``categories``, ``trust``, ``survey=False`` and the file's layout.
 
     Returns
     -------

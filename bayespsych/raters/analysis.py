@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from bayespsych.data.table import several
 from bayespsych.draws import summarize
 from bayespsych.errors import ModelError, listing
 from bayespsych.procedures.base import Done, FitProcedure, Intervals, Makers, Procedure, Work
@@ -18,13 +17,14 @@ from bayespsych.raters.classical import coefficients
 from bayespsych.raters.pairs import read_pairs
 
 CODES = ("missing", "categories", "trust")
+READS = (*CODES, "no_survey")
 
 
 @dataclass(frozen=True, kw_only=True)
 class RatingColumns:
     """Ratings."""
 
-    reads: ClassVar[tuple[str, ...] | None] = CODES
+    reads: ClassVar[tuple[str, ...] | None] = READS
 
     score: Names | None = option(
         None, "the scores (default: 'score'), or a column for each rater or criterion", "COLUMN", role=True
@@ -35,18 +35,9 @@ class RatingColumns:
         said = given(job.reading)
         if ignored := [name for name in said if name in ("wrong", "reverse", "key", "cut")]:
             raise ModelError(f"Ratings are read as they stand, which would ignore {listing(ignored)}.")
-        codes = {name: said[name] for name in CODES if name in said}
+        codes = {name: said[name] for name in CODES if name in said} | {"survey": job.reading.design}
         score = self.score or job.reading.score or "score"
         return {"source": job.reading.open(job.sources[""]), "score": score, **codes}
-
-    def require_nameless(self, job: Job, raters: pd.Series) -> None:
-        """A report quotes its recipe, and with it any raters' names that head columns."""
-        named = {word for entry in several(self.score or job.reading.score) for word in entry.split(":")}
-        if job.stem and not job.settings.save_people and raters.isin(named).any():
-            raise ModelError(
-                "With save_people = false no rater may be named, but the report quotes the recipe, whose score "
-                "names some. Choose their columns by a pattern, such as '*'."
-            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +66,7 @@ class AgreementProcedure(RatingColumns, Intervals, Procedure):
         asked: dict[str, Any] = {name: getattr(self, name) for name in ("rater", "level", "weights")}
         asked |= {"target": self.target or job.reading.id or "person", "item": self.item or job.reading.item}
         ratings = read_pairs(**self.reading(job), **asked)[0]
-        self.require_nameless(job, ratings.facets[self.rater])
+        job.require_nameless(self.score or job.reading.score, ratings.facets[self.rater])
         draws = agreement(ratings, **keywords_of(agreement, self) | asked, seed=job.settings.seed)
         classical = coefficients.agreement(ratings, **asked)
         table = agreement_table(draws, classical, self.prob)
@@ -101,7 +92,7 @@ class FacetsProcedure(RatingColumns, FitProcedure):
     writes severity.csv, with each rater's fit, category_use.csv and the fair scores in scores.csv.
     """
 
-    title, construct, reads = "Raters", "facets", ("group", *CODES)
+    title, construct, reads = "Raters", "facets", ("group", *READS)
 
     person: str | None = option(
         None, "who was rated (default: 'person')", "COLUMN", flags=["--person", "--id"]
@@ -121,20 +112,19 @@ class FacetsProcedure(RatingColumns, FitProcedure):
         return self.person
 
     def check(self, job: Job) -> Work:
+        from bayespsych.raters.fit.raters import MAIN
+
         if ignored := [name for name in given(job.reading) if name in ("cluster", "covariates")]:
             raise ModelError(f"The many-facet model takes a group, but not {listing(ignored)}.")
-        group, *others = several(job.reading.group) or [None]
-        if others:
-            raise ModelError("The many-facet model takes one column as its group. Cross them in the file.")
         reading, people = self.reading(job), job.settings.save_people
         roles = {
             "person": self.person or job.reading.id,
             "item": self.item or job.reading.item,
-            "group": group,
+            "group": job.reading.group,
         }
         model = self.build(reading.pop("source"), **reading, **{k: name for k, name in roles.items() if name})
         made = model.specification
-        self.require_nameless(job, made.data.facets[made.options.rater])
+        job.require_nameless(reading["score"], made.data.facets[made.options.rater])
         tables: Makers = {"summary": methodcaller("summary", self.prob), "crosscheck": self._crosscheck}
         drawn = ("map", "severity", "rater_fit", "category_use")
         plots: Makers = {name: methodcaller(f"plot_{name}", names=people) for name in drawn}
@@ -142,7 +132,9 @@ class FacetsProcedure(RatingColumns, FitProcedure):
 
         def severity(fit: Any) -> pd.DataFrame:
             tables = {facet: fit.severity(facet, self.prob) for facet in fit.options.ordered}
-            tables[fit.options.rater] = tables[fit.options.rater].join(fit.rater_fit().filter(like="dis"))
+            tables[fit.options.rater] = tables[fit.options.rater].join(
+                fit.rater_fit().drop(columns=["n", *MAIN])
+            )
             shown = tables[fit.options.rater][["n", "median", "lower", "upper", "infit", "spread", "flag"]]
             job.say(f"Severity and fit\n{shown.to_string(float_format='{:.2f}'.format, max_rows=130)}")
             return pd.concat(tables, names=["facet", "level"])

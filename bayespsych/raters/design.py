@@ -10,6 +10,7 @@ import pandas as pd
 from bayespsych.data.grouping import UNGROUPED, ordered_labels
 from bayespsych.data.limits import require_within
 from bayespsych.data.ratings import Ratings, RatingsSource, read_ratings, score_columns
+from bayespsych.data.readers import LAYOUT
 from bayespsych.data.responses import Responses
 from bayespsych.data.table import open_table
 from bayespsych.errors import DataError, listing
@@ -33,9 +34,7 @@ def read_design(
     if isinstance(source, Ratings):
         lacking, several = [name for name in columns if name not in source.facets], False
     else:
-        layout = {
-            key: reading.pop(key) for key in list(reading) if key not in ("missing", "trust", "categories")
-        }
+        layout = {key: reading.pop(key) for key in LAYOUT if key in reading}
         source = open_table(source, **layout).respelled(columns)
         lacking = [name for name in columns if name not in source.columns]
         several = len(score_columns(source, columns, score)) > 1

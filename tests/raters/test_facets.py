@@ -49,6 +49,19 @@ def test_the_planted_raters_are_named_and_no_others(fit):
     assert ends["observed"] < ends["expected"] / 2
 
 
+def test_a_fit_saved_without_people_gives_severities_by_rank(fit, tmp_path):
+    ranked = bp.load(fit.save(tmp_path / "bare.nc", people=False)).severity("rater", names=False)
+    lowest_first = PLANTED.groupby("rater")["score"].mean().sort_values().index
+    assert ranked["median"].tolist() == fit.severity("rater").loc[lowest_first, "median"].tolist()
+
+
+def test_the_group_is_one_column():
+    table = PLANTED.assign(year=PLANTED["person"] % 2, site=1)
+    assert bp.models.facets(table, group=["year"], population="normal").coords["group"] == ("0", "1")
+    with pytest.raises(bp.ModelError, match="one column as its group"):
+        bp.fit_facets(table, group=["year", "site"])
+
+
 def test_groups_halo_and_people_are_recovered():
     parts = [bp.simulate.ratings(1000, 6, seed=2).assign(year=2025)]
     # The same raters, whom the same seed gives, score the abler half again as new people of another year.
@@ -131,6 +144,10 @@ def test_a_recipe_takes_the_columns_of_its_data_and_quotes_no_rater(tmp_path):
     text = "draws = 20\nexport = false\nsave_people = false\n[data]\nfile = 'marks.csv'\nid = 'essay'\n"
     text += "[facets]\nhalo = false\ngroup = 'year'\n"
     (recipe := tmp_path / "recipe.toml").write_text(text + "score = 'r1:r3'")
+    with pytest.raises(bp.ModelError, match="no rater may be named"):
+        bp.run_recipe(recipe, tmp_path / "run")
+    study = text.replace("[facets]\nhalo = false\ngroup = 'year'\n", "score = 'r1:r3'\n[gstudy]\n")
+    recipe.write_text(study + "design = 'essay x rater x criterion'\ntarget = 'essay'")
     with pytest.raises(bp.ModelError, match="no rater may be named"):
         bp.run_recipe(recipe, tmp_path / "run")
     recipe.write_text(text + "score = '*'")

@@ -1,11 +1,14 @@
 """Each design against its replicates written out, and the outcome of each fault in one."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
 
 import bayespsych as bp
+from bayespsych.cli import main
 from bayespsych.data import open_table
 
 TABLE = bp.simulate.survey(40, 10, countries=2, replicates=True, seed=1).rename(columns={"theta": "math"})
@@ -135,6 +138,7 @@ def test_timss_names_and_value_labels(tmp_path):
     scores, girls = read(file, "timss-half").classical, table[table["sex"] == 1]
     with pytest.warns(bp.MeasurementWarning, match="Left out 3 of"):
         means, terms = scores.mean("sex"), scores.regress("sex")
+    assert means.index.tolist() == ["Girl", "Boy"]
     assert means.loc["Girl", "estimate"] == pytest.approx(mean(girls, girls["TOTWGT"]))
     np.testing.assert_allclose(pair(terms.loc[["sex=Boy"]]), pair(scores.difference("sex", 2, "girl")))
     assert list(open_table(file, columns="jk*").columns) == ["TOTWGT", "JKZONE", "JKREP"]
@@ -265,3 +269,44 @@ def test_responses_keep_their_design_when_selected_stored_or_long(survey):
     ours = bp.read_scores(some.scores.to_pandas(), "q1", survey=some.survey).classical.mean()
     np.testing.assert_allclose(pair(ours), pair(theirs), rtol=1e-6)
     assert data.without_people().to_dataset().nbytes < 200
+
+
+def test_booleans_select_people_by_their_index(tmp_path):
+    girls = (ONE["female"] == 1).sample(frac=1, random_state=1)
+    own = ONE[ONE["female"] == 1]
+    assert float(read().select(girls).mean().median()) == pytest.approx(mean(own, own["weight"]))
+    ONE.to_csv(file := tmp_path / "pupils.csv", index=False)
+    with pytest.raises(bp.DataError, match="not indexed as the table is"):
+        read(file).select(girls)
+
+
+@pytest.mark.parametrize("pattern", ["PV*READ", "ASRREA0*"])
+def test_another_scales_plausible_values_predict_set_by_set(pattern):
+    # Each set of one scale is an exact function of the same set of the other, and of no other set.
+    other = {pattern.replace("*", str(k)): (ONE[f"pv{k}"] - 10 * ONE["female"]) / 2 for k in (3, 1, 2, 5, 4)}
+    scores = bp.read_scores(pd.concat([ONE, pd.DataFrame(other)], axis=1), "pv1:pv5", survey=FAY).classical
+    found = scores.regress([pattern, "female"])
+    assert found["estimate"].to_dict() == pytest.approx({"intercept": 0, pattern: 2, "female": 10}, abs=1e-6)
+    assert found["se"].max() < 1e-6
+    with pytest.raises(bp.DataError, match="set by set"):
+        scores.regress(next(iter(other)))
+
+
+def test_analyses_of_ratings_refuse_a_survey_unless_told_to_ignore_it(tmp_path):
+    data = bp.read_responses(ONE, items="q*", survey=ZONES)
+    ratings = bp.simulate.ratings(30, 3, seed=1).assign(TOTWGT=2.5)
+    calls = [
+        partial(bp.models.gstudy, data, "person x item"),
+        partial(bp.classical.anova_table, ratings, "person x rater x criterion"),
+        partial(bp.classical.agreement, ratings, item="criterion"),
+        partial(bp.models.facets, ratings, population="normal"),
+    ]
+    for call in calls:
+        for survey in (None, ZONES):
+            with pytest.raises(bp.DataError, match=r"cannot follow.*survey=False"):
+                call(survey=survey)
+        call(survey=False)
+    ratings.to_csv(file := tmp_path / "marks.csv", index=False)
+    words = ["agreement", str(file), "--item", "criterion", "--draws", "10"]
+    assert main(words) != 0
+    assert main([*words, "--no-survey"]) == 0

@@ -316,7 +316,8 @@ def fit_gstudy(
         As for `bayespsych.sample`.
     **options
         ``sheet``, ``header``, ``sep``, ``decimal`` and ``encoding``, where the file does not settle them,
-        ``categories`` for scores that are words, and the other keywords of `bayespsych.sample`.
+        ``categories`` for scores that are words, ``survey=False`` to ignore a survey's weights, and the other
+        keywords of `bayespsych.sample`.
 
     Examples
     --------
@@ -327,7 +328,7 @@ def fit_gstudy(
     """
     from bayespsych.gtheory.model.factory import gstudy
 
-    layout = {name: options.pop(name) for name in (*LAYOUT, "categories") if name in options}
+    layout = {name: options.pop(name) for name in (*LAYOUT, "categories", "survey") if name in options}
     model = gstudy(
         source,
         design,

@@ -153,7 +153,8 @@ def fit_facets(
     priors : mapping, optional
         Priors by name, such as ``{"halo_sd": "HalfNormal(0.5)"}``. ``fit.priors`` lists the names.
     seed, draws, chains, progress, **more
-        As in `bayespsych.sample`; and ``missing``, ``categories``, ``trust`` and the file's layout.
+        As in `bayespsych.sample`; and ``missing``, ``categories``, ``trust``, ``survey=False`` and the
+        file's layout.
 
     Examples
     --------

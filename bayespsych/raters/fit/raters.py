@@ -48,7 +48,8 @@ def severity(
     DataFrame
         By level: ``n`` scores, their ``observed`` mean and its ``rank``, by which the posterior knows the level,
         and ``mean, sd, median, lower, upper``. High is severe. Raters also have the ``infit``, ``outfit``,
-        ``spread`` and ``flag`` of `rater_fit`.
+        ``spread`` and ``flag`` of `rater_fit`. A fit saved without people has only the estimates, by rank
+        (``names=False``).
 
     Examples
     --------
@@ -56,11 +57,14 @@ def severity(
     >>> fit.severity("rater").index.tolist()
     ['r1', 'r2', 'r3']
     """
-    own, ranks = level_names(fit, facet, names), level_names(fit, facet)
+    own, estimates = level_names(fit, facet, names), summarize(effects(fit, facet, names=names), prob)
+    if not fit.record.people:
+        return estimates.set_axis(own.index)
+    ranks = level_names(fit, facet)
     given = fit.data.scores.groupby(fit.data.facets[own.index.name].map(ranks).to_numpy())
     table = given.agg(n="size", observed="mean").loc[own].set_axis(own.index)
     table["rank"] = level_names(fit, facet, False).index.get_indexer(pd.Index(own)) + 1
-    table = table.join(summarize(effects(fit, facet, names=names), prob))
+    table = table.join(estimates)
     return table.join(rater_fit(fit, names=names)[MAIN]) if own.index.name == fit.options.rater else table
 
 

@@ -68,7 +68,7 @@ def scores(
         return _own(fit, prob, bool(conditional)).copy()
     levels, options = levels_of(fit).index, fit.options
     asked = options if conditional else replace(options, group=None)
-    ratings = design.read_design(data, asked, score or options.score, **reading)
+    ratings = design.read_design(data, asked, score or options.score, **{"survey": False} | reading)
     if options.item and options.item not in ratings.facets:
         raise DataError(f"These ratings need the column {options.item!r}, as the fit's had.")
     return _scored(

@@ -71,6 +71,8 @@ def facets(
         raise ModelError(f"halo is True or False, not {halo!r}. Its size is the prior of 'halo_sd'.")
     if not (named := tuple(map(str, several(facets)))):
         raise ModelError("facets= needs the column of raters. Without one, use fit_irt.")
+    if len(several(group)) > 1:
+        raise ModelError("The many-facet model takes one column as its group. Cross them in the file.")
     rater = rater or next((name for name in named if name.casefold() == "rater"), named[0])
     require_known(rater, named, "facet for rater=")
     options = FacetsOptions(
@@ -81,7 +83,7 @@ def facets(
         model=model,
         halo=bool(halo),
         rater=rater,
-        group=group,
+        group=next(iter(several(group)), None),
         reference=None if reference is None else str(reference),
         population=population,
     )

@@ -54,19 +54,14 @@ def _raters(fit: FacetsFit, names: bool) -> Content:
     ]
     blocks: list[Element] = []
     for facet in fit.options.ordered:
-        table = summarize(fit.effects(facet, names=False)).rename_axis(facet)
-        table = fit.severity(facet, names=names) if fit.record.people else table
+        table = fit.severity(facet, names=names).drop(columns=["mean", *MAIN], errors="ignore")
         blocks += [
             Figure(
                 f"Severity by {facet}",
                 partial(fit.plot_severity, facet, names=names),
                 "A higher value gives lower scores.",
             ),
-            Table(
-                f"Estimates by {facet}",
-                table.drop(columns=["mean", *MAIN], errors="ignore"),
-                "In logits, about their mean.",
-            ),
+            Table(f"Estimates by {facet}", table, "In logits, about their mean."),
         ]
     if not names:
         blocks.insert(0, "Raters go by their rank, from the lowest mean score.")
