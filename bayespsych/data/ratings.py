@@ -157,7 +157,7 @@ def read_ratings(
         )
 
     table = open_table(source, **layout).respelled([*facets, *several(score)])
-    weights = listing(filter(PLAIN_WEIGHTS.fullmatch, table.columns))
+    weights = listing(name for name in table.columns if PLAIN_WEIGHTS.fullmatch(name))
     unweighted = _unweighted(survey, weights and f"The survey weights {weights} are in {table.name}")
     columns = score_columns(table, facets, score)
     score = columns[0] if len(columns) == 1 else "score"

@@ -161,8 +161,8 @@ class GStudyProcedure(FitProcedure):
                 f"A G study reads its scores as they stand, and would ignore {listing(recoding)}. "
                 "For responses to items, add wide=true, with the design 'person x item'."
             )
-        codes = {name: reading[name] for name in ("missing", "trust", "categories") if name in reading}
-        codes["survey"] = job.reading.design
+        codes: dict[str, Any] = {"survey": job.reading.design}
+        codes |= {name: reading[name] for name in ("missing", "trust", "categories") if name in reading}
         return allocate(
             job.reading.open(job.sources[""]), self.design, score, self.target, self.variable, **codes
         )
