@@ -202,7 +202,8 @@ def _refuse_shrunk(scores: Any, name: str) -> None:
     method = attrs.get("method")
     for label in labels:
         called_eap = "eap" in re.findall("[a-z]+", str(label).lower())
-        if called_eap or (label in (*SCORE_COLUMNS, *attrs.get("traits", ())) and method in SHRUNK_METHODS):
+        estimate = label in SCORE_COLUMNS or str(label).endswith("_theta")
+        if called_eap or (estimate and method in SHRUNK_METHODS):
             raise DataError(
                 f"The column {label!r} of {name} holds {(method or 'eap').upper()} scores, which are shrunk "
                 f"towards the mean, and so is any gap in them. {INSTEAD}"

@@ -117,6 +117,8 @@ def test_nothing_is_computed_from_one_trait_in_silence(cheap, data):
     calls = {
         r"fit.dif\(\) is for one trait": cheap.dif,
         r"fit.scale\(\) is for one trait": lambda: cheap.scale(mean=500, sd=100),
+        "added_value.. is about sum scores": cheap.added_value,
+        "invariance.. is of a linear model": cheap.invariance,
         "fit.bank is for one trait": lambda: cheap.bank,
         "Name one of 'A', 'B' as trait=": cheap.scores,
         "as trait=": cheap.plausible_values,
@@ -132,9 +134,18 @@ def test_nothing_is_computed_from_one_trait_in_silence(cheap, data):
 def test_tables_of_several_traits_are_not_taken_for_one_traits_values(cheap):
     with pytest.raises(bp.DataError, match="plausible values of several traits"):
         bp.pool(cheap.plausible_values(2, trait=cheap.traits), lambda theta: (theta.mean(), theta.sem()))
-    scores = cheap.scores(trait=cheap.traits)["A"]
+    scores = cheap.scores(trait=cheap.traits)["A_theta"]
     with pytest.raises(bp.DataError, match="holds EAP scores"):
         bp.gap(scores[::2], scores[1::2])
+
+
+def test_a_trait_may_have_the_name_of_another_column(data):
+    with cheap_draws():
+        fit = bp.fit_irt(data, traits={"reason": "A*", "reason_sd": "B*"}, **QUICK | {"draws": 20})
+    table = fit.scores(trait=fit.traits)
+    assert table.columns.is_unique
+    for name in fit.traits:
+        np.testing.assert_array_equal(table[f"{name}_theta"], fit.scores(trait=name)["theta"])
 
 
 def test_a_method_that_is_added_later_is_refused():
@@ -217,7 +228,7 @@ def test_the_command_writes_every_traits_scores_and_scores_new_people(data, tmp_
             ]
         )
     own, again = (pd.read_csv(tmp_path / folder / "scores.csv") for folder in ("fit", "new"))
-    assert {"A", "A_sd", "B_lower"} <= set(own) and own.equals(again)
+    assert {"A_theta", "A_sd", "B_lower"} <= set(own) and own.equals(again)
     assert list(pd.read_csv(tmp_path / "fit" / "plausible_values.csv"))[1:] == [
         "A_pv1",
         "A_pv2",

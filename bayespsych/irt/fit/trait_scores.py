@@ -58,7 +58,7 @@ def scores(
     -------
     DataFrame
         By person: ``theta``, ``sd``, ``lower``, ``upper``, the number of the trait's own items ``answered``, and
-        the ``reason`` why a score is NaN. For a list of traits the columns are ``A``, ``A_sd`` and so on.
+        the ``reason`` why a score is NaN. For a list of traits the columns are ``A_theta``, ``A_sd`` and so on.
 
     Examples
     --------
@@ -271,7 +271,4 @@ def _summary(chances: np.ndarray, nodes: np.ndarray, levels: Sequence[float]) ->
 def _side_by_side(tables: Mapping[str, pd.DataFrame], trait: Wanted) -> pd.DataFrame:
     if not _is_list(trait):
         return next(iter(tables.values()))
-    named = [
-        table.add_prefix(f"{name}_").rename(columns={f"{name}_theta": name}) for name, table in tables.items()
-    ]
-    return pd.concat(named, axis=1)
+    return pd.concat([table.add_prefix(f"{name}_") for name, table in tables.items()], axis=1)

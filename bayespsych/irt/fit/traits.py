@@ -134,6 +134,10 @@ class TraitsFit(IRTFit):
         return population_of(self, trait).percent_above(a, b, cuts)
 
     crosscheck = refusal("The cross-check by maximum likelihood is for one trait, and this fit has several.")
+    added_value = refusal("fit.added_value() is about sum scores. Use bp.fit_ctt with the same traits=.")
+    invariance = refusal(
+        "fit.invariance() is of a linear model. Use bp.fit_ctt with the same traits=, or dif() of one trait's fit."
+    )
     plausible_values = trait_scores.plausible_values
     reliability = marginal_reliability = trait_scores.reliability
     scores = trait_scores.scores

@@ -57,7 +57,7 @@ def distributions(fit: "TraitsFit", *, axes: Any = None) -> np.ndarray:
     names = fit.traits[:MOST_PANELS]
     grid, table = panels(axes, len(names), columns=3, size=(2.6, 2.1), sharex=True), fit.scores(trait=names)
     for ax, name in zip(grid, names, strict=True):
-        ax.hist(table[name].dropna(), 30, color=POSTERIOR, edgecolor="white", linewidth=0.4)
+        ax.hist(table[f"{name}_theta"].dropna(), 30, color=POSTERIOR, edgecolor="white", linewidth=0.4)
         ax.set(title=label(name), xlabel="EAP", ylabel="People" + ", unweighted" * bool(fit.data.survey))
     return grid
 

@@ -18,6 +18,7 @@ from bayespsych.irt.fit.groups import by_version
 from bayespsych.irt.fit.refusals import inheriting_only
 from bayespsych.irt.fit.traits import TraitsFit
 from bayespsych.irt.options import Counts, IRTOptions
+from bayespsych.irt.scoring import COLUMNS
 from bayespsych.irt.traits.waves import rows_by_wave
 from bayespsych.linking.fit.link import LinkFit
 from bayespsych.methods import Plot, remembered
@@ -145,9 +146,8 @@ class GrowthFit(LinkFit):
                 "Scores of growth are conditional. For one prior for everyone, use fit.bank.score(data)."
             )
         wide = as_traits(self).scores(method=method, trait=self.groups, prob=prob, draws=draws)
-        ends = {"theta": "", "sd": "_sd", "lower": "_lower", "upper": "_upper", "answered": "_answered"}
-        table = self._by_row(wide, ends)
-        table.loc[silent := table["answered"] == 0, list(ends)[:-1]] = np.nan
+        table = self._by_row(wide, [*COLUMNS, "answered"])
+        table.loc[silent := table["answered"] == 0, list(COLUMNS)] = np.nan
         table["reason"] = pd.array(np.where(silent, "no responses", ""), dtype="str")
         table.attrs = {"method": "eap", "prob": prob, "conditional": True}
         return table
@@ -156,7 +156,7 @@ class GrowthFit(LinkFit):
         """As `IRTFit.plausible_values`, with a row for each person in each wave. A person's rows are one joint draw."""
         _require_own(data)
         wide = as_traits(self).plausible_values(n, trait=self.groups, seed=seed)
-        table = self._by_row(wide, {f"pv{k + 1}": f"_pv{k + 1}" for k in range(n)})
+        table = self._by_row(wide, [f"pv{k + 1}" for k in range(n)])
         table.attrs = {"method": "plausible values", "conditioned_on": ["group"]}
         return table
 
@@ -177,12 +177,12 @@ class GrowthFit(LinkFit):
             raise ModelError(f"A gain is between two waves, and before= and after= are both {pair[0]!r}.")
         return pair
 
-    def _by_row(self, wide: pd.DataFrame, ends: dict[str, str]) -> pd.DataFrame:
+    def _by_row(self, wide: pd.DataFrame, ends: list[str]) -> pd.DataFrame:
         """From columns named by wave and one of the `ends`, a table with the rows of the joined data."""
         rows, parts = rows_by_wave(self.data, self.groups)[1], []
         for wave, own in zip(self.groups, rows.T, strict=True):
-            part = wide.loc[own >= 0, [wave + end for end in ends.values()]]
-            parts.append(part.set_axis(list(ends), axis=1).set_axis(self.data.people[own[own >= 0]]))
+            part = wide.loc[own >= 0, [f"{wave}_{end}" for end in ends]]
+            parts.append(part.set_axis(ends, axis=1).set_axis(self.data.people[own[own >= 0]]))
         return pd.concat(parts).loc[self.data.people]
 
 
@@ -212,7 +212,7 @@ def as_traits(fit: GrowthFit) -> TraitsFit:
 def _gains(fit: GrowthFit, before: str, after: str, prob: float) -> pd.DataFrame:
     wide, pair = as_traits(fit), [before, after]
     scores = wide.scores(trait=pair)
-    table = change.paired(*(scores[name].where(scores[f"{name}_answered"] > 0) for name in pair))
+    table = change.paired(*(scores[f"{name}_theta"].where(scores[f"{name}_answered"] > 0) for name in pair))
     found = trait_scores.differences(wide, before, after, tails(prob))
     table[["change", "sd", "lower", "upper", "p_rose"]] = np.where((table[["reason"]] == ""), found, np.nan)
     return change.with_verdict(table, prob)
