@@ -83,16 +83,11 @@ def provenance(recipe: Recipe) -> dict[str, Any]:
 
 def summary_table(headlines: list[dict[str, Any]]) -> pd.DataFrame:
     """Every analysis's summary in one table, after the ``by`` columns if there are any."""
-    rows = [
-        [
-            *part.get("group", {}).items(),
-            ("analysis", part["name"]),
-            *row.items(),
-            ("diagnostics_ok", not part["failed"]),
-        ]
-        for part in headlines
-        for row in part["summary"]
-    ]
-    # Not from dicts, since a `by` column may share its name with one of ours.
-    columns = [name for name, _ in rows[0]] if rows else ["analysis", "quantity", "diagnostics_ok"]
-    return pd.DataFrame([[value for _, value in row] for row in rows], columns=columns)
+    rows = [(part, row) for part in headlines for row in part["summary"]]
+    # Columns are matched by name, since only some summaries have `misfit`.
+    own = pd.DataFrame(
+        [{"analysis": part["name"], **row} for part, row in rows] or {"analysis": [], "quantity": []}
+    )
+    own["diagnostics_ok"] = [not part["failed"] for part, _ in rows]
+    # Apart, since a `by` column may share its name with one of ours.
+    return pd.concat([pd.DataFrame([part.get("group", {}) for part, _ in rows]), own], axis=1)

@@ -9,6 +9,7 @@ import bayespsych as bp
 from bayespsych.cli import main
 from bayespsych.recipes import read_recipe, run_recipe
 from bayespsych.recipes.inputs import SharedJob, open_tables, split
+from bayespsych.recipes.production import summary_table
 from tests.batch.clients import in_process_client
 
 MODELS = Path(__file__).parents[2] / "models"
@@ -160,3 +161,16 @@ def test_without_people_a_small_gap_and_a_small_by_group_are_withheld(scores, cl
     assert done.ok and set(done.summary["grade"]) == {"3+", "3-"}
     page = done.report.read_text("utf-8")
     assert "1 of 4 have no report" in page and "with them this gap" in page and "tiny" not in page
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_summaries_with_other_columns_line_up_by_name(order):
+    row, group = {"quantity": "omega", "median": 0.8}, {"median": "high"}
+    parts = [
+        {"name": "rejected", "group": group, "failed": ["R-hat"], "summary": [row | {"misfit": True}]},
+        {"name": "sound", "group": group, "failed": [], "summary": [row]},
+    ]
+    table = summary_table(parts[::order]).iloc[::order]
+    assert list(table) == ["median", "analysis", "quantity", "median", "misfit", "diagnostics_ok"]
+    assert table["diagnostics_ok"].tolist() == table["misfit"].isna().tolist() == [False, True]
+    assert list(summary_table([])) == ["analysis", "quantity", "diagnostics_ok"]
