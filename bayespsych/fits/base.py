@@ -184,6 +184,11 @@ class Fit(ABC):
         with silenced():
             # The likelihood is the same under any priors, and not all of a user's can be made again.
             model = part(self.construct, "factory")(people_of(self, "to_arviz"), **options | settled)
+        if getattr(self.data, "survey", None):
+            warn(
+                "ArviZ knows no survey's weights or design, so az.loo and the predictive plots will count these "
+                "people equally and as independent. For a fair comparison, fit the data read with survey=False."
+            )
         rng = generator(self, seed) if posterior_predictive else None
         return for_arviz.with_groups(
             idata, posterior, model, bool(log_likelihood), rng, may_thin=draws is None

@@ -143,6 +143,11 @@ def test_a_saved_fit_keeps_the_design_unless_it_has_no_people(fit, tmp_path):
     assert bare.marginal_reliability().equals(fit.marginal_reliability())
 
 
+def test_the_groups_for_arviz_are_said_to_be_unweighted(fit):
+    with pytest.warns(bp.MeasurementWarning, match="ArviZ knows no survey's weights"):
+        fit.to_arviz(log_likelihood=True, draws=20)
+
+
 def test_what_cannot_follow_the_design_is_refused_by_name(fit, table):
     lone = bp.read_responses(
         table.assign(private=table["school"] == 2), items="q*", group="private", survey=ZONES
