@@ -148,6 +148,14 @@ def test_a_trait_may_have_the_name_of_another_column(data):
         np.testing.assert_array_equal(table[f"{name}_theta"], fit.scores(trait=name)["theta"])
 
 
+@pytest.mark.parametrize(("model", "said"), [("2pl", True), ("rasch", False)])
+def test_two_testlets_with_free_slopes_are_said_to_lean_on_the_priors(data, model, said):
+    # One testlet's slopes times c and the other's over c give the same likelihood, with other testlet SDs.
+    with cheap_draws():
+        fit = bp.fit_irt(data, model, traits=data.traits, structure="testlet", **QUICK | {"draws": 20})
+    assert any("closer to the general trait" in note for note in fit.notes()) == said
+
+
 def test_a_method_that_is_added_later_is_refused():
     class Later(bp.IRTFit):
         def novel(self):

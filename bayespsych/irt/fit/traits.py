@@ -96,6 +96,17 @@ class TraitsFit(IRTFit):
             found.append(
                 f"With two items, only the product of the specific slopes is learned: {listing(short)}."
             )
+        clustered = (traits.position(self.layout.items) >= 0).all()
+        if (
+            traits.general
+            and len(traits.names) == 2
+            and clustered
+            and not all(self.setup.choice.shares_slope)
+        ):
+            found.append(
+                "Two sets of items cannot show which is closer to the general trait, so the general slopes and "
+                "scores lean on the priors, and the chains may mix slowly. Correlated traits need no such assumption."
+            )
         found += [summaries.weighting_note(self)] * ("survey" in self.record.data)
         return [*found, *summaries.covariate_notes(view), *summaries.item_notes(view)]
 
