@@ -180,7 +180,6 @@ def score_columns(source: Source, table: Sheet, score: Any, missing: Any) -> pd.
         )
     scores = pd.DataFrame({name: table.numbers(name, missing or ()) for name in columns})
     scores.attrs = dict(source.attrs) if isinstance(source, pd.DataFrame) else _method(table)
-    scores.attrs["traits"] = [name for name in columns if f"{name}_answered" in table.columns]
     return scores
 
 
