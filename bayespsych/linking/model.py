@@ -50,7 +50,7 @@ def linking(
     """Build one model of every group's responses.
 
     The arguments are those of `bayespsych.fit_link`, with `groups` and `marginal` as in `bayespsych.models.irt`.
-    `item_covariates` and `item_residual` are refused.
+    `item_covariates`, `item_residual`, `traits` and `structure` are refused.
 
     Returns
     -------
