@@ -4,7 +4,7 @@ import numpy as np
 import pytensor
 import xarray as xr
 
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.observed import likelihood_of
 
 

@@ -14,8 +14,7 @@ from pytensor.graph import Constant
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorVariable
 
-from bayespsych.engine.backend.points import constant
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN, constant
 from bayespsych.engine.backend.variables import arguments_of, convert_dims
 from bayespsych.errors import ModelError, require_known
 

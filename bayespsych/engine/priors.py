@@ -14,8 +14,7 @@ from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bayespsych.engine.backend.points import constant
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN, constant
 from bayespsych.engine.backend.variables import (
     convert_dims,
     has_own_transform,

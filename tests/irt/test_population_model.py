@@ -9,7 +9,7 @@ import pytensor
 import pytest
 
 import bayespsych as bp
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.priors import Priors
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.population_model import cell_populations

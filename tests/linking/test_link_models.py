@@ -8,7 +8,7 @@ import pytensor
 import pytest
 
 import bayespsych as bp
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.target import Target
 from bayespsych.irt.encoding import encode
 from bayespsych.linking.fit.anchors import standardised_by

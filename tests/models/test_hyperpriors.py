@@ -7,7 +7,7 @@ from pytensor.graph.traversal import ancestors
 from scipy import stats
 
 import bayespsych as bp
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 
 pytestmark = pytest.mark.usefixtures("kept_normal")
 LSAT = bp.datasets.load("lsat7")

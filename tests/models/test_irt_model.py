@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import bayespsych as bp
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.observed import likelihood_of
 from bayespsych.irt.choice import choose_items
 from bayespsych.irt.model import grid

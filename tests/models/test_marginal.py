@@ -9,7 +9,7 @@ from scipy.integrate import cumulative_simpson
 from scipy.interpolate import CubicSpline
 from scipy.special import expit, logsumexp, ndtr, softmax
 
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.observed import likelihood_of
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.marginal import marginal_likelihood

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.prior_text import DISTRIBUTIONS
 from bayespsych.engine.priors import Priors
 

@@ -14,8 +14,8 @@ from scipy import sparse
 
 import bayespsych as bp
 from bayespsych.engine.backend.density import LogDensity
-from bayespsych.engine.backend.points import evaluate_at
-from bayespsych.engine.backend.recording import PLAIN, Recorder
+from bayespsych.engine.backend.points import PLAIN, evaluate_at
+from bayespsych.engine.backend.recording import Recorder
 from bayespsych.engine.prior_text import DISTRIBUTIONS
 from bayespsych.engine.target import Target
 

@@ -7,10 +7,14 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
+from pytensor.compile.mode import Mode
 from pytensor.graph import Variable
 
 from bayespsych.engine.backend.recording import Recorder
 from bayespsych.engine.backend.tape import Cells
+
+# For a graph that runs seldom, NumPy is quicker than any compiler.
+PLAIN = Mode(linker="py", optimizer=None)
 
 
 def constant(value: Any, dtype: Any = float) -> pt.TensorVariable:

@@ -12,7 +12,6 @@ import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.builders import OpFromGraph
-from pytensor.compile.mode import Mode
 from pytensor.compile.ops import TypeCastingOp
 from pytensor.graph import Apply, Constant, Variable
 from pytensor.graph.null_type import NullType
@@ -25,9 +24,6 @@ from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 from bayespsych.engine.backend.addresses import inner_loop
 from bayespsych.engine.backend.op import Kernel
 from bayespsych.engine.backend.tape import Array, Cells, Operand, Run, Tape
-
-# For a graph that runs seldom, NumPy is quicker than any compiler.
-PLAIN = Mode(linker="py", optimizer=None)
 
 UNCHANGED = (TypeCastingOp, SpecifyShape, basic.ScalarFromTensor, basic.TensorFromScalar)
 # These only rearrange the values of their first input.

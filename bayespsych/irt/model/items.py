@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayespsych.data.traits import Traits
-from bayespsych.engine.backend.recording import PLAIN
+from bayespsych.engine.backend.points import PLAIN
 from bayespsych.engine.parameters import Law
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import ModelError
