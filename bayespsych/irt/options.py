@@ -28,6 +28,9 @@ class IRTOptions:
     traits: Mapping[str, tuple[str, ...]] | None = None
     structure: str = "correlated"
 
+    # No keyword here, but one of a link, whose waves may be of the same people.
+    same_people = False
+
 
 @dataclass(frozen=True)
 class Counts:

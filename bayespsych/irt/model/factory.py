@@ -147,7 +147,7 @@ def calibration(
     if traits:
         require_possible(data, options, traits, choice)
     build = partial(_built, construct, data, choice, held)
-    if options.population == "normal" or traits or getattr(options, "same_people", False):
+    if options.population == "normal" or traits or options.same_people:
         return build(chosen, options, None)[0]
     return with_shape(build, chosen, options, "c" in choice.layout.extras, bool(data.survey))
 
@@ -243,11 +243,9 @@ def _built(
             items = with_drift(items, versions, choice.shares_slope, priors, start)
             codes = versions.spread_codes(codes, group + versions.banked)
             source = np.append(source, versions.drifting[1])
-        # The waves of a link may be of the same people.
-        growth = getattr(options, "same_people", False)
-        built.add_coords({} if growth else {"person": data.people.tolist()})
+        built.add_coords({} if options.same_people else {"person": data.people.tolist()})
         weights = likelihood_weights(data, for_evidence=apart)
-        if growth:
+        if options.same_people:
             growth_likelihood(data, items, codes, source, people, priors, start, options.marginal)
         elif traits:
             traits_likelihood(traits, items, codes, people, priors, start, options.marginal, weights)
