@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -193,8 +192,7 @@ def conditional_sem(
     >>> fit = bp.fit_gstudy(bp.datasets.load("shrout_fleiss"), "person x rater", seed=1, progress=False)
     >>> ax = fit.plot_conditional_sem()
     """
-    scores = SimpleNamespace(conditional_sem=partial(fit.conditional_sem, fixed=fixed, weights=weights))
-    return errors.conditional_sem(scores, prob=prob, ax=ax)
+    return errors.sem_curve(partial(fit.conditional_sem, fixed=fixed, weights=weights), prob, ax)
 
 
 @styled

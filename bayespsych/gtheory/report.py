@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -75,8 +74,7 @@ def content(
     if fit.record.people:
         whole += _levels(fit, fit.rated_facets() if severity else [], fixed, weights)
         if normal_estimates(fit, fixed, weights).bounded:
-            draw = partial(fit.plot_conditional_sem, fixed=fixed, weights=weights)
-            whole += bounded.content(SimpleNamespace(plot_conditional_sem=draw))
+            whole += bounded.content(partial(fit.plot_conditional_sem, fixed=fixed, weights=weights))
     return whole
 
 

@@ -72,7 +72,7 @@ def content(
         )
     if fit.record.people:
         if isinstance(fit, CTTFit) and true_scores.estimates(fit).bounded:
-            last += bounded.content(fit)
+            last += bounded.content(fit.plot_conditional_sem)
         body = _items(fit.data) + body + _structure(fit)
         if isinstance(fit, CTTFit) and fit.data.group is not None:
             body += _groups(fit)
