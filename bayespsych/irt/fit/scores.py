@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -136,15 +136,10 @@ def plausible_values(
     >>> fit.plausible_values(n=5).shape
     (1000, 5)
     """
-    total = fit.posterior.sizes["chain"] * fit.posterior.sizes["draw"]
-    if not isinstance(n, Integral) or not 1 <= n <= total:
-        raise ModelError(f"n must be a whole number from 1 to the fit's {total:,} draws; it is {n!r}.")
     from bayespsych.irt.plausible import draw_values
 
     people, codes = encoded(fit, data, "plausible values")
-    # Under one seed, two tests' values would otherwise share their errors, and correlate too highly.
-    rng = generator(fit, seed, zlib.crc32(codes.tobytes() + "\n".join(people.people).encode()))
-    positions = ((np.arange(n) + rng.random()) * total / n).astype(int)
+    positions, rng = plausible_draws(fit, n, people, codes, seed)
     index = dict(
         zip(
             SAMPLE_DIMS,
@@ -160,10 +155,27 @@ def plausible_values(
     bank, chunks = seen.bank.map(chosen), priors_in_chunks(fit, people, chosen(population_draws(fit)))
     values = np.concatenate([draw_values(bank, codes[who], priors, rng) for who, priors in chunks])
     table = pd.DataFrame(values, people.people, [f"pv{k + 1}" for k in range(n)])
+    table.attrs = plausible_attrs(fit)
+    return of_survey(table, people)
+
+
+def plausible_draws(
+    fit: "IRTFit", n: int, people: Responses, codes: np.ndarray, seed: int | None
+) -> tuple[np.ndarray, np.random.Generator]:
+    """The flat position of the draw behind each of `n` sets of plausible values, and the generator of the values."""
+    total = fit.posterior.sizes["chain"] * fit.posterior.sizes["draw"]
+    if not isinstance(n, Integral) or not 1 <= n <= total:
+        raise ModelError(f"n must be a whole number from 1 to the fit's {total:,} draws; it is {n!r}.")
+    # Under one seed, two tests' values would otherwise share their errors, and correlate too highly.
+    rng = generator(fit, seed, zlib.crc32(codes.tobytes() + "\n".join(people.people).encode()))
+    return ((np.arange(n) + rng.random()) * total / n).astype(int), rng
+
+
+def plausible_attrs(fit: "IRTFit") -> dict[Any, Any]:
+    """What a table of plausible values says of itself, by which a gap on another variable is refused."""
     roles = [fit.data.group, fit.data.cluster, *(column for _, column in fit.data.covariates.items())]
     variables = [str(column.name) for column in roles if column is not None]
-    table.attrs = {"method": "plausible values", "conditioned_on": variables}
-    return of_survey(table, people)
+    return {"method": "plausible values", "conditioned_on": variables}
 
 
 def person_priors(

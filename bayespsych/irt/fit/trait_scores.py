@@ -1,8 +1,6 @@
 """People's scores, plausible values and likelihoods under several traits."""
 
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from bayespsych.errors import ModelError
 from bayespsych.fits.base import generator, people_of
 from bayespsych.irt import scoring
 from bayespsych.irt.fit.calibration import IRTFit
-from bayespsych.irt.fit.scores import encoded
+from bayespsych.irt.fit.scores import encoded, plausible_attrs, plausible_draws
 from bayespsych.irt.fit.trait_draws import Draws, as_one_trait, mean_draw, position_of, traits_of
 from bayespsych.irt.population import normalised
 from bayespsych.irt.traits import marginals
@@ -125,13 +123,10 @@ def plausible_values(
     >>> list(fit.plausible_values(2, trait=["A", "B"]))
     ['A_pv1', 'A_pv2', 'B_pv1', 'B_pv2']
     """
-    total = fit.posterior.sizes["chain"] * fit.posterior.sizes["draw"]
-    if not isinstance(n, Integral) or not 1 <= n <= total:
-        raise ModelError(f"n must be a whole number from 1 to the fit's {total:,} draws; it is {n!r}.")
     names, positions = _named(fit, trait)
     people, codes = encoded(as_one_trait(fit), data, "plausible values")
-    rng = generator(fit, seed, zlib.crc32(codes.tobytes() + "\n".join(people.people).encode()))
-    some = Draws.at(fit, ((np.arange(n) + rng.random()) * total / n).astype(int))
+    chosen, rng = plausible_draws(fit, n, people, codes, seed)
+    some = Draws.at(fit, chosen)
     # Nested traits are drawn at their nodes, which must then be close.
     structure, parts = some.laid(3.0 if traits_of(fit).general else 1.2), [np.empty((0, len(names), n))]
     for answers, each in some.chunks(people, codes, True, "Drawing plausible values"):
@@ -142,9 +137,7 @@ def plausible_values(
     columns = [f"pv{k + 1}" for k in range(n)]
     tables = {name: pd.DataFrame(values[:, k], people.people, columns) for k, name in enumerate(names)}
     table = _side_by_side(tables, trait)
-    roles = [fit.data.group, fit.data.cluster, *(column for _, column in fit.data.covariates.items())]
-    variables = [str(column.name) for column in roles if column is not None]
-    table.attrs = {"method": "plausible values", "conditioned_on": variables, "traits": names}
+    table.attrs = plausible_attrs(fit) | {"traits": names}
     return of_survey(table, people)
 
 
