@@ -95,7 +95,7 @@ def test_a_home_that_cannot_be_written_gets_the_remedy(tmp_path):
     assert "PYTENSOR_FLAGS=base_compiledir=" in run.stderr.splitlines()[-1]
 
 
-def test_a_kernel_follows_its_helper_and_runs_where_nothing_can_be_kept(tmp_path):
+def test_a_kernel_follows_its_helpers_helper_and_runs_where_nothing_can_be_kept(tmp_path):
     package = tmp_path / "bayespsych"
     (backend := package / "engine" / "backend").mkdir(parents=True)
     (package / "__init__.py").touch()
@@ -104,10 +104,11 @@ def test_a_kernel_follows_its_helper_and_runs_where_nothing_can_be_kept(tmp_path
         f"from {compile_cache.__name__} import njit\n" + "{}\n@njit(cache=True)\ndef {}():\n    return {}\n"
     )
     (package / "kernel.py").write_text(kernel.format("from bayespsych.helper import part", "whole", "part()"))
+    (package / "helper.py").write_text(kernel.format("from bayespsych.inner import bit", "part", "bit()"))
     (home := tmp_path / "home").touch()
 
-    def run(part):
-        (package / "helper.py").write_text(kernel.format("", "part", part))
+    def run(bit):
+        (package / "inner.py").write_text(kernel.format("", "bit", bit))
         command = [sys.executable, "-Bc", "from bayespsych.kernel import whole; print(whole())"]
         return subprocess.run(command, cwd=tmp_path, env={"HOME": str(home)}, capture_output=True, text=True)
 

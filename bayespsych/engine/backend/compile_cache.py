@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from numba import njit
 from numba.core import caching, event
+from numba.extending import is_jitted
 
 __all__ = ["checksum", "njit"]
 
@@ -23,11 +24,14 @@ PACKAGE = "bayespsych."
 
 @cache
 def checksum(module: str) -> int:
-    """Of a module's source, and that of each of our modules from which it imports."""
-    used = {inspect.getmodule(value) for value in vars(sys.modules[module]).values()}
-    names = {each.__name__ for each in used if each and each.__name__.startswith(PACKAGE)}
-    files = (inspect.getfile(sys.modules[name]) for name in sorted(names - {__name__} | {module}))
-    return zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
+    """Of a module's source, that of each of our modules from which it imports, and so on for compiled functions."""
+    values = vars(sys.modules[module]).values()
+    used = {inspect.getmodule(value) for value in values}
+    names = {each.__name__ for each in used if each and each.__name__.startswith(PACKAGE)} - {__name__}
+    files = (inspect.getfile(sys.modules[name]) for name in sorted(names | {module}))
+    linked = sorted({value.__module__ for value in values if is_jitted(value)} & names - {module})
+    theirs = str([*map(checksum, linked)]).encode()
+    return zlib.crc32(b"".join(Path(file).read_bytes() for file in files) + theirs)
 
 
 class _Notice(event.Listener):
