@@ -35,7 +35,8 @@ class GivenReplicates:
         return self.shifts.shape[1]
 
     def select(self, rows: np.ndarray) -> Self:
-        return replace(self, shifts=self.shifts[rows])
+        whole = np.array_equal(rows, np.arange(len(self.shifts)))
+        return self if whole else replace(self, shifts=self.shifts[rows])
 
     def changes(self, weighted: Any) -> np.ndarray:
         """From people's weighted values, dense or sparse, the change of their totals ``(replicate, feature)``."""
