@@ -139,7 +139,7 @@ def run() -> list[dict[str, Any]]:
     return [
         {
             "target": "Command line" if work == CALIBRATE else "Waits",
-            "work": f"{work}: time over `import pymc`",
+            "work": f"{work}: time in U",
             "measured": seconds / unit,
             "goal": f"at most {GOAL}" if work == CALIBRATE else "",
             "met": bool(seconds / unit <= GOAL) if work == CALIBRATE else None,

@@ -17,6 +17,7 @@ from scipy.special import ndtri
 from bayespsych.data import SurveyWeights
 from bayespsych.data.estimates import Replicated
 from bayespsych.data.table import matching, several
+from bayespsych.engine.backend.threads import one_blas_thread
 from bayespsych.errors import DataError, ModelError, listing, warn
 from bayespsych.files import PathLike
 from bayespsych.methods import Plot
@@ -282,9 +283,12 @@ class Scores:
 
         return between
 
+    # BLAS would round by the number of cores, and its threads only wait on products this small.
+    @one_blas_thread()
     def _by(self, by: Any, statistic: Callable[[np.ndarray], Any]) -> ByGroup:
         return ByGroup.of(self.levels(by), len(self.rows), statistic)
 
+    @one_blas_thread()
     def _result(
         self, name: str, found: ByGroup, coords: Mapping[str, Any] | None = None, ends: Any = None
     ) -> Any:
