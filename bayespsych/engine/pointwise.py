@@ -9,11 +9,10 @@ import xarray as xr
 from pytensor.graph.traversal import ancestors
 
 from bayespsych.draws import SAMPLE_DIMS, thin
-from bayespsych.engine.backend.points import evaluate_at
 from bayespsych.engine.backend.threads import one_blas_thread
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.observed import Arrays, likelihood_of
-from bayespsych.engine.target import CHECKED_DRAWS
+from bayespsych.engine.target import CHECKED_DRAWS, parameters_under
 from bayespsych.errors import ModelError, listing, warn
 from bayespsych.progress import counted
 
@@ -79,6 +78,4 @@ class Observations:
             .to_numpy()
             for each in needed
         ]
-        points = np.hstack([array.reshape(array.shape[0] * array.shape[1], -1) for array in arrays])
-        values = evaluate_at(needed, [array[0, 0] for array in arrays], outputs, points)
-        return [dict(zip(self._parameters, draw, strict=True)) for draw in zip(*values, strict=True)]
+        return parameters_under(needed, arrays, self._parameters)

@@ -17,7 +17,7 @@ from bayespsych.draws import SAMPLE_DIMS, TOTAL_LOG_LIKELIHOOD, thin
 from bayespsych.engine.backend.density import LogDensity
 from bayespsych.engine.backend.points import evaluate_at, starting_point
 from bayespsych.engine.graphs import graph_work
-from bayespsych.engine.observed import Arrays, Likelihood, Sketch, likelihood_of
+from bayespsych.engine.observed import Arrays, Likelihood, Sketch, Tensors, likelihood_of
 from bayespsych.errors import ModelError
 
 CHECKED_DRAWS = 12
@@ -145,9 +145,16 @@ def checked_draws(model: pm.Model, posterior: xr.Dataset) -> list[Arrays]:
         return []
     few = thin(posterior[[rv.name for rv in model.free_RVs]], CHECKED_DRAWS)
     arrays = [few[rv.name].transpose(*SAMPLE_DIMS, ...).to_numpy() for rv in model.free_RVs]
-    points = np.hstack([array.reshape(few.sizes["chain"] * few.sizes["draw"], -1) for array in arrays])
-    values = evaluate_at(model.free_RVs, [array[0, 0] for array in arrays], list(found[2].values()), points)
-    return [dict(zip(found[2], draw, strict=True)) for draw in zip(*values, strict=True)]
+    return parameters_under(model.free_RVs, arrays, found[2])
+
+
+def parameters_under(
+    variables: Sequence[TensorVariable], draws: Sequence[np.ndarray], parameters: Tensors
+) -> list[Arrays]:
+    """The `parameters` under each of the `draws` ``(chain, draw, ...)`` of the `variables` that make them."""
+    points = np.hstack([array.reshape(array.shape[0] * array.shape[1], -1) for array in draws])
+    values = evaluate_at(variables, [array[0, 0] for array in draws], list(parameters.values()), points)
+    return [dict(zip(parameters, draw, strict=True)) for draw in zip(*values, strict=True)]
 
 
 def integration_problems(model: pm.Model, posterior: xr.Dataset) -> list[str]:
