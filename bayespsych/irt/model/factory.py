@@ -170,9 +170,8 @@ def with_shape(
             start = {**model.specification.start, **found.others}
             replace(model.specification, start=start, sampler=ON_A_RIDGE).store(model)
     elif options.marginal and not weighted and pm.Model.get_context(error_if_none=False) is None:
-        model = trial
-        hints = {**model.specification.sampler, "frame": found.frame if found else None}
-        model.specification = replace(model.specification, sampler=hints)
+        hints = {**trial.specification.sampler, "frame": found.frame}
+        model = replace(trial.specification, sampler=hints).store(trial)
     else:
         model = build(chosen, options, None)[0]
     if found and not wanted:
