@@ -3,8 +3,11 @@
 import argparse
 import warnings
 from importlib import import_module
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import bayespsych as bp
@@ -38,17 +41,20 @@ RESULTS = ROOT / "output" / "validation"
 
 def run(name: str, replications: int | None, client: str | None) -> None:
     study: Any = import_module(f"validation.{name}")
-    results = bp.map_fits(
-        study.analyse,
-        study.CONDITIONS,
-        replications=replications or study.REPLICATIONS,
-        store=RESULTS / name,
-        client=client,
-    )
-    # A study that lost its hardest data sets would look better than it is.
-    if results.failures:
-        raise SystemExit(f"{name}: {results!r}")
-    results.table().to_csv(RESULTS / f"{name}.csv", index=False)
+    counts, tables = np.broadcast_to(study.REPLICATIONS, len(study.CONDITIONS)), []
+    for count, alike in groupby(zip(counts, study.CONDITIONS, strict=True), key=itemgetter(0)):
+        results = bp.map_fits(
+            study.analyse,
+            [condition for _, condition in alike],
+            replications=replications or int(count),
+            store=RESULTS / name,
+            client=client,
+        )
+        # A study that lost its hardest data sets would look better than it is.
+        if results.failures:
+            raise SystemExit(f"{name}: {results!r}")
+        tables.append(results.table())
+    pd.concat(tables).to_csv(RESULTS / f"{name}.csv", index=False)
 
 
 def summarise(name: str, write: bool) -> None:

@@ -1,0 +1,5 @@
+"""Item response models of several traits."""
+
+from validation.sbc.cases import Factories
+
+FACTORIES: Factories = {}
