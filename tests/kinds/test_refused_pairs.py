@@ -1,0 +1,21 @@
+"""Pairs of features that do not go together. Each is refused before sampling, in words that name the cause."""
+
+import pytest
+
+import bayespsych as bp
+from tests.kinds import table
+
+# The fit, and what its refusal must say.
+REFUSED = {
+    "several traits, learned shape": (
+        table.traits("correlated", options={"population": "learned"}),
+        "population",
+    ),
+}
+
+
+@pytest.mark.parametrize("pair", REFUSED)
+def test_a_pair_that_does_not_work_is_refused_by_name(pair):
+    fit, words = REFUSED[pair]
+    with pytest.raises((bp.DataError, bp.ModelError), match=words):
+        fit(seed=1, progress=False)
