@@ -1,5 +1,7 @@
 """The one rule for spacing nodes over theta."""
 
+from typing import Any
+
 import numpy as np
 
 from bayespsych.data.patterns import distinct
@@ -36,3 +38,19 @@ def fullest_forms(codes: np.ndarray) -> np.ndarray:
     forms, _, people = distinct(np.packbits(codes >= 0, axis=1))
     order = np.argsort(-people * np.bitwise_count(forms).sum(axis=1, dtype=int), kind="stable")
     return np.unpackbits(forms[order[:MOST_FORMS]], axis=1, count=codes.shape[1]).astype(float)
+
+
+def normal_taps(xp: Any, sd: Any, half: int) -> Any:
+    """Weights ``(..., 2 half + 1)`` on the whole numbers within `half` of zero, for a normal with each `sd`.
+
+    Below an SD of 1 the heights of a normal have too little variance, and the middle three make it up.
+    """
+    offsets, sd = np.arange(-half, half + 1.0), sd[..., None] + 1e-6
+
+    def heights(sd: Any) -> Any:
+        found = xp.exp(-xp.minimum((offsets / sd) ** 2 / 2, 200.0))
+        return found / found.sum(axis=-1, keepdims=True)
+
+    small = xp.minimum(sd, 1.2)
+    lacking = small**2 - (heights(small) * offsets**2).sum(axis=-1, keepdims=True)
+    return heights(sd) + lacking * ((np.abs(offsets) == 1) / 2 - (offsets == 0))

@@ -60,7 +60,8 @@ def likelihood_of(kind, people=60):
         codes, rng.uniform(0.5, 1.5, people), np.arange(people) % 2, np.arange(2), CellDesign.own(2)
     )
     made = (OverClusters if nested else OverCorrelated)(structure, everyone, Values(LAYOUT, np.arange(8)))
-    return made.lay(parameters), parameters
+    made.lay(parameters)
+    return made, parameters
 
 
 def brute_force(kind, people, parameters):

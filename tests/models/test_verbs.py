@@ -18,7 +18,7 @@ from bayespsych.engine.target import checked_draws
 from bayespsych.errors import silenced
 from bayespsych.fits import for_arviz
 from bayespsych.fits.constructs import part
-from bayespsych.irt.model import grid
+from bayespsych.irt.model import refining
 from tests.families import SLIPPING
 from tests.kinds.cheap_draws import cheap_draws
 
@@ -174,7 +174,7 @@ def test_a_fit_of_the_first_release_gets_the_log_likelihood_that_it_is_compared_
     ours = fit.to_arviz(log_likelihood=True)["log_likelihood"]["responses"].sum("person")
     theirs = sum(chunk.to_numpy() @ counts for chunk, counts in fit.comparer.log_likelihoods(fit))
     # The two integrate on their own nodes.
-    assert np.sqrt(np.mean((ours.to_numpy() - theirs) ** 2)) < grid.TOLERANCE
+    assert np.sqrt(np.mean((ours.to_numpy() - theirs) ** 2)) < refining.TOLERANCE
 
 
 def test_the_new_groups_keep_within_their_limit(monkeypatch):

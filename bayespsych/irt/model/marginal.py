@@ -1,7 +1,6 @@
 """The likelihood of item responses with people integrated out."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +10,7 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.tensor import TensorVariable
 
-from bayespsych.engine.observed import Arrays, Likelihood, Sketch, Tensors, observed
+from bayespsych.engine.observed import Arrays, Sketch, Tensors, observed
 from bayespsych.irt import curves
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.likelihood import indicators
@@ -19,6 +18,7 @@ from bayespsych.irt.model.grid import Grid
 from bayespsych.irt.model.kernels.patterns import as_records
 from bayespsych.irt.model.packing import PackedPeople, People, packed
 from bayespsych.irt.model.population import PopulationTensors
+from bayespsych.irt.model.refining import Refined, steepest_item
 from bayespsych.irt.model.sketch import representatives, sketch
 from bayespsych.irt.model.terms import ItemTensors
 from bayespsych.irt.model.values import Values
@@ -63,7 +63,7 @@ def sampler_hints(layout: Layout, codes: np.ndarray) -> dict[str, Any]:
     return {"target_accept": 0.95} if few and "c" in layout.extras else {}
 
 
-class Marginal(Likelihood):
+class Marginal(Refined):
     discrete = True
 
     def __init__(self, everyone: PackedPeople, grid: Grid, coding: Values) -> None:
@@ -104,11 +104,15 @@ class Marginal(Likelihood):
     def weigh(self, weights: np.ndarray) -> None:
         self.everyone.weigh(weights)
 
-    def refine(self, draws: Sequence[Arrays]) -> bool:
-        return self.grid.refine(self.everyone, draws)
+    def lay(self, parameters: Arrays) -> None:
+        mean = self.everyone.people.design.means(parameters["coefficients"])
+        self.grid = Grid(self.everyone, {**parameters, "mean": mean}, self.fineness)
 
-    def problems(self, draws: Sequence[Arrays]) -> list[str]:
-        return self.grid.problems(self.everyone, draws)
+    def errors(self, draws: Sequence[Arrays]) -> list[float]:
+        return self.grid.errors(self.everyone, draws)
+
+    def advice(self, parameters: Arrays) -> str:
+        return steepest_item(self.everyone.layout.items, parameters["a"])
 
     def sketch_sizes(self) -> list[int]:
         times = len(self.everyone.patterns.key) / FEWEST_STANDING_IN
@@ -125,7 +129,7 @@ class Marginal(Likelihood):
     def _packed(self, codes: np.ndarray, equal_slopes: bool) -> Self:
         old = self.everyone
         everyone = type(old)(old.layout, replace(old.people, codes=codes), equal_slopes)
-        return type(self)(everyone, copy(self.grid), self._coding)
+        return type(self)(everyone, self.grid, self._coding)
 
     def _items(self, parameters: Arrays) -> Arrays:
         return {name: parameters[name] for name in self.everyone.layout.parameter_dims}

@@ -14,14 +14,15 @@ from pytensor.tensor import TensorVariable
 from bayespsych.data.patterns import distinct
 from bayespsych.engine import stand_in
 from bayespsych.engine.backend.op import kernel_op
-from bayespsych.engine.observed import Arrays, Likelihood, Sketch, Tensors
-from bayespsych.irt.model.grid import REACH, TOLERANCE
+from bayespsych.engine.observed import Arrays, Sketch, Tensors
+from bayespsych.irt.model.grid import REACH
 from bayespsych.irt.model.kernels.clusters import clusters
 from bayespsych.irt.model.marginal import FEWEST_STANDING_IN, WORTH_A_STAND_IN
 from bayespsych.irt.model.packing import ByBlocks, People
+from bayespsych.irt.model.refining import FINER, Refined, steepest_item, typical
 from bayespsych.irt.model.sketch import representatives
 from bayespsych.irt.model.values import Values
-from bayespsych.irt.nodes import fullest_forms
+from bayespsych.irt.nodes import fullest_forms, normal_taps
 from bayespsych.irt.traits.correlated import POOL, Correlated
 from bayespsych.irt.traits.nested import Nested
 from bayespsych.irt.traits.propagation import propagate
@@ -32,12 +33,11 @@ from bayespsych.progress import counted
 POINTS = 256
 
 
-class OverTraits[S: Structure](Likelihood):
+class OverTraits[S: Structure](Refined):
     """Its parameters are the items', the structure's, and the population's ``coefficients`` and ``sd``."""
 
     discrete = True
     kernel: Any
-    advice: str
 
     def __init__(self, structure: S, people: People, coding: Values) -> None:
         self.structure, self.people, self._coding = structure, people, coding
@@ -45,7 +45,6 @@ class OverTraits[S: Structure](Likelihood):
         # People with one prior and the same answers are counted once, and each cell's come together.
         keys, self._alike, _ = distinct(np.column_stack([people.cell.astype(np.int32), self._answers.taken]))
         self._cell, self._taken, self._count = keys[:, 0].copy(), keys[:, 1:].copy(), np.empty(len(keys))
-        self.fineness, self._last = 1.0, (b"", 0.0)
         self._pack()
         self.weigh(people.weights)
 
@@ -60,10 +59,6 @@ class OverTraits[S: Structure](Likelihood):
     def arguments(self, inputs: Sequence[Any]) -> tuple[list[Any], list[np.ndarray]]:
         """The kernel's parameters and its data."""
 
-    @abstractmethod
-    def _errors(self, draws: Sequence[Arrays]) -> list[float]:
-        """How far the `total` is from a far better integral, under each draw."""
-
     def _means(self, coefficients: Any) -> Any:
         return coefficients
 
@@ -71,12 +66,9 @@ class OverTraits[S: Structure](Likelihood):
         mean, sd = self._means(parameters["coefficients"]), parameters["sd"][self.people.group]
         return Normals.of(mean, sd, parameters, self.people.cell)
 
-    def lay(self, parameters: Arrays) -> Self:
-        """Space the nodes for these parameters."""
+    def lay(self, parameters: Arrays) -> None:
         reach, forms = REACH + np.log2(self.fineness), fullest_forms(self.people.codes)
         self.structure = self.structure.laid(parameters, self.prior(parameters), reach, forms, self.fineness)
-        self._last = b"", 0.0
-        return self
 
     def total(self, parameters: Tensors) -> TensorVariable:
         return kernel_op(self.kernel, *self.arguments(self.inputs(pt, parameters)))
@@ -101,28 +93,11 @@ class OverTraits[S: Structure](Likelihood):
         return type(self)(self.structure, people, self._coding)
 
     def weigh(self, weights: np.ndarray) -> None:
-        self.people, self._last = replace(self.people, weights=weights), (b"", 0.0)
+        self.people = replace(self.people, weights=weights)
         self._count[:] = np.bincount(self._alike, weights, len(self._count))
 
-    def refine(self, draws: Sequence[Arrays]) -> bool:
-        if not self._error(draws) > TOLERANCE:
-            return False
-        for fineness in self.fineness * 1.4 ** np.arange(3):
-            self.fineness = fineness
-            self.lay(_mean(draws))
-            if self._error(draws) <= TOLERANCE / 2:
-                break
-        return True
-
-    def problems(self, draws: Sequence[Arrays]) -> list[str]:
-        if self._error(draws) <= stand_in.TOLERANCE:
-            return []
-        slopes = _mean(draws)["a"]
-        return [
-            f"A more exact integral over the traits would move the posterior. {self.advice} The steepest item is "
-            f"{self.structure.layout.items[slopes.argmax()]!r}, with a slope of {slopes.max():.1f}. "
-            "bayespsych.sample refines the integral twice before it gives up; pm.sample does not."
-        ]
+    def advice(self, parameters: Arrays) -> str:
+        return steepest_item(self.structure.layout.items, parameters["a"])
 
     def sketch_sizes(self) -> list[int]:
         sizes = FEWEST_STANDING_IN * 2 ** np.arange(12)
@@ -145,17 +120,9 @@ class OverTraits[S: Structure](Likelihood):
             [integral(parameters, own, prior.among(who)) for own, who in zip(answers, chunks, strict=True)]
         )
 
-    def _error(self, draws: Sequence[Arrays]) -> float:
-        key = b"".join(x.tobytes() for x in (*draws[0].values(), *draws[-1].values()))
-        if self._last[0] != key:
-            with np.errstate(all="ignore"):
-                self._last = key, float(np.std(self._errors(draws), ddof=1))
-        return self._last[1]
-
 
 class OverClusters(OverTraits[Nested]):
     kernel = staticmethod(clusters)
-    advice = "An item may repeat or depend on another: leave it out, or give its slopes tighter priors."
 
     def _pack(self) -> None:
         # To `block_tables`, each pattern within a set is one answer, and a block of its own.
@@ -178,7 +145,7 @@ class OverClusters(OverTraits[Nested]):
         structure, theta = self.structure, self.structure.theta
         if "testlet_sd" in parameters:
             # A testlet's items share one sum of the two traits, so one row of nodes serves.
-            taps = _normal_taps(xp, parameters["testlet_sd"] / (theta[1] - theta[0]), len(theta) // 2)
+            taps = normal_taps(xp, parameters["testlet_sd"] / (theta[1] - theta[0]), len(theta) // 2)
             windows = len(theta) + 1
         else:
             weights, windows = np.exp(-(structure.z**2) / 2), len(structure.z)
@@ -208,10 +175,10 @@ class OverClusters(OverTraits[Nested]):
         gradients[2] = self.people.design.pullback(gradients[2], len(parameters["coefficients"]))
         return value, gradients
 
-    def _errors(self, draws: Sequence[Arrays]) -> list[float]:
+    def errors(self, draws: Sequence[Arrays]) -> list[float]:
         finer = copy(self)
         finer.fineness *= 1.8
-        finer.lay(_mean(draws))
+        finer.lay(typical(draws))
         return [finer.evaluate(draw)[0] - self.evaluate(draw)[0] for draw in draws]
 
 
@@ -223,7 +190,6 @@ class OverCorrelated(OverTraits[Correlated]):
     """
 
     kernel = staticmethod(propagate)
-    advice = "The traits may have too few items each: join some, or fit with marginal=False."
 
     def _pack(self) -> None:
         self._slopes: Arrays = {}
@@ -249,12 +215,16 @@ class OverCorrelated(OverTraits[Correlated]):
         value, coordinates = super().sketch(size, parameters, at)
         return Sketch(value + self._correction(parameters), coordinates)
 
-    def refine(self, draws: Sequence[Arrays]) -> bool:
-        if not self._error(draws) > (stand_in.TOLERANCE if self._slopes else TOLERANCE):
-            return False
+    def advice(self, parameters: Arrays) -> str:
+        return "The traits may have too few items each: join some, or fit with marginal=False."
+
+    def improve(self, draws: Sequence[Arrays]) -> None:
         if self._slopes:
-            self.fineness, self._points = 1.4 * self.fineness, 4 * self._points
-        at = self._at = _mean(draws)
+            self.fineness, self._points = FINER * self.fineness, 4 * self._points
+        # What the correction leaves is a stand-in's kind of error.
+        self.tolerance = stand_in.TOLERANCE
+        self.forget()
+        at = self._at = typical(draws)
         self.lay(at)
         level, self._slopes = self._lacking(at, True), {name: np.zeros(x.shape) for name, x in at.items()}
         steps = {name: np.std([draw[name] for draw in draws], axis=0) / 2 for name in at}
@@ -266,12 +236,11 @@ class OverCorrelated(OverTraits[Correlated]):
                 if self.structure.admits(moved):
                     self._slopes[name][place] = (self._lacking(moved, True) - level) / step
                     break
-        return True
 
     def _correction(self, parameters: Any) -> Any:
         return sum(((parameters[name] - self._at[name]) * x).sum() for name, x in self._slopes.items())
 
-    def _errors(self, draws: Sequence[Arrays]) -> list[float]:
+    def errors(self, draws: Sequence[Arrays]) -> list[float]:
         return [self._lacking(draw, False) - self._correction(draw) for draw in draws]
 
     def _lacking(self, parameters: Arrays, fitting: bool) -> float:
@@ -279,23 +248,3 @@ class OverCorrelated(OverTraits[Correlated]):
         first = fitting * (POOL // self._points // 2)
         exact = self._by_person(partial(self.structure.exact, size=self._points, first=first), parameters)
         return float(self.people.weights @ exact - self.evaluate(parameters)[0])
-
-
-def _normal_taps(xp: Any, sd: Any, half: int) -> Any:
-    """Weights on the whole numbers within `half` of zero, for normals with each `sd`.
-
-    Below an SD of 1 the heights of a normal have too little variance, and the middle three make it up.
-    """
-    offsets, sd = np.arange(-half, half + 1.0), sd[:, None] + 1e-6
-
-    def heights(sd: Any) -> Any:
-        found = xp.exp(-xp.minimum((offsets / sd) ** 2 / 2, 50.0))
-        return found / found.sum(axis=1, keepdims=True)
-
-    small = xp.minimum(sd, 1.2)
-    lacking = small**2 - (heights(small) * offsets**2).sum(axis=1, keepdims=True)
-    return heights(sd) + lacking * ((np.abs(offsets) == 1) / 2 - (offsets == 0))
-
-
-def _mean(draws: Sequence[Arrays]) -> Arrays:
-    return {name: np.mean([draw[name] for draw in draws], axis=0) for name in draws[0]}

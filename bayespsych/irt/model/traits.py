@@ -114,7 +114,8 @@ def integrated(
         "coefficients": np.zeros((population.design.columns.max() + 1, *each)),
         "sd": np.full((population.group.max() + 1, *each), rough.get("sd", [1.0])[0]),
     }
-    likelihood = kind(structure, people, coding).lay({**rough, **moments})
+    likelihood = kind(structure, people, coding)
+    likelihood.lay({**rough, **moments})
     observed(
         "responses",
         likelihood,
