@@ -1,6 +1,7 @@
 """Summaries of draws: the last step of every analysis."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ type Arrays = Mapping[str, np.ndarray]
 
 SAMPLE_DIMS = ("chain", "draw")
 COLUMNS = ["mean", "sd", "median", "lower", "upper"]
-MAX_RHAT = 1.01
+MAX_RHAT, MIN_ESS = 1.01, 400
 # Each draw's log-likelihood of all the data, in `sample_stats`. Named "log_likelihood", ArviZ would take
 # it for one observation's, and cross-validate on it.
 TOTAL_LOG_LIKELIHOOD = "total_log_likelihood"
@@ -48,22 +49,24 @@ def flattened(variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
     return names, array.to_numpy().astype(float, copy=False).reshape(-1, *array.shape[-2:])
 
 
-def convergence(
-    posterior: xr.Dataset, measures: Sequence[str] = ("rhat", "ess_bulk", "ess_tail")
-) -> pd.DataFrame:
+# The sampler and then the diagnostics ask about the same draws. This has the last answers, by the draws' hash.
+_last_measured: dict[tuple, list[float]] = {}
+
+
+def convergence(posterior: xr.Dataset, measures: tuple[str, ...] = ("rhat", "ess_bulk")) -> pd.DataFrame:
     """ArviZ's diagnostics, by ``variable`` and ``parameter``. Constants, such as Rasch slopes, have no row."""
-    parts = {str(name): flattened(array) for name, array in posterior.data_vars.items()}
-    names = [(name, element) for name, (elements, _) in parts.items() for element in elements]
-    values = np.concatenate([rows for _, rows in parts.values()])
-    varies = np.ptp(values, axis=(1, 2)) != 0
-    index, values = pd.MultiIndex.from_tuples(names, names=["variable", "parameter"])[varies], values[varies]
-    if not varies.any():
-        return pd.DataFrame(index=index, columns=measures, dtype=float)
-    # A binary item's d and b come again as its intercept and threshold, and need checking only once.
-    first: dict[bytes, int] = {}
-    copy_of = [first.setdefault(row.tobytes(), len(first)) for row in values]
-    rows = [_measured(values[k], measures) for k in np.unique(copy_of, return_index=True)[1]]
-    return pd.DataFrame(np.array(rows, float)[copy_of], index, list(measures))
+    global _last_measured
+    known, keys = dict(_last_measured), {}
+    for name, array in posterior.data_vars.items():
+        for element, chains in zip(*flattened(array), strict=True):
+            if np.ptp(chains) != 0:
+                # Also, a binary item's d and b come again as its intercept and threshold.
+                keys[name, element] = key = hash(chains.tobytes()), chains.shape, measures
+                if key not in known:
+                    known[key] = _measured(chains, measures)
+    _last_measured = {key: known[key] for key in keys.values()}
+    index = pd.MultiIndex.from_tuples(list(keys), names=["variable", "parameter"])
+    return pd.DataFrame([known[key] for key in keys.values()], index, list(measures), dtype=float)
 
 
 def _measured(chains: np.ndarray, measures: Sequence[str]) -> list[float]:
@@ -76,6 +79,7 @@ def _measured(chains: np.ndarray, measures: Sequence[str]) -> list[float]:
 
     if np.isnan(chains).any():
         return [np.nan] * len(measures)
+    chains = np.ascontiguousarray(chains)
     # Splitting a chain drops its middle draw.
     even = np.delete(chains, chains.shape[1] // 2, axis=1) if chains.shape[1] % 2 else chains
     scores = _normal_scores(even)
@@ -89,10 +93,19 @@ def _measured(chains: np.ndarray, measures: Sequence[str]) -> list[float]:
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:
     """Blom's scores, with ties at their mean rank."""
+    order = values.argsort(axis=None)
+    ordered, scores = values.ravel()[order], np.empty(values.size)
+    edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+    scores[order] = _blom(values.size)[edges[:-1] + edges[1:] - 1].repeat(np.diff(edges))
+    return scores.reshape(values.shape)
+
+
+@lru_cache(maxsize=4)
+def _blom(count: int) -> np.ndarray:
+    """The scores of the ranks 1, 1.5, 2 and so on."""
     from scipy.special import ndtri
 
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ndtri((counts.cumsum() - (counts - 1) / 2 - 3 / 8) / (values.size + 1 / 4))[which]
+    return ndtri((np.arange(1, count + 0.25, 0.5) - 3 / 8) / (count + 1 / 4))
 
 
 def tails(prob: float) -> tuple[float, float]:

@@ -10,8 +10,8 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bayespsych.draws import MAX_RHAT, convergence
-from bayespsych.engine.backend.nuts import run_nuts
+from bayespsych.draws import MAX_RHAT, MIN_ESS, convergence
+from bayespsych.engine.backend.nuts import Chains, run_nuts
 from bayespsych.engine.backend.threads import one_blas_thread
 from bayespsych.engine.copies import for_sampling
 from bayespsych.engine.design import corrected, weighing_of
@@ -27,6 +27,11 @@ CAUTIOUS_RATES = (0.95, 0.99)
 MOST_REFINEMENTS = 2
 # Up to this R-hat, chains of at least this many draws in all are slow and not stuck, so running on will do.
 SLOW_RHAT, FULL_RUN = 1.05, 4000
+MOST_THINNING = 4
+# In a near normal of this many dimensions NUTS takes 15 steps, and ends about as far from the mean as it began. Seven
+# mix that distance better, unless the steps prove shorter than this.
+MANY_PARAMETERS, SHALLOW, SHORTEST_STEP = 200, 3, 0.2
+DEEPEST = 10
 MOST_VALUES = 2 * 10**9
 
 
@@ -46,7 +51,7 @@ def sample(
 
     A factory's chains start around the mode, in coordinates set by its curvature. A run with divergences is
     repeated with shorter steps, and one whose grid proves too coarse with a finer grid, at most twice each. A
-    full-length run that narrowly misses its R-hat is run once more, twice as long, keeping every second draw.
+    full-length run that narrowly misses its R-hat or ESS is doubled and thinned, also at most twice.
 
     Parameters
     ----------
@@ -90,27 +95,25 @@ def sample(
     rates = [rate, *(higher for higher in CAUTIOUS_RATES if target_accept is None and higher > rate)]
     target = Target(model, getattr(specification, "start", {}), cores)
     weighing, design = weighing_of(target), {}
-    settings: dict[str, Any] = {"seed": int(seed), "draws": int(draws), "chains": int(chains)}
+    settings: dict[str, Any] = {"draws": int(draws), "chains": int(chains)}
     settings |= {"cores": target.cores, "adaptation": "low_rank" if hints.get("ridge") else "diag"}
     if target.size * draws * chains > MOST_VALUES:
         raise ModelError(f"{chains} chains of {draws} draws would hold too many values. Lower draws=.")
 
     attempts, refinements, thinning = 0, 0, 1
     may_lengthen = chains > 1 and draws * chains >= FULL_RUN
+    runs: list[Chains] = []
     with one_blas_thread(), show_progress(progress), working("Sampling"):
         course = Course(target, hints, hints.get("whiten", specification is not None), stand_in)
         while True:
             attempts += 1
             warm_up = tune or course.warm_up
-            points, statistics = run_nuts(
-                course.density,
-                course.start,
-                tune=warm_up,
-                thinning=thinning,
-                target_accept=rates[0],
-                **settings,
-            )
-            if not course.passes(points, statistics["lp"]):
+            settings |= {"tune": warm_up, "target_accept": rates[0], "maxdepth": course.depth}
+            so_far, runs = runs, []
+            for k in range(len(so_far), thinning):
+                so_far.append(run_nuts(course.density, course.start, seed=int(seed) + (k << 32), **settings))
+            points, statistics = _thinned(so_far)
+            if not course.passes(points, statistics):
                 continue
             idata = target.trace(points, statistics)
             if weighing:
@@ -124,8 +127,8 @@ def sample(
                 course.lay()
             elif statistics["diverging"].any() and len(rates) > 1:
                 rates.pop(0)
-            elif may_lengthen and MAX_RHAT < convergence(posterior, ["rhat"])["rhat"].max() < SLOW_RHAT:
-                may_lengthen, thinning = False, 2
+            elif may_lengthen and thinning < MOST_THINNING and _mixes_slowly(posterior):
+                runs, thinning = so_far, 2 * thinning
             else:
                 break
     idata["posterior"].attrs.update(
@@ -141,6 +144,22 @@ def sample(
         **{f"asked_{name}": x for name, x in (("tune", tune), ("target_accept", target_accept)) if x},
     )
     return idata
+
+
+def _thinned(runs: list[Chains]) -> Chains:
+    """Runs end to end, thinned to the length of one."""
+    step, (chains, draws, _) = len(runs), runs[0][0].shape
+    every = {name: np.hstack([statistics[name] for _, statistics in runs]) for name in runs[0][1]}
+    kept = {name: values[:, ::step] for name, values in every.items()}
+    # A divergence counts even when its draw is not kept.
+    kept["diverging"] = every["diverging"].reshape(chains, draws, step).any(-1)
+    return np.ascontiguousarray(np.hstack([points for points, _ in runs])[:, ::step]), kept
+
+
+def _mixes_slowly(posterior: xr.Dataset) -> bool:
+    found = convergence(posterior)
+    rhat = found["rhat"].max()
+    return bool(rhat < SLOW_RHAT and (rhat > MAX_RHAT or found["ess_bulk"].min() < MIN_ESS))
 
 
 class Course:
@@ -185,11 +204,14 @@ class Course:
         noise = np.random.default_rng(seed).uniform(-1, 1, self._target.size)
         return 2 * noise if self._frame else self._target.start + 0.3 * noise
 
-    def passes(self, points: np.ndarray, log_density: np.ndarray) -> bool:
+    def passes(self, points: np.ndarray, statistics: Mapping[str, np.ndarray]) -> bool:
         """Whether draws from the density are as good as the model's own. If not, it gives way to a better one."""
+        if self.depth < DEEPEST and statistics["step_size"].mean() < SHORTEST_STEP:
+            self.depth = DEEPEST
+            return False
         if not (self._stand_ins and self.record):
             return True
-        if (error := self._stand_ins.error(points, log_density)) is None:
+        if (error := self._stand_ins.error(points, statistics["lp"])) is None:
             self._choose()
             return False
         self.record["stand_in_error"] = error
@@ -199,6 +221,7 @@ class Course:
         found = self._stand_ins.next() if self._stand_ins else None
         self.record: dict[str, float] = {"stand_in": found.size} if found else {}
         self.density = found.density if found else self._exact
+        self.depth = SHALLOW if found and self._climb and self._target.size > MANY_PARAMETERS else DEEPEST
         if self._frame and not found:
             self.density.rebase(*(self._stand_ins.frame() if self._stand_ins else self._frame.aligned()))
 

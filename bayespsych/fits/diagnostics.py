@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 import xarray as xr
 
-from bayespsych.draws import MAX_RHAT, convergence
+from bayespsych.draws import MAX_RHAT, MIN_ESS, convergence
 from bayespsych.fits.glossary import in_words
 
-MIN_ESS = 400
 # A cluster's label may be a person's ID.
 PERSONAL_DIMS = {"person", "cluster", "shared_cluster"}
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Diagnostics:
     """The sampler's diagnostics.
 
@@ -33,10 +33,19 @@ class Diagnostics:
 
     rhat: float
     ess_bulk: float
-    ess_tail: float
     divergences: int
     advice: tuple[str, ...]
-    table: pd.DataFrame
+    _posterior: xr.Dataset
+    _judged: pd.DataFrame
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        # The verdict does not need the tails, which take as long again.
+        return self._judged.join(convergence(self._posterior, ("ess_tail",))).droplevel("variable")
+
+    @property
+    def ess_tail(self) -> float:
+        return float(self.table["ess_tail"].min())
 
     @property
     def ok(self) -> bool:
@@ -55,21 +64,14 @@ def diagnose(idata: xr.DataTree, problems: Sequence[str] = ()) -> Diagnostics:
     """Check the draws with ArviZ. `problems` are a construct's own failed checks, in words."""
     posterior = idata["posterior"].to_dataset()
     found = convergence(posterior)
-    table = found.droplevel("variable")
     # The advice goes into reports, which name nobody.
     personal = {name for name, array in posterior.data_vars.items() if PERSONAL_DIMS & set(array.dims)}
     public = [variable if variable in personal else element for variable, element in found.index]
     stats = idata["sample_stats"].to_dataset() if "sample_stats" in idata.children else {}
     divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
-    advice = (*_advice(table.set_axis(public), divergences, posterior.sizes["draw"]), *problems)
-    return Diagnostics(
-        rhat=float(table["rhat"].max(skipna=False)),
-        ess_bulk=float(table["ess_bulk"].min(skipna=False)),
-        ess_tail=float(table["ess_tail"].min()),
-        divergences=divergences,
-        advice=advice,
-        table=table,
-    )
+    advice = (*_advice(found.set_axis(public), divergences, posterior.sizes["draw"]), *problems)
+    rhat, ess = found["rhat"].max(skipna=False), found["ess_bulk"].min(skipna=False)
+    return Diagnostics(float(rhat), float(ess), divergences, advice, posterior, found)
 
 
 def _advice(table: pd.DataFrame, divergences: int, draws: int) -> list[str]:

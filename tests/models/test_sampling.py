@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
@@ -93,14 +94,28 @@ def test_draws_match_the_closed_form_and_do_not_depend_on_the_cores():
     )
 
 
-@pytest.mark.parametrize(("rhat", "thinning"), [(1.005, 1), (1.02, 2), (1.2, 1)])
-def test_only_a_narrow_miss_is_run_twice_as_long(monkeypatch, rhat, thinning):
-    model = normal_means(np.zeros(2))
-    longer = bp.sample(model, seed=1, draws=1000 * thinning, progress=False)["posterior"]["mean"]
-    monkeypatch.setattr("bayespsych.engine.sampling.convergence", lambda *_: {"rhat": np.array([1.0, rhat])})
+@pytest.mark.parametrize(
+    ("verdicts", "thinning"),
+    [
+        ([(1.005, 900)], 1),
+        ([(1.2, 20)], 1),
+        ([(1.02, 900), (1.005, 900)], 2),
+        ([(1.005, 300), (1.005, 900)], 2),
+        ([(1.02, 300)] * 3, 4),
+    ],
+)
+def test_only_a_narrow_miss_is_lengthened_and_it_keeps_its_draws(monkeypatch, verdicts, thinning):
+    model, verdicts = normal_means(np.zeros(2)), iter(verdicts)
+    first = bp.sample(model, seed=1, progress=False)["posterior"]["mean"]
+    monkeypatch.setattr(
+        "bayespsych.engine.sampling.convergence",
+        lambda _: pd.DataFrame([next(verdicts)], columns=["rhat", "ess_bulk"]),
+    )
     posterior = bp.sample(model, seed=1, progress=False)["posterior"]
     assert posterior.attrs["thinning"] == thinning
-    assert np.array_equal(posterior["mean"], longer[:, ::thinning])
+    parts = np.split(posterior["mean"].to_numpy(), thinning, axis=1)
+    assert np.array_equal(parts[0], first[:, ::thinning])
+    assert len({part.tobytes() for part in parts}) == thinning
 
 
 def test_diagnostics_fail_on_chains_that_disagree_and_on_divergences():

@@ -25,6 +25,9 @@ STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
 }
 
+# The draws ``(chain, draw, parameter)`` on the model's unconstrained scale, and their statistics.
+type Chains = tuple[np.ndarray, dict[str, np.ndarray]]
+
 
 def run_nuts(
     density: LogDensity,
@@ -32,10 +35,8 @@ def run_nuts(
     *,
     tune: int,
     draws: int,
-    thinning: int = 1,
     **settings: Any,
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The draws, ``(chain, draw, parameter)`` on the model's unconstrained scale, and their statistics."""
+) -> Chains:
     size = density.size
     target = CompiledPyMCModel(
         dims={},
@@ -54,14 +55,14 @@ def run_nuts(
         _shapes={"point": (size,)},
         _coords={},
     )
-    with working("Sampling", settings["chains"] * (tune + draws * thinning)) as stage:
+    with working("Sampling", settings["chains"] * (tune + draws)) as stage:
 
         def count(chains: list[Any]) -> None:
             stage.done = sum(chain.finished_draws for chain in chains)
 
         settings |= {"progress_bar": False, "progress_callback": count, "return_raw_trace": True}
         # A blocking call would answer Ctrl-C with a partial trace.
-        sampler = nutpie.sample(target, tune=tune, draws=draws * thinning, blocking=False, **settings)
+        sampler = nutpie.sample(target, tune=tune, draws=draws, blocking=False, **settings)
         try:
             # The diagnostics will need it, and this thread is idle.
             with loading():
@@ -72,12 +73,8 @@ def run_nuts(
             raise
 
     flat = np.array([pyarrow.array(chain["point"])[tune:].flatten().to_numpy() for chain in chains])
-    every = {
-        ours: np.array([chain[theirs].to_numpy()[tune:] for chain in statistics]).reshape(-1, draws, thinning)
+    kept = {
+        ours: np.array([chain[theirs].to_numpy()[tune:] for chain in statistics])
         for theirs, ours in STATISTICS.items()
     }
-    # A divergence counts even when its draw is not kept.
-    kept = {name: values[..., 0] for name, values in every.items()} | {
-        "diverging": every["diverging"].any(-1)
-    }
-    return density.unconstrained(flat.reshape(len(chains), -1, size)[:, ::thinning]), kept
+    return density.unconstrained(flat.reshape(len(chains), -1, size)), kept
