@@ -37,9 +37,11 @@ def in_threads[T, R](
     return found
 
 
-def each_in_threads[T, R](function: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+def each_in_threads[T, R](
+    function: Callable[[T], R], pieces: Iterable[T], threads: int | None = None
+) -> Iterator[R]:
     """`in_threads`, for results too large to keep together."""
-    if (threads := min(cores(), MOST_THREADS)) == 1 or _sharing.get():
+    if (threads := min(threads or cores(), MOST_THREADS)) == 1 or _sharing.get():
         yield from map(function, pieces)
         return
 

@@ -28,7 +28,7 @@ def no_evidence(*_):
 
 
 def _at_the_start(target, *_):
-    nothing = {"lay": lambda: None, "passes": lambda *_: True, "record": {}, "warm_up": 500}
+    nothing = {"lay": lambda: None, "passes": lambda *_: True, "record": {}, "warm_up": 500, "depth": 10}
     return SimpleNamespace(density=None, start=lambda _: target.start, **nothing)
 
 

@@ -2,11 +2,11 @@
 
 import ctypes
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from pytensor.graph import Variable
 
+from bayespsych.cores import each_in_threads
 from bayespsych.engine.backend.recording import Recorder
 from bayespsych.engine.backend.replay import replay
 from bayespsych.errors import ModelError, listing
@@ -53,7 +53,6 @@ class LogDensity:
     def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The value and the gradient at each of the `points`."""
         shares = np.array_split(points, self.cores if self.data_size > WORTH_A_THREAD else 1)
-        with ThreadPoolExecutor(len(shares)) as pool:
-            parts = (pool.map if len(shares) > 1 else map)(lambda share: [*map(self, share)], shares)
-            found = [each for part in parts for each in part]
+        parts = each_in_threads(lambda share: [*map(self, share)], shares, len(shares))
+        found = [each for part in parts for each in part]
         return np.array([value for value, _ in found]), np.array([gradient for _, gradient in found])
