@@ -1,6 +1,7 @@
 """Run the studies: ``python -m validation [NAME ...] [--write]``. A rerun does only what is missing."""
 
 import argparse
+import re
 import warnings
 from importlib import import_module
 from itertools import groupby
@@ -57,21 +58,30 @@ def run(name: str, replications: int | None, client: str | None) -> None:
     pd.concat(tables).to_csv(RESULTS / f"{name}.csv", index=False)
 
 
+def rows_of(name: str) -> pd.DataFrame:
+    conditions = import_module(f"validation.{name}").CONDITIONS
+    return summaries.described(pd.read_csv(RESULTS / f"{name}.csv"), conditions)
+
+
 def summarise(name: str, write: bool) -> None:
-    rows = pd.read_csv(RESULTS / f"{name}.csv")
-    study = import_module(f"validation.{name}")
-    if name != "sbc":
-        rows = summaries.described(rows, study.CONDITIONS)
-    table = (
-        summaries.uniformity(rows) if name == "sbc" else getattr(study, "summary", summaries.coverage)(rows)
-    )
+    study, rows = import_module(f"validation.{name}"), rows_of(name)
+    table = getattr(study, "summary", summaries.coverage)(rows)
     print(name, table.to_markdown(index=False, disable_numparse=True), "", sep="\n", flush=True)
     if write:
-        fill(getattr(study, "PAGE", "validation.md"), name, table)
-        plots = {"sbc": summaries.plot_ranks, "irt_coverage": summaries.plot_along_the_scale}
-        if name in plots:
-            summaries.FIGURES.mkdir(exist_ok=True)
-            plots[name](rows)
+        fill("validation.md", name, table)
+        if hasattr(study, "plot"):
+            study.plot(rows)
+
+
+def overview() -> pd.DataFrame:
+    """A row for each study, which links to its section."""
+    table = []
+    for name in NAMES:
+        study = import_module(f"validation.{name}")
+        anchor = re.sub(r"[^\w -]", "", study.TITLE).lower().replace(" ", "-")
+        figures = getattr(study, "overview", summaries.overview)(rows_of(name))
+        table.append({"Study": f"[{study.TITLE}](#{anchor})"} | figures)
+    return pd.DataFrame(table).fillna("")
 
 
 def main() -> None:
@@ -89,6 +99,8 @@ def main() -> None:
         if not args.no_run:
             run(name, args.replications, args.scheduler)
         summarise(name, args.write)
+    if args.write and all((RESULTS / f"{name}.csv").exists() for name in NAMES):
+        fill("validation.md", "overview", overview())
 
 
 if __name__ == "__main__":

@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-from scipy import stats
 
 from bayespsych.plots.style import GUIDE, panels, styled
 from benchmarks.pages import DOCS
 
 FIGURES = DOCS / "figures"
 TARGET = (0.92, 0.98)
-ALPHA = 0.01
+OPTIONAL = ["truth", "lower", "upper", "classical", "ok", "control"]
 
 
 def described(rows: pd.DataFrame, conditions: list[dict[str, Any]]) -> pd.DataFrame:
@@ -28,71 +26,63 @@ def described(rows: pd.DataFrame, conditions: list[dict[str, Any]]) -> pd.DataFr
         )
 
     condition = [words(values) for values in rows[names].itertuples(index=False)] if names else ""
-    return rows.assign(condition=condition, covered=rows["truth"].between(rows["lower"], rows["upper"]))
+    rows = rows.reindex(columns=rows.columns.union(OPTIONAL, sort=False))
+    return rows.assign(
+        condition=condition,
+        covered=rows["truth"].between(rows["lower"], rows["upper"]),
+        ok=rows["ok"].astype(float),
+        control=rows["control"].eq(True),
+    )
+
+
+def judged(rows: pd.DataFrame) -> pd.DataFrame:
+    """Coverage by condition and quantity. Its Monte Carlo error takes a data set as the unit, not an item or person."""
+    keys = ["condition", "quantity"]
+    runs = rows.groupby([*keys, "replication"], sort=False).agg(covered=("covered", "mean"), ok=("ok", "min"))
+    found = runs.groupby(keys, sort=False).agg(
+        runs=("covered", "size"), share=("covered", "mean"), error=("covered", "sem"), ok=("ok", "mean")
+    )
+    # When every run agrees, the spread is zero but the error is not.
+    error = found["error"].where(found["error"] > 0, np.sqrt(0.95 * 0.05 / found["runs"]))
+    outside = (found["share"] + 2 * error < TARGET[0]) | (found["share"] - 2 * error > TARGET[1])
+    return found.assign(error=error, outside=outside)
 
 
 def coverage(rows: pd.DataFrame) -> pd.DataFrame:
-    """By condition and quantity. The Monte Carlo error treats a data set, not an item or person, as the unit."""
-    table = []
+    table, figures = [], judged(rows)
     for (condition, quantity), some in rows.groupby(["condition", "quantity"], sort=False):
-        runs = some.groupby("replication").agg(covered=("covered", "mean"), ok=("ok", "all"))
-        share, error = runs["covered"].mean(), runs["covered"].sem()
-        # When every run agrees, the spread is zero but the error is not.
-        error = error or np.sqrt(0.95 * 0.05 / len(runs))
-        outside = bool(share + 2 * error < TARGET[0] or share - 2 * error > TARGET[1])
+        runs, share, error, ok, outside = figures.loc[condition, quantity]
         miss, classical = some["median"] - some["truth"], (some["classical"] - some["truth"]).dropna()
         table.append(
             {
                 "Condition": condition,
-                "Quantity": quantity,
-                "Runs": len(runs),
+                "Quantity": quantity + " (control)" * bool(some["control"].all()),
+                "Runs": runs,
                 "Coverage, %": f"{'**' * outside}{100 * share:.1f}{'**' * outside} ± {100 * error:.1f}",
                 "Bias": f"{miss.mean():+.3f}",
                 "Posterior SD": f"{np.sqrt((some['sd'] ** 2).mean()):.3f}",
                 "RMSE": f"{np.sqrt((miss**2).mean()):.3f}",
                 "Classical RMSE": f"{np.sqrt((classical**2).mean()):.3f}" if len(classical) else "",
-                "Fits failing, %": f"{100 * (1 - runs['ok'].mean()):.1f}",
+                "Fits failing, %": "" if np.isnan(ok) else f"{100 * (1 - ok):.1f}",
             }
         )
     frame = pd.DataFrame(table)
     return frame.loc[:, (frame != "").any()]
 
 
-def uniformity(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each factory's worst quantity, by the Cramér-von Mises test of its ranks and of their distances from 1/2."""
-    table = []
-    for factory, some in rows.groupby("factory", sort=False):
-        # The distances show a posterior that is too narrow or too wide, which the ranks alone barely do.
-        p = some.groupby("quantity")["rank"].agg(
-            lambda u: min(stats.cramervonmises(x, "uniform").pvalue for x in (u, abs(2 * u - 1)))
-        )
-        adjusted = min(2 * len(p) * p.min(), 1.0)
-        table.append(
-            {
-                "Factory": factory,
-                "Runs": some["replication"].nunique(),
-                "Quantities": len(p),
-                "Least uniform": p.idxmin(),
-                "p, Bonferroni": f"{adjusted:.2g}",
-                "Verdict": "passes" if adjusted > ALPHA else "**fails**",
-            }
-        )
-    return pd.DataFrame(table)
-
-
-def plot_ranks(rows: pd.DataFrame) -> None:
-    """ArviZ's rank ECDF of each factory's least uniform quantity."""
-    import arviz as az
-
-    worst = uniformity(rows).set_index("Factory")["Least uniform"]
-    ranks = rows.set_index(["factory", "quantity"]).sort_index()["rank"]
-    fewest = min(len(ranks[pair]) for pair in worst.items())
-    chosen = {
-        f"{f}\n{q}": (("chain", "draw"), ranks[f, q].to_numpy()[None, :fewest]) for f, q in worst.items()
+def overview(rows: pd.DataFrame) -> dict[str, str]:
+    """A study of coverage in one row, without its controls."""
+    rows = rows[~rows["control"]]
+    runs = rows.groupby(["condition", "replication"])["ok"].min()
+    found = judged(rows.dropna(subset=["truth", "lower", "upper"]))
+    low, high = (f"{100 * share:.1f}" for share in (found["share"].min(), found["share"].max()))
+    outside = f"**{found['outside'].sum()}**" if found["outside"].any() else "0"
+    return {
+        "Data sets": f"{len(runs):,}",
+        "Result": f"{low if low == high else f'{low}-{high}'}% covered",
+        "Off target": f"{outside} of {len(found)}",
+        "Default fits failing": f"{runs.eq(0).sum()} of {runs.count():,}" if runs.count() else "",
     }
-    tree = xr.DataTree.from_dict({"prior_sbc": xr.Dataset(chosen)})
-    plot = az.plot_ecdf_pit(tree, col_wrap=5, figure_kwargs={"figsize": (15, 6), "layout": "constrained"})
-    plot.savefig(FIGURES / "sbc-ranks.png", dpi=70)
 
 
 @styled

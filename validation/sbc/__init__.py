@@ -11,6 +11,9 @@ import pandas as pd
 import bayespsych as bp
 from bayespsych.draws import thin
 from validation.sbc import irt, linear, linking, ratings, traits
+from validation.sbc.ranks import overview, plot, summary
+
+__all__ = ["analyse", "overview", "plot", "summary"]
 
 TITLE = "Simulation-based calibration"
 RANKS = 100
