@@ -149,6 +149,14 @@ class Answers:
 
     def _require_traits(self, model: str, traits: Traits) -> None:
         members = traits.members(self.items)
+        # Like any factor, a general trait is fixed by three things that share nothing else.
+        if traits.general and len(members) + np.sum(~members.any(axis=0)) < 3:
+            raise ModelError(
+                "A bifactor model needs three subscales, counting each item that is in none as one. With two, the "
+                "data cannot say which is closer to the general trait. Use structure='correlated', which gives "
+                "omega and added value too. Or leave one subscale out of traits=, so that its items define the "
+                "general trait."
+            )
         for name, own in zip(traits.names, members, strict=True):
             if traits.general and own.sum() < 3:
                 raise ModelError(

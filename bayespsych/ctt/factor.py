@@ -9,6 +9,7 @@ import xarray as xr
 from bayespsych.data.patterns import distinct
 from bayespsych.data.traits import Traits
 from bayespsych.draws import SAMPLE_DIMS
+from bayespsych.engine.matrices import cholesky
 
 # People times draws in one block of work.
 BLOCK = 2_000_000
@@ -26,11 +27,6 @@ class FactorPattern(NamedTuple):
             return cls(np.ones((1, len(items)), bool))
         return cls(traits.members(items), traits.general)
 
-    @property
-    def halved(self) -> bool:
-        """Whether just two subscales share a general trait, so that the data cannot say which has more of it."""
-        return self.general and len(self.members) == 2 and bool(self.members.any(axis=0).all())
-
     def by_trait(self, xp: Any, parameters: Mapping[str, Any]) -> Any:
         """The loadings (..., trait, item), with any general trait first. `xp` is NumPy or PyTensor."""
         loading = parameters["loading"][..., None, :]
@@ -41,18 +37,9 @@ class FactorPattern(NamedTuple):
     def independent(self, xp: Any, parameters: Mapping[str, Any]) -> Any:
         """The loadings (..., factor, item) on independent factors."""
         loading = self.by_trait(xp, parameters)
-        return (
-            self.mixing(xp, parameters["correlation"]) @ loading if "correlation" in parameters else loading
-        )
-
-    def mixing(self, xp: Any, correlation: Any) -> Any:
-        """Correlated traits as sums of the factors (..., factor, trait): Cholesky's, in steps that the tape takes."""
-        rows = []
-        for k in range(len(self.members)):
-            row = correlation[..., k, :] / xp.sqrt(correlation[..., k, k, None] + 1e-14)
-            correlation = correlation - row[..., :, None] * row[..., None, :]
-            rows.append(row[..., None, :])
-        return xp.concatenate(rows, axis=-2)
+        if "correlation" not in parameters:
+            return loading
+        return cholesky(xp, parameters["correlation"], len(self.members)) @ loading
 
 
 class Factors(NamedTuple):

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bayespsych.ctt import distractors, spearman_brown
-from bayespsych.ctt.fit.subscales import pairs
 from bayespsych.data import Responses
 from bayespsych.draws import point, summarize
+from bayespsych.engine.matrices import by_pair
 from bayespsych.errors import DataError, ModelError
 from bayespsych.plots import style
 from bayespsych.plots.style import FLAGGED, GUIDE, OBSERVED, POSTERIOR, styled
@@ -220,7 +220,9 @@ def correlations(fit: Any, *, prob: float = 0.95, ax: Axes | None = None) -> Axe
     if (draws := fit.scales()).sizes["trait"] < 2:
         raise ModelError("A correlation needs two subscales in traits=.")
     ax = _side_by_side(
-        ax, {"True scores": pairs(draws["correlation"]), "Totals": pairs(draws["observed_correlation"])}, prob
+        ax,
+        {"True scores": by_pair(draws["correlation"]), "Totals": by_pair(draws["observed_correlation"])},
+        prob,
     )
     ax.axvline(0, color=GUIDE, linewidth=0.8)
     ax.set_xlabel("Correlation")

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayespsych.data.pairwise import pairwise
 from bayespsych.fits.bounds import MOST_CATEGORIES
 
 # Of the integral that gives a bivariate normal's mass, and the furthest correlation at which they are exact enough.
@@ -15,7 +16,9 @@ def latent_correlations(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Pairwise: polychoric between ratings, polyserial between a rating and a measurement, and else Pearson's."""
     values = [np.unique(column[~np.isnan(column)]) for column in scores.T]
     rated = np.flatnonzero([len(own) <= MOST_CATEGORIES for own in values])
-    found, size = _pearson(scores, weights), max((len(values[j]) for j in rated), default=2)
+    # An item that is constant among those who answered another shows no relation to it.
+    found = np.nan_to_num(pairwise(scores, weights, standardized=True))
+    size = max((len(values[j]) for j in rated), default=2)
     chosen = np.zeros((len(scores), len(rated), size), np.float32)
     for place, j in enumerate(rated):
         chosen[:, place, : len(values[j])] = hits = scores[:, [j]] == values[j]
@@ -65,12 +68,3 @@ def polychoric(tables: np.ndarray, start: np.ndarray) -> np.ndarray:
 
 def _cells(corners: np.ndarray) -> np.ndarray:
     return np.diff(np.diff(np.pad(corners, [(0, 0), (1, 1), (1, 1)]), axis=1), axis=2)
-
-
-def _pearson(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    seen, x = ~np.isnan(scores), np.nan_to_num(scores - np.nanmean(scores, axis=0))
-    weighted = x.T * weights
-    together = (seen.T * weights) @ seen
-    mean = weighted @ seen / together
-    variance = ((weighted * x.T) @ seen / together - mean**2).clip(1e-12 * x.var(axis=0)[:, None])
-    return (weighted @ x / together - mean * mean.T) / np.sqrt(variance * variance.T)

@@ -47,11 +47,10 @@ def dense(x, true):
     )
 
 
-@pytest.mark.parametrize("verb", [pm.do, pm.observe])
 @pytest.mark.parametrize("case", CASES)
-def test_set_parameters_and_other_responses_reach_the_likelihood(case, verb):
+def test_set_parameters_and_other_responses_reach_the_likelihood(case):
     build, more, true = CASES[case]
-    model, other = verb(build(), ITEMS | more), DATA.score_array()[::-1] * 2
+    model, other = pm.do(build(), ITEMS | more), DATA.score_array()[::-1] * 2
     for changed, x in ((model, DATA.score_array()), (pm.observe(model, {"responses": other}), other)):
         target = Target(changed, {})
         assert target.at(target.start, [target.likelihood.total(target.parameters)])[0] == pytest.approx(
@@ -75,9 +74,9 @@ def test_prior_prediction_has_the_moments_that_were_set(case):
 def test_what_would_have_no_effect_is_refused():
     with pytest.raises(bp.ModelError, match="'omega_gaussian' is only derived"):
         bp.sample(pm.do(bp.models.true_score(DATA), {"omega_gaussian": 0.9}))
-    model = bp.models.true_score(DATA, priors={"mean": "Normal(mu, 1)", "mu": "Normal(0, 1)"})
+    # Conditioning on the loadings would inform the error SDs, and that is not what setting them does.
     with pytest.raises(bp.ModelError, match=r"Set it with pm\.do"):
-        bp.sample(pm.observe(model, {"item_mean": ITEMS["item_mean"]}))
+        bp.sample(pm.observe(bp.models.true_score(DATA), {"loading": ITEMS["loading"]}))
 
 
 def test_errors_are_estimated_given_the_loadings_that_are_set():

@@ -216,6 +216,7 @@ def test_invariance_finds_the_items_that_differ_and_their_part_of_the_gap():
         (lambda fit: fit.invariance(), "needs groups"),
         (lambda fit: fit.refit(structure="testlet"), "no testlet structure"),
         (lambda fit: fit.refit(model="parallel", structure="bifactor"), "cannot be parallel"),
+        (lambda fit: fit.refit(traits={"A": "A*", "B": "[BC]*"}, structure="bifactor"), "three subscales"),
         (lambda fit: fit.refit(traits={"A": "A[12]"}, structure="bifactor"), "needs 3 items"),
     ],
 )

@@ -10,6 +10,7 @@ import pandas as pd
 from bayespsych.ctt.answers import moments
 from bayespsych.ctt.classical.factor_analysis import WeightedScores, varying_items
 from bayespsych.data import Responses
+from bayespsych.data.pairwise import pairwise
 from bayespsych.data.polarity import polarity
 from bayespsych.draws import tails
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
@@ -113,7 +114,7 @@ def item_analysis(data: Responses, *, missing: str = "listwise") -> pd.DataFrame
     mean, sd = moments(scores.to_numpy(), sample.weights)
     table = pd.DataFrame({"n": scores.count(), "mean": mean, "sd": sd})
     with_total = np.column_stack([scores, scores.mean(axis=1)])
-    table["item_total"] = _pairwise(with_total, sample.weights, standardized=True)[-1, :-1]
+    table["item_total"] = pairwise(with_total, sample.weights, standardized=True)[-1, :-1]
     columns = ["item_rest", "interitem_cov", "alpha_if_dropped", "alpha_std_if_dropped"]
     table = table.join(pd.DataFrame(rows, scores.columns, columns, dtype=float)).rename_axis("item")
     return table.assign(label=[data.labels.get(item, "") for item in table.index]) if data.labels else table
@@ -170,24 +171,10 @@ def random_splits(
     return pd.Series([_raju(covariance, half) for half in halves], name="split_half").rename_axis("split")
 
 
-def _pairwise(scores: np.ndarray, weights: np.ndarray, standardized: bool) -> np.ndarray:
-    """Weighted covariances or correlations, each among those who answered both items."""
-    seen, x = (~np.isnan(scores)).astype(float), np.nan_to_num(scores - np.nanmean(scores, axis=0))
-    people, total, weighted = seen.T @ seen, (seen.T * weights) @ seen, x.T * weights
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = weighted @ seen / total
-        covariance = np.where(people > 1, weighted @ x / total - mean * mean.T, np.nan)
-        if not standardized:
-            return covariance * people / (people - 1)
-        variance = (weighted * x.T) @ seen / total - mean**2
-        variance[variance <= 1e-12 * mean**2] = np.nan
-        return covariance / np.sqrt(variance * variance.T)
-
-
 def covariance_of(sample: WeightedScores, standardized: bool = False) -> np.ndarray:
     """Pairwise covariances or correlations, refusing those that give no alpha."""
     scores = sample.scores
-    matrix = _pairwise(scores.to_numpy(), sample.weights, standardized)
+    matrix = pairwise(scores.to_numpy(), sample.weights, standardized)
     if np.isnan(matrix).any():
         pair = scores.columns[np.argwhere(np.isnan(matrix))[0]]
         raise DataError(

@@ -19,6 +19,7 @@ from bayespsych.ctt.options import CTTOptions
 from bayespsych.data import Responses
 from bayespsych.data.traits import GENERAL
 from bayespsych.draws import SAMPLE_DIMS, with_intervals
+from bayespsych.engine.matrices import by_pair
 from bayespsych.errors import DataError, ModelError, require_known, warn
 from bayespsych.fits.base import Comparer, fitted, generator, people_of
 from bayespsych.methods import Plot
@@ -152,19 +153,13 @@ class CTTFit(TrueScoreFit):
             scales = self.scales()
             parts.insert(1, _among(scales, ["alpha", "omega", "omega_specific"]))
             if scales.sizes["trait"] > 1:
-                parts.insert(2, subscales.pairs(scales["correlation"]).to_dataset())
+                parts.insert(2, by_pair(scales["correlation"]).to_dataset())
         return summary_of(self, parts, prob)
 
     def assumptions(self) -> list[str]:
         notes = ["Alpha, omega and the SEM treat items as the replications, not occasions or raters."]
         if self.options.traits:
             notes.append("A coefficient that names no subscale is of the total of all the items.")
-        if posterior.pattern(self).halved:
-            notes.append(
-                "Two subscales cannot show which is closer to the general trait, so the prior takes them to be about "
-                "equally close. Each one's omega specific rests on that, and the chains may mix slowly. Correlated "
-                "traits need no such assumption."
-            )
         return [*notes, *super().assumptions()]
 
     def split_half(self, half: Sequence[str] | None = None) -> xr.DataArray:
@@ -234,11 +229,8 @@ class CTTFit(TrueScoreFit):
         return coefficients_of(self) if whole else self.scales().sel(trait=trait, drop=True)
 
     def _derive(self) -> xr.Dataset:
-        answers, factors, sandwich = (
-            posterior.answers(self),
-            posterior.factors(self),
-            posterior.sandwich(self),
-        )
+        answers, factors = posterior.answers(self), posterior.factors(self)
+        sandwich = posterior.sandwich(self)
         unreliability = factor.log_unreliability(factors).to_numpy()
         derived = coefficients.internal_consistency(answers, sandwich.paired(unreliability))
         derived["omega"] = SAMPLE_DIMS, sandwich.reliability(unreliability)

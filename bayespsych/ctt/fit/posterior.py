@@ -44,11 +44,12 @@ def items_of(fit: Fit, trait: str | None) -> np.ndarray:
 
 def arrays(fit: Fit) -> dict[str, np.ndarray]:
     """Draws of what a `FactorPattern` takes."""
-    names = [name for name in ("loading", "loading_specific", "correlation") if name in fit.posterior]
-    found = {name: fit.posterior[name].transpose(*SAMPLE_DIMS, ...).to_numpy() for name in names}
-    if fit.construct == "two-scales":
-        found["correlation"] = np.where(np.eye(2), 1.0, found["correlation"][..., None, None])
-    return found
+    found = {name: fit.posterior[name] for name in ("loading", "loading_specific") if name in fit.posterior}
+    if "correlation" in fit.posterior:
+        # A single correlation, as two scales have, fills the matrix.
+        diagonal = xr.DataArray(np.eye(len(pattern(fit).members)), dims=["trait", "other_trait"])
+        found["correlation"] = fit.posterior["correlation"].where(diagonal == 0, 1.0)
+    return {name: draws.transpose(*SAMPLE_DIMS, ...).to_numpy() for name, draws in found.items()}
 
 
 def factors(fit: Fit) -> xr.Dataset:

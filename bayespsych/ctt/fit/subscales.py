@@ -101,13 +101,6 @@ def added_value(fit: "CTTFit") -> xr.Dataset:
     return found.assign(added_value=found["prmse_subscore"] - found["prmse_total"])
 
 
-def pairs(matrix: xr.DataArray) -> xr.DataArray:
-    """Each pair of traits once, along ``pair``."""
-    names, (first, second) = matrix.get_index("trait"), np.triu_indices(matrix.sizes["trait"], 1)
-    found = matrix.isel(trait=xr.Variable("pair", first), other_trait=xr.Variable("pair", second))
-    return found.reset_coords(drop=True).assign_coords(pair=list(names[first] + ", " + names[second]))
-
-
 def derived(fit: "CTTFit", sandwich: Sandwich, total: xr.Dataset) -> xr.Dataset:
     """The coefficients of the `total`, joined by those of the subscales."""
     answers, factors, pattern = posterior.answers(fit), posterior.factors(fit), posterior.pattern(fit)

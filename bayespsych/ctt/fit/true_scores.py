@@ -13,6 +13,7 @@ from bayespsych.ctt.fit import likelihoods, posterior
 from bayespsych.data.ranges import shared_range
 from bayespsych.data.weighting import of_survey
 from bayespsych.draws import SAMPLE_DIMS, point, tails, thin
+from bayespsych.engine.matrices import cholesky
 from bayespsych.errors import ModelError, listing
 from bayespsych.fits.bounds import Bounds, TrueScores
 from bayespsych.methods import remembered
@@ -82,11 +83,7 @@ def scores(fit: "CTTFit", *, trait: str | None = None, prob: float = 0.95) -> pd
     >>> fit.scores(trait="B").shape
     (200, 6)
     """
-    own, pattern, names = (
-        posterior.items_of(fit, trait),
-        posterior.pattern(fit),
-        list(fit.options.traits or ()),
-    )
+    own, names = posterior.items_of(fit, trait), list(fit.options.traits or ())
     given, rows = likelihoods.modelled(fit, "a score").scores.to_numpy(), posterior.answers(fit).rows
     draws, arrays = posterior.factors(fit), posterior.arrays(fit)
     if "correlation" not in arrays:
@@ -94,7 +91,7 @@ def scores(fit: "CTTFit", *, trait: str | None = None, prob: float = 0.95) -> pd
     elif trait is None:
         raise ModelError(f"These traits have no general one. Choose one of {listing(names)} with trait=.")
     else:
-        weights = pattern.mixing(np, arrays["correlation"])[..., names.index(trait)]
+        weights = cholesky(np, arrays["correlation"], len(names))[..., names.index(trait)]
     draws["weights"] = (*SAMPLE_DIMS, "factor"), np.broadcast_to(weights, draws["loading"].shape[:3])
     draws = thin(draws, DRAWS)
     theta, sd = Factors.of(draws).estimates(given[rows], np.concatenate(draws["weights"].to_numpy()))

@@ -50,9 +50,7 @@ class ScaleModel:
         meaning = "an item's standardised loading, on Fisher's z scale"
         main = np.ones((1, len(size)), bool) if pattern.general else members
         # General loadings are not pooled, since their differences are what tells that trait from the others.
-        fisher = self._fisher(
-            "loading", meaning, first / size, main, self._item, pattern.halved or not pattern.general
-        )
+        fisher = self._fisher("loading", meaning, first / size, main, self._item, not pattern.general)
         meaning = "an item's SD, over its observed SD"
         sd = self._free(
             "item_sd", "LogNormal(0, 1)", meaning, size, "_std", support="positive", dims=self._item

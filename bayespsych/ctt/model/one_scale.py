@@ -69,14 +69,14 @@ def true_score(
     coords = dict.fromkeys(["trait", "other_trait"], layout.names) if layout else {}
     with pm.Model(coords={"item": list(answers.items), **coords}) as built:
         scale = ScaleModel(chosen, model, answers, pattern)
-        parameters, start = named(chosen, answers, [scale]), scale.start
+        parameters, start = named(answers, [scale]), scale.start
         if pattern.general:
-            parameters["loading_specific"] = settable(
-                chosen, "loading_specific", answers.spread * scale.specific, "item"
+            parameters["loading_specific"] = parameter(
+                "loading_specific", answers.spread * scale.specific, "item"
             )
         elif layout:
-            parameters["correlation"] = settable(
-                chosen, "correlation", correlation_matrix(chosen, layout.names), tuple(coords)
+            parameters["correlation"] = parameter(
+                "correlation", correlation_matrix(chosen, layout.names), tuple(coords)
             )
             start |= correlation_start(
                 chosen, rough_correlation(answers, pattern.members * scale.mode.loading)
@@ -90,15 +90,10 @@ def true_score(
     return Specification("ctt", data, options, setup, chosen.table(), start, concerns=concerns).attach(built)
 
 
-def named(priors: Priors, answers: Answers, scales: list[ScaleModel]) -> dict[str, TensorVariable]:
+def named(answers: Answers, scales: list[ScaleModel]) -> dict[str, TensorVariable]:
     """Add the item parameters in the scores' own units, which are what the likelihood takes."""
     mean = pt.concatenate([scale.mean for scale in scales])
     loading = pt.concatenate([scale.loading for scale in scales])
     error_sd = pt.sqrt(pt.concatenate([scale.error for scale in scales]))
     found = {"item_mean": answers.centre / answers.spread + mean, "loading": loading, "error_sd": error_sd}
-    return {name: settable(priors, name, answers.spread * x, "item") for name, x in found.items()}
-
-
-def settable(priors: Priors, name: str, value: TensorVariable, dims: Any = None) -> TensorVariable:
-    """``pm.observe`` sets it as ``pm.do`` does, unless a user may have hyperparameters for it to inform."""
-    return parameter(name, value, dims, None if priors.replaced else [])
+    return {name: parameter(name, answers.spread * x, "item") for name, x in found.items()}

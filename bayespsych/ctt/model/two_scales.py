@@ -9,13 +9,14 @@ from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.factor import FactorPattern
 from bayespsych.ctt.model.items import ScaleModel
 from bayespsych.ctt.model.marginal import add_responses
-from bayespsych.ctt.model.one_scale import named, settable
+from bayespsych.ctt.model.one_scale import named
 from bayespsych.ctt.options import CTTSetup, TwoScalesOptions
 from bayespsych.ctt.starting_values import rough_correlation
 from bayespsych.data import Responses, require_responses
 from bayespsych.data.traits import Traits
 from bayespsych.engine.correlations import correlation_matrix, correlation_start
 from bayespsych.engine.graphs import graph_work
+from bayespsych.engine.parameters import parameter
 from bayespsych.engine.priors import PriorChoices, Priors
 from bayespsych.engine.specification import Specification
 from bayespsych.errors import ModelError, listing
@@ -63,11 +64,9 @@ def two_scales(
         # As in `true_score` with two traits, but that each scale's priors have names of their own.
         first = ScaleModel(chosen, model, x, FactorPattern.of(None, x.items), "x_")
         other = ScaleModel(chosen, model, y, FactorPattern.of(None, y.items), "y_")
-        correlation = settable(chosen, "correlation", correlation_matrix(chosen, traits.names)[0, 1])
+        correlation = parameter("correlation", correlation_matrix(chosen, traits.names)[0, 1])
         matrix = np.eye(2) + correlation * np.eye(2)[::-1]
-        add_responses(
-            joint, answers, pattern, named(chosen, answers, [first, other]) | {"correlation": matrix}
-        )
+        add_responses(joint, answers, pattern, named(answers, [first, other]) | {"correlation": matrix})
     rough = rough_correlation(answers, pattern.members * np.append(first.mode.loading, other.mode.loading))
     start = first.start | other.start | correlation_start(chosen, rough)
     both = int(np.sum(x.seen.any(axis=1) & y.seen.any(axis=1)))

@@ -7,8 +7,8 @@ import pandas as pd
 
 from bayespsych.ctt.fit.invariance import NOTABLE, Invariance
 from bayespsych.ctt.fit.one_scale import CTTFit
-from bayespsych.ctt.fit.subscales import pairs
 from bayespsych.draws import SAMPLE_DIMS, summarize, with_intervals
+from bayespsych.engine.matrices import by_pair
 from bayespsych.report.content import (
     MINOR,
     Content,
@@ -51,7 +51,7 @@ def scales(fit: CTTFit, goal: float) -> Content:
     if short := [name for name in names if reaches.sel(trait=name) < 0.5]:
         findings.append(Finding(f"The reliability of {series(short)} is probably below {goal:g}.", MINOR))
     if len(names) > 1:
-        correlation = pairs(draws["correlation"])
+        correlation = by_pair(draws["correlation"])
         closest = correlation.isel(pair=int(summarize(correlation)["median"].abs().argmax()))
         findings.append(
             f"Free of measurement error, the closest pair of subscales ({closest['pair'].item()}) correlate "
@@ -78,7 +78,7 @@ def scales(fit: CTTFit, goal: float) -> Content:
         Figure("Reliability of each scale", partial(fit.plot_scales, goal=goal)),
     ]
     if len(names) > 1:
-        related = {"true scores": correlation, "totals": pairs(draws["observed_correlation"])}
+        related = {"true scores": correlation, "totals": by_pair(draws["observed_correlation"])}
         blocks.append(Table("Correlations with intervals", with_intervals(related)))
         blocks.append(Figure("Correlations with and without measurement error", fit.plot_correlations))
     content = Content(findings=findings, sections=[Section("The subscales", blocks)])
