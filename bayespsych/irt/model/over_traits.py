@@ -31,6 +31,8 @@ from bayespsych.progress import counted
 
 # Each person's points in the exact integral over correlated traits, at first.
 POINTS = 256
+# About the most patterns that the last answers in a cluster may have.
+MOST_TAILS = 40
 
 
 class OverTraits[S: Structure](Refined):
@@ -133,6 +135,7 @@ class OverClusters(OverTraits[Nested]):
             np.arange(patterns + 1, dtype=np.int32),
         )
         self._tree = [0 * place, (place - 1).clip(0), place[1:].copy()]
+        self._halves = _halves(*self._answers.entries, self.structure.layout.n_categories.max())
 
     def weigh(self, weights: np.ndarray) -> None:
         super().weigh(weights)
@@ -158,7 +161,7 @@ class OverClusters(OverTraits[Nested]):
         table, taps, coefficients, sd = inputs
         no_shape = [np.empty((self.people.group[-1] + 1, 0))] * 3
         spacings = np.full(2, ByBlocks.row_step * self.structure.narrowest / self.fineness)
-        sets = [*self._answers.entries, self._answers.owner[:-1].clip(max=self.structure.count)]
+        sets = [*self._halves, self._answers.owner[:-1].clip(max=self.structure.count)]
         people = [
             self._uses,
             self._offsets,
@@ -248,3 +251,15 @@ class OverCorrelated(OverTraits[Correlated]):
         first = fitting * (POOL // self._points // 2)
         exact = self._by_person(partial(self.structure.exact, size=self._points, first=first), parameters)
         return float(self.people.weights @ exact - self.evaluate(parameters)[0])
+
+
+def _halves(starts: np.ndarray, rows: np.ndarray, categories: int) -> list[np.ndarray]:
+    """The distinct halves of some patterns, as starts and rows, and each pattern's head and tail among them."""
+    # The last pattern, of no answers, is nobody's in the kernel.
+    lengths = np.diff(starts[:-1])[:, None]
+    place, padded = np.arange(lengths.max()), np.full((len(lengths), lengths.max()), -1)
+    padded[place < lengths] = rows
+    in_tail = place >= lengths - np.minimum(lengths // 2, int(np.emath.logn(categories, MOST_TAILS)))
+    (tails, tail, _), (heads, head, _) = (distinct(np.where(x, padded, -1)) for x in (in_tail, ~in_tail))
+    halves = np.vstack([tails, heads])
+    return [np.append(0, (halves >= 0).sum(axis=1).cumsum()), halves[halves >= 0], len(tails) + head, tail]

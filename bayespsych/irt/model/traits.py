@@ -32,6 +32,8 @@ from bayespsych.irt.traits.structure import Structure
 # Where a testlet's SD starts, and a specific slope as a share of the general one.
 ROUGH_RATIO = 0.6
 SMALL_SD = 0.08
+# A table over two traits costs the square of its fineness, so it starts coarse, and is refined if it must be.
+BIFACTOR_FINENESS = 0.7
 
 
 def require_possible(data: Responses, options: IRTOptions, traits: Traits, choice: ItemChoice) -> None:
@@ -115,6 +117,7 @@ def integrated(
         "sd": np.full((population.group.max() + 1, *each), rough.get("sd", [1.0])[0]),
     }
     likelihood = kind(structure, people, coding)
+    likelihood.fineness = BIFACTOR_FINENESS if "a_specific" in tensors else 1.0
     likelihood.lay({**rough, **moments})
     observed(
         "responses",

@@ -2,7 +2,7 @@
 
 A cluster's pattern of answers has a curve over the table's nodes. A weighted sum of shifted windows on that curve
 integrates out the cluster's own trait, and leaves one row over the general trait, which `block_tables` takes as
-it would a single answer's.
+it would a single answer's. Patterns are many and their halves are few, so a curve is the product of two halves'.
 """
 
 from typing import Any
@@ -16,8 +16,8 @@ from bayespsych.engine.backend.self_contained import SelfContained
 from bayespsych.irt.model.kernels.block_tables import block_tables
 from bayespsych.irt.model.kernels.prior_rows import FAST
 
-# Three such factors stay out of float32's slow subnormal range.
-LOWEST_LOG, NEGLIGIBLE = -45.0, 1e-9
+# Two halves, or a curve and two negligible factors, stay out of float32's slow subnormal range.
+LOWEST_LOG, LOWEST, NEGLIGIBLE = -43.0, 3e-20, 1e-9
 
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy", pipeline_class=SelfContained)
@@ -33,6 +33,8 @@ def clusters(
     spacings: np.ndarray,
     starts: np.ndarray,
     answers: np.ndarray,
+    head: np.ndarray,
+    tail: np.ndarray,
     owner: np.ndarray,
     parent: np.ndarray,
     answer: np.ndarray,
@@ -47,36 +49,52 @@ def clusters(
     """The value, and its gradients in `log_probs`, in the windows' weights `taps` and as of `block_tables`.
 
     A table with more nodes than `theta` has one whole window for each tap. Otherwise the windows are one node
-    apart, and the middle one is `theta` itself. Pattern p has the rows ``answers[starts[p]:starts[p + 1]]``, and
-    the taps of its `owner`.
+    apart, and the middle one is `theta` itself. Half h has the rows ``answers[starts[h]:starts[h + 1]]``.
+    A pattern has a `head`, which its neighbours often share, one of the first few halves as its `tail`, and the taps
+    of its `owner`.
     """
     n, size = len(theta), log_probs.shape[1]
     stride, margin = (n, 0) if size > n else (1, taps.shape[1] // 2)
     table, tally = log_probs.astype(np.float32), np.zeros(log_probs.shape, np.float32)
     curve, shares = np.zeros(size + 2 * margin, np.float32), np.zeros(size + 2 * margin, np.float32)
     sums, logs = np.empty((len(owner), n), np.float32), np.empty((len(owner), n))
+    # Every tail's curve, and last that of the head in hand.
+    last = tail.max() + 1
+    halves, peaks = np.empty((last + 1, size), np.float32), np.empty(last + 1)
+    for h in range(last):
+        peaks[h] = _curve(halves[h], table, answers[starts[h] : starts[h + 1]], shares)
     for p in range(len(owner)):
-        peak = _curve(curve, margin, table, answers, starts[p], starts[p + 1], shares)
+        if p == 0 or head[p] != head[p - 1]:
+            peaks[last] = _curve(halves[last], table, answers[starts[head[p]] : starts[head[p] + 1]], shares)
+        _multiply(curve, margin, halves, last, tail[p])
         _integrate(sums[p], curve, taps[owner[p]], stride)
         for q in range(n):
-            logs[p, q] = np.float64(np.log(sums[p, q])) + peak
+            logs[p, q] = np.float64(np.log(sums[p, q])) + peaks[last] + peaks[tail[p]]
 
     value, counts, d_mean, d_sd, d_x, d_y, d_slope = block_tables(
         logs, mean, sd, knot_x, knot_y, knot_slope, theta, spacings,
         parent, answer, leaves, uses, offsets, rows, count, cell, group,
     )  # fmt: skip
 
-    d_taps, pull = np.zeros(taps.shape), np.empty(n, np.float32)
+    d_taps, pull, held = np.zeros(taps.shape), np.empty(n, np.float32), np.zeros(halves.shape, np.float32)
     for p in range(len(owner)):
-        _curve(curve, margin, table, answers, starts[p], starts[p + 1], shares)
+        if p == 0 or head[p] != head[p - 1]:
+            _curve(halves[last], table, answers[starts[head[p]] : starts[head[p] + 1]], shares)
+        _multiply(curve, margin, halves, last, tail[p])
         for q in range(n):
             ratio = counts[p, q] / sums[p, q]
             pull[q] = ratio if abs(ratio) > NEGLIGIBLE else 0.0
         _pull_back(shares, d_taps[owner[p]], pull, curve, taps[owner[p]], stride)
-        for entry in range(starts[p], starts[p + 1]):
-            for t in range(0, size, WIDTH):
-                at = answers[entry] * size + t
-                store(tally, at, add(load(tally, at), load(shares, margin + t)))
+        _add(held, last, shares, margin)
+        _add(held, tail[p], shares, margin)
+        if p == len(owner) - 1 or head[p] != head[p + 1]:
+            for entry in range(starts[head[p]], starts[head[p] + 1]):
+                _add(tally, answers[entry], held, last * size)
+            for t in range(size):
+                held[last, t] = 0.0
+    for h in range(last):
+        for entry in range(starts[h], starts[h + 1]):
+            _add(tally, answers[entry], held, h * size)
     return value, tally.astype(np.float64), d_taps, d_mean, d_sd, d_x, d_y, d_slope
 
 
@@ -109,27 +127,34 @@ def _pull_back(
 
 
 @njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy", _nrt=False)
-def _curve(
-    curve: np.ndarray,
-    margin: int,
-    table: np.ndarray,
-    answers: np.ndarray,
-    first: int,
-    last: int,
-    scratch: np.ndarray,
-) -> float:
-    """Fill in a pattern's likelihood, divided by its peak, whose logarithm is returned."""
+def _add(table: np.ndarray, row: int, source: np.ndarray, start: int) -> None:
+    size = table.shape[1]
+    for t in range(0, size, WIDTH):
+        store(table, row * size + t, add(load(table, row * size + t), load(source, start + t)))
+
+
+@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy", _nrt=False)
+def _multiply(curve: np.ndarray, margin: int, halves: np.ndarray, head: int, tail: int) -> None:
+    size = halves.shape[1]
+    for t in range(0, size, WIDTH):
+        x = times(load(halves, head * size + t), load(halves, tail * size + t))
+        store(curve, margin + t, larger(x, spread(LOWEST)))
+
+
+@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy", _nrt=False)
+def _curve(curve: np.ndarray, table: np.ndarray, answers: np.ndarray, scratch: np.ndarray) -> float:
+    """Fill in the likelihood of some answers, divided by its peak, whose logarithm is returned."""
     size, top = table.shape[1], spread(-1e30)
     for t in range(0, size, WIDTH):
         x = spread(0.0)
-        for entry in range(first, last):
+        for entry in range(len(answers)):
             x = add(x, load(table, answers[entry] * size + t))
-        store(curve, margin + t, x)
+        store(curve, t, x)
         top = larger(x, top)
     store(scratch, 0, top)
     peak = scratch[0]
     for lane in range(WIDTH):
         peak = max(peak, scratch[lane])
-    for t in range(margin, margin + size, WIDTH):
+    for t in range(0, size, WIDTH):
         store(curve, t, exponential(larger(add(load(curve, t), spread(-peak)), spread(LOWEST_LOG))))
     return peak
