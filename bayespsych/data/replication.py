@@ -46,6 +46,11 @@ class GivenReplicates:
         """The relative change of each person's weight under a linear mixture of the replicates."""
         return self.shifts[:, mixture != 0] @ mixture[mixture != 0]
 
+    def columns(self, weight: np.ndarray) -> dict[str, Any]:
+        """The design as a file would hold it."""
+        replicates = {f"rep{k}": weight * (1 + shift) for k, shift in enumerate(self.shifts.T, 1)}
+        return {"factor": self.factor, **replicates}
+
     @property
     def freedom(self) -> int:
         """The degrees of freedom of these people's variance: 0 if a replicate drops them all, or none parts them."""
@@ -119,6 +124,11 @@ class StratifiedUnits:
     def shift(self, mixture: np.ndarray) -> np.ndarray:
         own, strata = self._people
         return own.T @ mixture - strata.T @ (self._design[1].T @ mixture)
+
+    def columns(self, weight: np.ndarray) -> dict[str, Any]:
+        if self.factor > 1:
+            return {"stratum": self.stratum[self.unit] + 1, "psu": self.unit + 1}
+        return {"factor": self.factor, "zone": self.stratum[self.unit] + 1, "half": self.unit % 2}
 
     @property
     def freedom(self) -> int:

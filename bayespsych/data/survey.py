@@ -11,6 +11,8 @@ from bayespsych.errors import DataError, listing, require_known
 
 LONELY = ("refuse", "merge", "certain")
 COUNTRIES = ("CNT", "IDCNTRY")
+# The name of the design that `SurveyWeights.columns` wrote into a table.
+WRITTEN = "written"
 IGNORED = "No survey weights were used, as asked."
 
 
@@ -136,8 +138,9 @@ def declared(survey: Any, table: Sheet) -> Survey | None:
     """What a reader was given as ``survey=``. A table that plainly holds weights needs an answer."""
     if survey is None and (found := [name for name in table.columns if PLAIN_WEIGHTS.fullmatch(name)]):
         names = {name.upper() for name in table.columns}
-        ready = "'pisa'" if "W_FSTUWT" in names else "'timss'" if "JKZONE" in names else ""
-        own = f"survey={ready}, or a design of your own" if ready else "its design"
+        signs = {"W_FSTUWT": "pisa", "JKZONE": "timss", "SURVEY_PSU": WRITTEN, "SURVEY_FACTOR": WRITTEN}
+        ready = [name for column, name in signs.items() if column in names]
+        own = f"survey={ready[0]!r}, or a design of your own" if ready else "its design"
         raise DataError(
             f"The survey weights {listing(found)} are in {table.name}, and figures that ignore them do not "
             f"describe the population. Give {own} (a bp.Survey, with weight={found[0]!r}). To describe only the "
@@ -147,4 +150,21 @@ def declared(survey: Any, table: Sheet) -> Survey | None:
         raise DataError(
             f"survey= takes a bp.Survey, a ready one's name such as 'pisa', or False, not {survey!r}."
         )
-    return Survey.named(survey) if isinstance(survey, str) else survey or None
+    if isinstance(survey, str):
+        return _written(table) if survey == WRITTEN else Survey.named(survey)
+    return survey or None
+
+
+def _written(table: Sheet) -> Survey:
+    if not {"survey_psu", "survey_factor"} & set(table.columns):
+        raise DataError(
+            f"survey={WRITTEN!r} is for scores that bayespsych wrote with their design, and {table.name} has "
+            "none, or joins samples of unlike designs. Describe the design with a bp.Survey."
+        )
+    shared: dict[str, Any] = {"weight": "survey_weight", "within": "survey_sample"}
+    if "survey_psu" in table.columns:
+        return Survey(**shared, strata="survey_stratum", psu="survey_psu", lonely="certain")
+    factor = float(table.numbers("survey_factor")[0])
+    if "survey_zone" in table.columns:
+        return Survey(**shared, jk_zone="survey_zone", jk_rep="survey_half", full_jackknife=factor < 1)
+    return Survey(**shared, replicates="survey_rep*", factor=factor)

@@ -68,6 +68,25 @@ def read_weights(
     ), notes
 
 
+def require_whole_strata(survey: Any, table: Sheet, by: Sequence[str]) -> None:
+    """Refuse to divide a table where a part would lose sampling units of its strata, and with them its variance.
+
+    Zones and replicates need no rows but a part's own.
+    """
+    if not (survey and (design := declared(survey, table)) and design.strata):
+        return
+    stratum = [*design.samples_in(table), design.strata]
+    rows = pd.DataFrame({"stratum": _levels(table, stratum)[0], "part": _levels(table, by)[0]})
+    rows["unit"] = _levels(table, [design.psu])[0] if design.psu else rows.index
+    whole, part = (rows.groupby(key)["unit"].transform("nunique") for key in ("stratum", ["stratum", "part"]))
+    if (part < whole).any():
+        raise DataError(
+            f"by = {list(by)} divides the strata of {design.strata!r}, and a subgroup's standard errors need the "
+            "whole design. Give it as by in [survey] or as group in [data]; or, if its values were sampled apart, "
+            "also as within in [data]."
+        )
+
+
 def _weights(table: Sheet, name: str) -> np.ndarray:
     values = table.numbers(name)
     if not values.min() >= 0:

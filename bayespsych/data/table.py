@@ -19,8 +19,8 @@ from bayespsych.data.workbooks import WORKBOOKS, read_workbook
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.files import PathLike
 
-# Those of PISA, the IEA's studies, PIAAC and NAEP. A column named "weight" may hold kilograms.
-PLAIN_WEIGHTS = re.compile(r"(?i)W_FSTUWT|(TOT|HOU|SEN)WGT[A-Z]?|SENWT|SPFWT0|ORIGWT")
+# Those of PISA, the IEA's studies, PIAAC and NAEP, and our own. A column named "weight" may hold kilograms.
+PLAIN_WEIGHTS = re.compile(r"(?i)W_FSTUWT|(TOT|HOU|SEN)WGT[A-Z]?|SENWT|SPFWT0|ORIGWT|survey_weight")
 
 
 class ArrowTable(Protocol):

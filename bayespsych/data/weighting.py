@@ -1,6 +1,7 @@
 """The weights that analyses of responses give people, with or without a survey."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,11 @@ SUBSAMPLE = "drawn in proportion to their weights so that they need none, and ta
 def population_weights(data: Responses) -> np.ndarray:
     """Their mean is 1 among those who answered, in each separately sampled country or year."""
     return data.survey.scaled(answered(data)).weight.to_numpy() if data.survey else np.ones(len(data.people))
+
+
+def stands_for(data: Responses) -> np.ndarray:
+    """The weights as they were read, under which each country counts by its population and not its sample."""
+    return data.survey.weight.to_numpy() if data.survey else np.ones(len(data.people))
 
 
 def within_groups(data: Responses) -> SurveyWeights | None:
@@ -40,6 +46,14 @@ def of_survey(table: pd.DataFrame, data: Responses) -> pd.DataFrame:
     """A table of these people's scores, marked so that no population figure is taken from it without their design."""
     table.attrs |= {"survey": True} if data.survey else {}
     return table
+
+
+def for_file(table: pd.DataFrame | None, data: Any) -> pd.DataFrame | None:
+    """A file has no mark, so there a survey's scores have their people's group, covariates and design beside them."""
+    if table is None or not getattr(data, "survey", None):
+        return table
+    beside = pd.concat([data.group, data.covariates, data.survey.columns()], axis=1)
+    return table.join(beside.loc[:, ~beside.columns.duplicated()], rsuffix="_read")
 
 
 def self_weighting(data: Responses) -> Responses:

@@ -157,6 +157,25 @@ class SurveyWeights:
         parts = dict(zip(self.parts, np.split(moves * np.sqrt(self.factors)[:, None], ends, 1), strict=True))
         return Replicated(values[:, 0], parts, self.freedom if freedom is None else freedom)
 
+    def columns(self) -> pd.DataFrame:
+        """The design by person, to be saved beside their scores. A reader then asks for ``survey="written"``.
+
+        Samples of unlike designs have only their weights written.
+
+        Examples
+        --------
+        >>> table = bp.simulate.survey(seed=1)
+        >>> list(bp.read_responses(table, items="q*", survey=bp.Survey("weight", psu="school")).survey.columns())
+        ['survey_weight', 'survey_sample', 'survey_stratum', 'survey_psu']
+        """
+        weight = self.weight.to_numpy()
+        table = pd.DataFrame({"weight": weight, "sample": self.sample + 1})
+        own = zip(self.parts.values(), self.members, strict=True)
+        parts = [pd.DataFrame(part.columns(weight[rows]), rows) for part, rows in own]
+        if len({(*part, each.factor) for part, each in zip(parts, self.parts.values(), strict=True)}) == 1:
+            table = table.join(pd.concat(parts))
+        return table.add_prefix("survey_").set_axis(self.weight.index)
+
     def arrays(self) -> Iterator[np.ndarray]:
         """Everything that a figure depends on."""
         yield from (self.weight.to_numpy(), self.sample)

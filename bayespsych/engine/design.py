@@ -45,17 +45,20 @@ class Weighing:
     errors : mapping
         For a standard normal variable that stands for the sampling error of a figure worked out beforehand, the
         function from a change of people's weights to its move.
+    discount : float
+        A design effect by which the weights are divided before sampling.
     """
 
     survey: SurveyWeights
     kept: Sequence[str] = ()
     averaged: Sequence[str] = ()
     errors: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+    discount: float = 1.0
 
     def attach(self, model: pm.Model) -> None:
         found = likelihood_of(model)
         assert found is not None
-        found[1].weigh(self.survey.weight.to_numpy())
+        found[1].weigh(self.survey.weight.to_numpy() / self.discount)
         vars(found[1])["weighing"] = self
 
 
@@ -80,7 +83,7 @@ def corrected(target: Target, weighing: Weighing, points: np.ndarray) -> tuple[n
     sds = np.maximum(abs(sizes), 1 / target.size) ** -0.5
     basis = axes * sds
     errors = [(_place(target, name), error) for name, error in weighing.errors.items()]
-    moves = _moves(target, weighing.survey, exact, errors, spread)
+    moves = _moves(target, weighing, exact, errors, spread)
     for own, _ in errors:
         of_prior[own, own] -= spread[own] ** 2
     shares, directions = np.linalg.eigh(basis.T @ of_prior @ basis)
@@ -91,7 +94,7 @@ def corrected(target: Target, weighing: Weighing, points: np.ndarray) -> tuple[n
     )
     sizes, directions = np.linalg.eigh(variance + of_prior)
     stretch = (axes / sds) @ (directions * np.sqrt(sizes.clip(0))) @ directions.T @ basis.T
-    return centre + ((points - centre) / spread) @ stretch * spread, effect
+    return centre + ((points - centre) / spread) @ stretch * spread, effect * weighing.discount
 
 
 def mended(
@@ -122,11 +125,12 @@ def _curvature(density: LogDensity, centre: np.ndarray, spread: np.ndarray) -> n
 
 
 def _moves(
-    target: Target, survey: SurveyWeights, exact: LogDensity, errors: list[Any], spread: np.ndarray
+    target: Target, weighing: Weighing, exact: LogDensity, errors: list[Any], spread: np.ndarray
 ) -> np.ndarray:
     """Each replicate's change in the gradient, times the root of its factor."""
     assert target.likelihood is not None
-    weights, origin = survey.weight.to_numpy(), np.zeros(len(spread))
+    survey, origin = weighing.survey, np.zeros(len(spread))
+    weights = survey.weight.to_numpy() / weighing.discount
     level, moves = exact(origin)[1], []
     try:
         for shift in survey.shifts(MOST_REPLICATES):
@@ -135,7 +139,7 @@ def _moves(
             target.likelihood.weigh(weights * (1 + step * shift))
             moves.append(move := (exact(origin)[1] - level) / step)
             for own, error in errors:
-                move[own] += spread[own] * error(weights * shift)
+                move[own] += spread[own] * error(weighing.discount * weights * shift)
     finally:
         target.likelihood.weigh(weights)
     return np.array(moves)

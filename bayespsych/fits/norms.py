@@ -32,7 +32,7 @@ def norm_table(
     if several(by) and len(groups) == 1:
         raise DataError(f"No level of {listing(several(by))} has {FEWEST} people with a score.")
     cluster = None if data.cluster is None else cluster_units(data).to_numpy()
-    survey, tables = data.survey.scaled(counted) if data.survey else None, {}
+    survey, tables = data.survey, {}
     for key, members in groups.items():
         who = members & counted
         places = _places(values[who], scores.index.to_numpy(float))

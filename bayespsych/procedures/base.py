@@ -13,6 +13,7 @@ import pandas as pd
 
 from bayespsych.data.responses import require_no_survey
 from bayespsych.data.table import several
+from bayespsych.data.weighting import for_file
 from bayespsych.draws import tails
 from bayespsych.errors import require_whole, silenced
 from bayespsych.fits import small_groups
@@ -71,7 +72,11 @@ class Work:
         for name, make in counted(self.tables.items(), "Tables"):
             output.table(self.job.named(name), partial(make, result))
         for name, make in self.scores.items():
-            output.scores(self.job.named(name), partial(make, result), result.provenance)
+            output.scores(self.job.named(name), partial(_people, make, result), result.provenance)
+
+
+def _people(make: Callable[[Any], Any], fit: Any) -> pd.DataFrame | None:
+    return for_file(make(fit), fit.data)
 
 
 class Done(NamedTuple):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bayespsych.data import Responses, Sheet, Source, Survey, open_table, read_long, read_responses
+from bayespsych.data.survey import WRITTEN
 from bayespsych.errors import DataError
 from bayespsych.procedures import words
 from bayespsych.procedures.options import Code, Codes, Names, given, option
@@ -34,7 +35,7 @@ class SurveyColumns:
     """Survey design."""
 
     survey: str | bool | None = option(
-        None, "a ready design: pisa, timss, pirls, timss-half or pirls-half", "NAME", nargs=1, parse=" ".join
+        None, "pisa, timss, pirls, timss-half, pirls-half, or written", "NAME", nargs=1, parse=" ".join
     )
     no_survey: bool = option(False, "ignore the file's survey weights, and describe the sample")
     weight: str | None = option(None, "the full-sample weight", "COLUMN")
@@ -62,7 +63,11 @@ class SurveyColumns:
                     "survey=False ignores the design, so leave out the keywords that describe one."
                 )
             return False
-        if isinstance(ready, str):
+        if ready == WRITTEN and columns:
+            raise DataError(
+                f"survey={WRITTEN!r} is a whole design, so leave out the keywords that describe one."
+            )
+        if isinstance(ready, str) and ready != WRITTEN:
             return Survey.named(ready, **columns)
         return Survey(**columns) if columns else ready
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayespsych.batch import map_fits
 from bayespsych.batch.digest import short_hash, source_hash
+from bayespsych.data.survey_columns import require_whole_strata
 from bayespsych.errors import DataError, ModelError, listing, silenced, warn
 from bayespsych.files import PathLike, without_folders
 from bayespsych.fits import small_groups
@@ -132,6 +133,8 @@ def _outcome(folder: Path, headlines: list[dict[str, Any]], **rest: Any) -> Reci
 
 def _run_groups(recipe: Recipe, tables: Tables, folder: Folder, **cluster: Any) -> RecipeRun:
     parts = split(tables, recipe.by)
+    for table in tables.values():
+        require_whole_strata(recipe.reading.design, table, recipe.by)
     groups = {values: dict(zip(recipe.by, values, strict=True)) for values in parts}
     names = {values: _group_name(group) for values, group in groups.items()}
     # Values such as "A+" and "A-" would otherwise share a folder.

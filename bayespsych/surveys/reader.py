@@ -41,7 +41,7 @@ def read_scores(
         That the columns are plausible values, if their names do not hold "pv".
     survey : Survey, the name of a ready one, or False
         Without one, people are a simple random sample. A file that plainly holds weights needs it. For a table
-        that is indexed by a fit's people, it may be ``fit.data.survey``.
+        that is indexed by a fit's people, it may be ``fit.data.survey``, and for a command's scores "written".
     missing, trust
         As in `bayespsych.read_responses`.
     draws, seed : int

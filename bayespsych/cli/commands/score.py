@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from bayespsych.data import Coding
+    from bayespsych.data.weighting import for_file
     from bayespsych.files import checksum
     from bayespsych.fits.record import software
     from bayespsych.irt.analysis import Scoring, StoredItems
@@ -70,7 +71,9 @@ def run(args: argparse.Namespace) -> int:
     for reason, count in table["reason"][table["reason"] != ""].value_counts().items():
         say(f"{count:,} have {reason}." if reason == TOO_FEW else f"{count:,} have no score: {reason}.")
     with folder.writing() as output:
-        output.scores("scores", lambda: table, record | {"scoring": scoring | {"software": software()}})
+        output.scores(
+            "scores", lambda: for_file(table, data), record | {"scoring": scoring | {"software": software()}}
+        )
     announce(folder, output)
     if advice:
         warn(f"These scores come from a fit whose diagnostics fail. {advice[0]}")

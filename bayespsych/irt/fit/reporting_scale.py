@@ -12,9 +12,10 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.bootstrap import indicators
-from bayespsych.data.grouping import answered, group_positions
+from bayespsych.data import SurveyWeights
+from bayespsych.data.grouping import group_positions
 from bayespsych.data.table import matching
-from bayespsych.data.weighting import of_survey, population_weights
+from bayespsych.data.weighting import of_survey, stands_for, within_groups
 from bayespsych.draws import summarize, thin
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.files import PathLike
@@ -285,7 +286,7 @@ class ReportingScale:
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        return population_weights(self.fit.data)
+        return stands_for(self.fit.data)
 
     @cached_property
     def _answered(self) -> np.ndarray:
@@ -322,12 +323,10 @@ class ReportingScale:
         def cell(theta: np.ndarray) -> np.ndarray:
             return group * size + np.searchsorted(self.rule.theta_cuts, theta)
 
-        counts = np.array([np.bincount(cell(theta), weights, width) for theta in values[some].T])
+        moves = np.zeros(())
         if data.survey:
-            survey = data.survey.scaled(answered(data)).select(some)
-            error = survey.replicated([survey.totals(indicators(cell(values[some, 0]), width))])
-            moves = error.draws(len(counts), int(generator(self.fit).integers(2**31))) - error.estimate
-            counts = (counts + moves).clip(0)
+            values, moves = self._under_design(values, indicators(cell(values[some, 0]), width))
+        counts = (moves + [np.bincount(cell(theta), weights, width) for theta in values[some].T]).clip(0)
         coords = {
             "chain": [0],
             "draw": range(len(counts)),
@@ -335,6 +334,30 @@ class ReportingScale:
             "level": self.rule.levels,
         }
         return xr.DataArray(counts.reshape(1, len(counts), -1, size), coords)
+
+    def _under_design(self, values: np.ndarray, cells: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Plausible values, and the sampling error of the totals of the placed people's `cells`, for each set.
+
+        A reference group that sets theta's origin or unit moves every score with its own sampling error. The sets
+        hold that already, but apart from the totals' error, which in that group it cancels. So it is drawn anew.
+        """
+        fit, seed = self.fit, int(generator(self.fit).integers(2**31))
+        survey, modelled = fit.data.survey, within_groups(fit.data)
+        assert survey and modelled
+
+        def moves(design: SurveyWeights, features: Any) -> np.ndarray:
+            error = design.replicated([design.totals(features)])
+            return error.draws(values.shape[1], seed) - error.estimate
+
+        own = (np.array(fit.groups)[self._group] == fit.setup.reference) & ~np.isnan(values[:, 0])
+        powers, reference = values[own].T[..., None] ** np.arange(3), modelled.select(own)
+        size, total, squares = (reference.weight.to_numpy() @ powers + moves(reference, powers[0])).T
+        mean, sd = total / size, np.sqrt(squares / size - (total / size) ** 2)
+        origin, unit = (
+            np.ptp(fit.posterior[name].sel(group=fit.setup.reference).to_numpy()) < 1e-9
+            for name in ("group_mean", "group_sd")
+        )
+        return (values - mean * origin) / sd**unit, moves(survey.select(self._placed), cells)
 
     @cached_property
     def _level_tables(self) -> xr.DataArray:

@@ -12,7 +12,7 @@ from bayespsych.data import Responses, require_responses
 from bayespsych.data.grouping import group_positions
 from bayespsych.data.responses import require_no_survey
 from bayespsych.data.traits import Traits
-from bayespsych.data.weighting import population_weights
+from bayespsych.data.weighting import stands_for
 from bayespsych.engine.graphs import graph_work
 from bayespsych.engine.priors import PriorChoices, Priors
 from bayespsych.engine.specification import Specification
@@ -261,7 +261,7 @@ def _built(
     )
     if data.survey:
         counts = replace(
-            counts, weights=tuple(np.bincount(group, population_weights(data) * given.any(axis=1)).tolist())
+            counts, weights=tuple(np.bincount(group, stands_for(data) * given.any(axis=1)).tolist())
         )
     setup = IRTSetup(choice, people.reference, people.identification, people.covariates, versions, counts)
     # With a theta for each person the mode has huge slopes and tiny thetas, and is no place to start.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
+from bayespsych.bootstrap import indicators
 from bayespsych.data import Responses, SurveyWeights
 from bayespsych.data.covariates import rough_scores
 from bayespsych.data.grouping import answered, group_positions
@@ -18,6 +19,8 @@ from bayespsych.scale.reweighting import FEW_UNITS, NO_VARIANCE
 POPULATION = ("group_mean", "group_sd", "skewness", "beta", "group_beta", "correlation", "testlet_sd")
 # Their means are where the reference group lies, and how it spreads, against the items.
 ITEMS = ("a", "d")
+# So many bands of scores, and so many items, show the items' design effect.
+BANDS, MOST_ITEMS = 5, 50
 
 
 def likelihood_weights(data: Responses, *, for_evidence: bool = False) -> np.ndarray | None:
@@ -54,8 +57,25 @@ def follow_survey(
         totals = np.bincount(group, survey.weight * counted)
         each = x * (counted / totals[group])[:, None]
         errors["covariate_error"] = partial(_covariate_error, each, group, np.linalg.pinv(root, rtol=1e-6))
-    Weighing(survey, POPULATION, ITEMS, errors).attach(model)
+    # A scale of drift is learned before the correction, and would take the design's extra noise for drift.
+    discount = _item_effect(data, survey, group) if "version" in model.coords else 1.0
+    Weighing(survey, POPULATION, ITEMS, errors, discount).attach(model)
     return concerns
+
+
+def _item_effect(data: Responses, survey: SurveyWeights, group: np.ndarray) -> float:
+    """The design effect of a group's scores on an item, given its people's scores on the test. It is at least 1."""
+    weight, groups = survey.weight.to_numpy(), indicators(group, group.max() + 1)
+    band = pd.Series(rough_scores(data)).groupby(group).rank(pct=True).to_numpy() * BANDS
+    cell, by_design, by_model = group * (BANDS + 1) + band.astype(int), 0.0, 1e-12
+    for item in data.items[:: len(data.items) // MOST_ITEMS + 1]:
+        scores = data.answer_scores[item][data.answers[item].codes]
+        seen, scores = weight * ~np.isnan(scores), np.nan_to_num(scores)
+        usual = np.bincount(cell, seen * scores) / np.bincount(cell, seen).clip(1e-12)
+        left = (scores - usual[cell]) * (seen > 0)
+        by_design += (survey.factors @ survey.changes(groups * left[:, None]) ** 2).sum()
+        by_model += weight @ left**2
+    return max(float(by_design / by_model), 1.0)
 
 
 def _covariate_error(
