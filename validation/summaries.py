@@ -52,13 +52,14 @@ def coverage(rows: pd.DataFrame) -> pd.DataFrame:
     table, figures = [], judged(rows)
     for (condition, quantity), some in rows.groupby(["condition", "quantity"], sort=False):
         runs, share, error, ok, outside = figures.loc[condition, quantity]
+        bold = "**" if outside else ""
         miss, classical = some["median"] - some["truth"], (some["classical"] - some["truth"]).dropna()
         table.append(
             {
                 "Condition": condition,
                 "Quantity": quantity + " (control)" * bool(some["control"].all()),
                 "Runs": runs,
-                "Coverage, %": f"{'**' * outside}{100 * share:.1f}{'**' * outside} ± {100 * error:.1f}",
+                "Coverage, %": f"{bold}{100 * share:.1f}{bold} ± {100 * error:.1f}",
                 "Bias": f"{miss.mean():+.3f}",
                 "Posterior SD": f"{np.sqrt((some['sd'] ** 2).mean()):.3f}",
                 "RMSE": f"{np.sqrt((miss**2).mean()):.3f}",
