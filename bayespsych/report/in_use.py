@@ -24,16 +24,22 @@ def of_tables(norms: pd.DataFrame | None, change: pd.DataFrame | None) -> Conten
 
 
 def _norms(table: pd.DataFrame) -> Content:
+    survey = table.attrs.get("survey")
     note = (
-        "The percent of the sample below each score, and half of those at it. The 95% intervals are the error "
-        "of the norms, and not that of one person's score. "
-    ) + ("They follow the survey's design." if table.attrs.get("survey") else "No sampling weights are used.")
+        f"The percent of the {'population' if survey else 'sample'} below each score, and half of those at it. "
+        "The 95% intervals are the error of the norms, and not that of one person's score. "
+    ) + ("They follow the survey's design." if survey else "No sampling weights are used.")
     blocks: list[Element] = [
         Figure("Percentile rank by score", partial(norm_curves, table), "Bands are 95% intervals."),
         Table("Percentile ranks", table, note, dict.fromkeys(table.filter(regex="^percentile|^scale"), 1)),
     ]
-    methods = "Percentile ranks are mid-ranks, with intervals from the Bayesian bootstrap (Rubin, 1981)."
-    return Content(sections=[Section("Norms", blocks, "relations")], methods=[methods], references=[RUBIN])
+    methods = (
+        "Percentile ranks are weighted mid-ranks. Each has Jeffreys's interval for as many independent people as "
+        "would give the variance that the survey's design does."
+        if survey
+        else "Percentile ranks are mid-ranks, with intervals from the Bayesian bootstrap (Rubin, 1981)."
+    )
+    return Content("", [], [], [Section("Norms", blocks, "relations")], [methods], [RUBIN] * (not survey))
 
 
 def _change(table: pd.DataFrame) -> Content:

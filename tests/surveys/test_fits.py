@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import bayespsych as bp
+from bayespsych.report import in_use
 from tests import reference
 
 ZONES = bp.Survey("weight", jk_zone="jk_zone", jk_rep="jk_rep")
@@ -74,6 +75,8 @@ def test_gaps_levels_and_norms_are_the_populations(fit, table):
     assert norms["percentile_rank"] == pytest.approx(100 - above["estimate"].mean())
     width = norms["percentile_rank_upper"] - norms["percentile_rank_lower"]
     assert width == pytest.approx(3.92 * above["se"].mean(), rel=0.1)
+    (methods,) = in_use.content(fit, norms=True).methods
+    assert "survey's design" in methods and "bootstrap" not in methods
 
 
 def test_plausible_values_go_with_their_design(fit):
