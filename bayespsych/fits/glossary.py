@@ -63,7 +63,7 @@ WORDS = {
     "alpha": "alpha of {}",
     **dict.fromkeys(("omega", "omega_gaussian"), "omega of {}"),
     "sem": "the standard error of measurement",
-    "correlation": "the correlation of true scores",
+    "correlation": "the correlation of {}",
     "observed_correlation": "the correlation of totals",
     "slope": "the slope of true scores",
     "observed_slope": "the slope of totals",
@@ -90,6 +90,8 @@ def in_words(parameters: Iterable[object], most: int = 5) -> str:
     --------
     >>> in_words(["log_a_raw[q1]", "a[q1]", "a[q2]", "loading_z[q3]", "mine"])
     "the slope of q1, q2; the loading of q3; 'mine'"
+    >>> in_words(["correlation[A, B]", "correlation[A, C]"])
+    'the correlation of (A, B), (A, C)'
     """
     labels: dict[str, list[str]] = {}
     named = list(dict.fromkeys(map(_worded, map(str, parameters))))
@@ -107,4 +109,6 @@ def _worded(parameter: str) -> tuple[str, str]:
     if words == repr(parameter) and variable.endswith("_free"):
         # A parameter of a user's own family.
         words = f"{variable.removesuffix('_free')!r} of {{}}"
-    return words, label.removesuffix("]") * words.endswith("{}")
+    # Commas part one element from the next, so an element with several labels goes in brackets.
+    label = label.removesuffix("]")
+    return words, (f"({label})" if ", " in label else label) * words.endswith("{}")

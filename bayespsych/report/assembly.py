@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from bayespsych.draws import MAX_RHAT
+from bayespsych.draws import MAX_RHAT, MIN_ESS
 from bayespsych.errors import DataError, ModelError
 from bayespsych.fits import small_groups
 from bayespsych.fits.base import Fit
 from bayespsych.fits.constructs import part
-from bayespsych.fits.diagnostics import MIN_ESS
 from bayespsych.fits.glossary import in_words
 from bayespsych.report.content import Content, Element, EvidenceSource, Section, Table, count, number, series
 
@@ -74,12 +73,12 @@ class Analysis:
         content = _content(fit, options) + (extra or Content())
         withheld = [note for note in small_groups.notes(fit) if note not in content.attention]
         crosschecks, disagreements = _crosschecks(fit)
-        added = _additions(fit)
+        added, design = _additions(fit), _design(fit)
         references = [*REFERENCES, NUTS_REFERENCE] if _by_nuts(fit) else REFERENCES
         closing = Content(
             attention=[*withheld, *added, *disagreements],
-            methods=[*added, *_design(fit), _sampling(fit)],
-            references=[*references, *[WILLIAMS] * len(_design(fit))],
+            methods=[*added, *design, _sampling(fit)],
+            references=[*references, *[WILLIAMS] * len(design)],
         )
         priors = Table(
             "Priors", fit.priors.reset_index(drop=True), "Parameters are named as in the software."
@@ -133,14 +132,13 @@ def failed_diagnostics(fit: Fit, others: Mapping[str, Fit] | None = None) -> lis
 
 def _content(fit: Fit, options: Mapping[str, Any]) -> Content:
     describe = part(fit.construct, "report")
-    if fit.record.people:
+    try:
         content = describe(fit, **options)
-    else:
-        try:
-            content = describe(fit, **options)
-        except DataError as error:
-            summary = Section("Estimates", [Table("Summary of the posterior", fit.summary())])
-            content = Content(attention=[f"Only the estimates are shown. {error}"], sections=[summary])
+    except DataError as error:
+        if fit.record.people:
+            raise
+        summary = Section("Estimates", [Table("Summary of the posterior", fit.summary())])
+        content = Content(attention=[f"Only the estimates are shown. {error}"], sections=[summary])
     return replace(content, title=content.title or fit.title)
 
 
@@ -224,10 +222,9 @@ def _sampling(fit: Fit) -> str:
     diverged = count(found.divergences, "transition") if found.divergences else "no transition"
     verdict = "" if found.ok else " The fit did not pass its diagnostics, so its estimates are provisional."
     stand_in = (
-        f" While sampling, {count(sampler.stand_in, 'person', 'people')}, reweighted and corrected, stood in for "
-        f"everyone. Against the exact log-likelihood the error's SD over the draws was "
-        f"{number(sampler.stand_in_error, 3)}, which bounds the shift of any posterior mean in its SDs."
-        if sampler.stand_in and sampler.stand_in_error is not None and fit.construct != "gstudy"
+        " While sampling, a cheaper likelihood, matched to the exact one, stood in for it. Over the draws its error "
+        f"had an SD of {number(sampler.stand_in_error, 3)}, which bounds the shift of any posterior mean in its SDs."
+        if sampler.stand_in_error is not None
         else ""
     )
     return (

@@ -95,9 +95,7 @@ def _table_faults(table, name, fit):
 
 
 def figures_of(value):
-    """The figures behind what a plot returned: axes, an array of them, a figure or ArviZ's collection."""
-    if type(value).__module__.startswith("arviz_plots"):
-        value = value.viz["figure"].item()
+    """The figures behind what a plot returned: axes, an array of them or a figure."""
     parts = value.ravel() if isinstance(value, np.ndarray) and value.dtype == object else [value]
     return {part.get_figure(root=True) for part in parts if isinstance(part, Axes | FigureBase)}
 
