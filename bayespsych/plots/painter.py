@@ -129,8 +129,13 @@ def _carry_out(job: bytes) -> "Pictures":
 def _serve() -> None:
     gc.set_threshold(100_000)
     # Lines keep the pandas objects that they were drawn from.
-    for module in ("bayespsych.plots.pictures", "pandas"):
-        import_module(module)
+    import_module("pandas")
+    from matplotlib.figure import Figure
+
+    from bayespsych.plots.pictures import FOR_SCREEN, pictures
+
+    # The first figure loads fonts and encoders, and there is time for that while the model is sampled.
+    pictures(Figure((1, 1)).subplots().figure, FOR_SCREEN)  # type: ignore[arg-type]
     # A warning, such as of a letter that the font lacks, is for the user's own process to give.
     warnings.simplefilter("error", UserWarning)
     while True:

@@ -179,8 +179,10 @@ def label(text: object, width: int = 28, lines: int = 1) -> str:
 def band(ax: Axes, draws: xr.DataArray, *, prob: float = 0.95, color: str = POSTERIOR, **line: Any) -> None:
     """Draw the median of draws along their one other dim, with a band for the interval."""
     table = summarize(draws, prob)
-    ax.fill_between(table.index, table["lower"], table["upper"], color=color, alpha=0.2, linewidth=0)
-    ax.plot(table.index, table["median"], color=color, **line)
+    # A line keeps what it was drawn from, and plain arrays are quicker to send to the painter.
+    x, (median, lower, upper) = table.index.to_numpy(), table.to_numpy().T[2:]
+    ax.fill_between(x, lower, upper, color=color, alpha=0.2, linewidth=0)
+    ax.plot(x, median, color=color, **line)
 
 
 def intervals(ax: Axes, table: Any, *, color: str = POSTERIOR, offset: float = 0.0, **point: Any) -> None:
