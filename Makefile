@@ -42,4 +42,4 @@ reports: $(READY)
 	$(BIN)/python reports/remake.py
 
 check-install: $(READY)
-	scripts/check-install
+	scripts/check-install $(PYTHON)
