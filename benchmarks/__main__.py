@@ -30,6 +30,7 @@ NAMES = (
     "surveys",
     "raters",
     "traits",
+    "features",
 )
 RESULTS = ROOT / "output" / "benchmarks"
 

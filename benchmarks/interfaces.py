@@ -3,6 +3,7 @@
 Each is the time on the clock over U, that of ``python -c "import pymc"``, with every loop already compiled.
 """
 
+import shlex
 import sys
 import tempfile
 import time
@@ -17,7 +18,8 @@ import pandas as pd
 
 import bayespsych as bp
 from bayespsych.plots.pictures import rendered
-from benchmarks.processes import measure
+from benchmarks.processes import measure, unit
+from benchmarks.rows import at_most
 
 type Calls = dict[str, Callable[[Any], Any]]
 type Timing = tuple[str, float, str]
@@ -47,7 +49,7 @@ def in_booklets() -> tuple[bp.Responses, dict[str, str]]:
 
 
 def command(words: str) -> float:
-    return measure([sys.executable, "-m", "bayespsych", *words.split()]).seconds
+    return measure([sys.executable, "-m", "bayespsych", *shlex.split(words)]).seconds
 
 
 def timed(call: Callable[..., Any], *args: Any, **options: Any) -> float:
@@ -133,17 +135,16 @@ def booklets() -> Iterator[Timing]:
 
 def run() -> list[dict[str, Any]]:
     plt.switch_backend("agg")
-    unit = np.median([measure([sys.executable, "-c", "import pymc"]).seconds for _ in range(5)])
+    u = unit()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         timings = [*small(), *large(), *booklets()]
     return [
-        {
-            "target": "Command line" if work == CALIBRATE else "Waits",
-            "work": f"{work}: time in U",
-            "measured": seconds / unit,
-            "goal": f"at most {GOAL}" if work == CALIBRATE else "",
-            "met": bool(seconds / unit <= GOAL) if work == CALIBRATE else None,
-            "detail": "; ".join(filter(None, [f"{seconds:.1f} s against {unit:.2f} s", detail])),
-        }
+        at_most(
+            "Command line" if work == CALIBRATE else "Waits",
+            f"{work}: time in U",
+            seconds / u,
+            GOAL if work == CALIBRATE else None,
+            "; ".join(filter(None, [f"{seconds:.1f} s against {u:.2f} s", detail])),
+        )
         for work, seconds, detail in timings
     ]
