@@ -47,6 +47,17 @@ def test_one_calibration_finds_each_kind_of_dif_under_its_own_variable(fit):
     assert "leaves out 30 people with no value" in repr(table)
 
 
+def test_only_a_flagged_change_has_its_interval_widened(fit):
+    table = fit.dif(by="language")
+    steep, plain = (
+        table.loc["q0"],
+        bp.summarize(fit.refits["the DIF model by language"].posterior["slope_drift"]),
+    )
+    assert steep["slope_ratio_lower"] < np.exp(plain["lower"].iloc[0])
+    assert steep["slope_ratio_lower"] < 0.5 < steep["slope_ratio_upper"]
+    np.testing.assert_allclose(table.loc["q5", "slope_ratio_lower"], np.exp(plain["lower"].iloc[5]))
+
+
 def test_the_report_and_a_saved_fit_have_each_variable(fit, tmp_path):
     page = fit.report(tmp_path / "report.html", dif=["sex", "language"]).read_text()
     assert "q0 (non-uniform)" in page or "q0 (uniform and non-uniform)" in page

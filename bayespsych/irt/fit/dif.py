@@ -78,6 +78,7 @@ def dif(fit: "IRTFit", prob: float = 0.95, by: By = None) -> pd.DataFrame:
         the reference's, and is 1 for items that share a slope. ``score_effect`` is the mean number of points
         that the group gains by both, and ``gap_effect`` what they add to its mean in a model that ignores
         DIF. Each has an interval. ``unshrunk`` and ``unshrunk_ratio`` are from the item's own responses alone.
+        The interval of a flagged change is widened to hold that of its unshrunk figure.
 
         An item is ``flagged`` if the first is at least one ETS delta, 0.43 logits, or the second beyond 0.8
         to 1.25, and that change is clear: its interval leaves out no change, or the unshrunk figure passes a
@@ -151,12 +152,14 @@ def drift_table(fit: "IRTFit", prob: float, least: float) -> pd.DataFrame:
     unshrunk, error = unshrunk_shifts(versions, posterior, "drift", precision(fit))
     table = shift_table(fit, summarize(differences(fit), prob), unshrunk, error, prob, least)
     uniform, slopes = table.pop("flagged").to_numpy(), np.zeros((len(table), 4))
+    table[["lower", "upper"]] = _reaching(table, unshrunk, error, prob, uniform)
     nonuniform = np.zeros(len(table), bool)
     if "slope_drift" in posterior:
         logs = summarize(differences(fit, "slope_drift"), prob)
         unshrunk, error = unshrunk_shifts(versions, posterior, "slope_drift", slope_precision(fit))
-        slopes = np.column_stack([logs[["median", "lower", "upper"]], unshrunk.clip(-5, 5)])
         nonuniform = (np.abs(unshrunk) >= np.log(CLEAR_RATIO)) & _clear(logs, unshrunk / error, prob)
+        ends = _reaching(logs, unshrunk, error, prob, nonuniform)
+        slopes = np.column_stack([logs["median"], ends, unshrunk]).clip(-5, 5)
     table[["slope_ratio", "slope_ratio_lower", "slope_ratio_upper", "unshrunk_ratio"]] = np.exp(slopes)
     return table.assign(flagged=uniform | nonuniform, kind=KINDS[uniform + 2 * nonuniform])
 
@@ -173,6 +176,17 @@ def shift_table(
         table.insert(0, "label", table.index.map(fit.data.labels))
     large = np.abs(unshrunk * point(fit.bank.a).to_numpy()[item]) >= least
     return table.assign(unshrunk=unshrunk, flagged=large & _clear(table, unshrunk / error, prob))
+
+
+def _reaching(
+    table: pd.DataFrame, unshrunk: np.ndarray, error: np.ndarray, prob: float, flagged: np.ndarray
+) -> np.ndarray:
+    """The intervals' ends. A lone large change is shrunk too far, so a flagged one's hold its unshrunk interval."""
+    ends, half = table[["lower", "upper"]].to_numpy(), ndtri((1 + prob) / 2) * error
+    wider = np.column_stack(
+        [np.minimum(ends[:, 0], unshrunk - half), np.maximum(ends[:, 1], unshrunk + half)]
+    )
+    return np.where(flagged[:, None], wider, ends)
 
 
 def _clear(table: pd.DataFrame, unshrunk_z: np.ndarray, prob: float) -> np.ndarray:
