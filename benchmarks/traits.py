@@ -22,7 +22,7 @@ fit.save(sys.argv[3])
 print(fit.diagnostics().ok)
 """
 WORK = {
-    "correlated": "Graded model of bfi's five scales, 2,800 x 25: time over R mirt's MH-RM",
+    "correlated": "Graded model of bfi's five scales, 1,400 x 25: time over R mirt's MH-RM",
     "testlet": "Five testlets of PISA 2000, 1,095 x 24: time over R mirt's bfactor",
 }
 
@@ -34,7 +34,8 @@ def tables() -> dict[str, pd.DataFrame]:
     bfi = bfi.where(np.broadcast_to(key["reversed"] == 0, bfi.shape), 7 - bfi).astype("Int8")
     pisa = pd.read_csv(ROOT / "pisa2000_germany" / "data.csv", index_col=0).filter(regex="^R(?!236)")
     return {
-        "correlated": bfi.rename(columns=lambda item: f"{item[0]}.{item}"),
+        # Every second person, since mirt takes minutes for them all.
+        "correlated": bfi.iloc[::2].rename(columns=lambda item: f"{item[0]}.{item}"),
         "testlet": pisa.rename(columns=lambda item: f"{item[:4]}.{item}"),
     }
 
@@ -50,7 +51,7 @@ def run() -> list[dict[str, Any]]:
             )
             theirs = (
                 measure(["Rscript", script, csv, structure, f"{folder}/fit.rds"])
-                if "mirt" in peers.versions()
+                if "R's mirt" in peers.versions()
                 else None
             )
         ok = ours.output.startswith("True")
