@@ -10,7 +10,6 @@ from bayespsych.errors import DataError, ModelError
 from bayespsych.irt import ItemBank
 from bayespsych.irt.choice import ModelChoice, OptionCounts, model_keys
 from bayespsych.irt.model.factory import calibration
-from bayespsych.irt.model.traits import require_plain
 from bayespsych.linking.fixed import join_to_bank
 from bayespsych.linking.joining import (
     Anchors,
@@ -103,9 +102,13 @@ def linking(
 
 def _require_growth(data: Responses, bank: ItemBank | None, population: str) -> None:
     """Refuse what the model of growth does not have."""
-    instead = "link the waves as separate samples, with same_people=False"
-    require_plain(data, "same_people=True", f"or {instead}")
-    require_no_survey(data, "same_people=True", f"Or {instead}.")
-    if bank is not None or population == "learned":
-        given = "population='learned'" if bank is None else "bank="
-        raise ModelError(f"same_people=True cannot go with {given}. Leave that out, or {instead}.")
+    instead = "Link the waves as separate samples, with same_people=False, for a trend without people's gains"
+    require_no_survey(data, "same_people=True", f"{instead}.")
+    asked = {
+        "cluster=": data.cluster is not None,
+        "covariates=": len(data.covariates.columns),
+        "bank=": bank is not None,
+        "population='learned'": population == "learned",
+    }
+    if given := " or ".join(name for name, present in asked.items() if present):
+        raise ModelError(f"same_people=True cannot go with {given}. {instead}; or leave that out.")

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayespsych.data.traits import GENERAL
 from bayespsych.draws import summarize
+from bayespsych.engine.matrices import by_pair
 from bayespsych.errors import ModelError, listing
 from bayespsych.fits.base import Comparer
 from bayespsych.irt.fit import checks, likelihoods, summaries, trait_scores
@@ -87,9 +88,9 @@ class TraitsFit(IRTFit):
             f"{self.setup.identification.replace('Theta', which, 1)} The traits are taken as jointly normal."
         ]
         if traits.structure == "correlated":
-            pairs = relations(self)["median"]
-            if alike := [name.removeprefix("correlation") for name in pairs.index[pairs.abs() > ALIKE]]:
-                found.append(f"Traits that correlate above {ALIKE} may be one: {' '.join(alike)}.")
+            pairs = summarize(relations(self))["median"]
+            if alike := "; ".join(pairs.index[pairs.abs() > ALIKE]):
+                found.append(f"Traits that correlate above {ALIKE} may be one: {alike}.")
         elif traits.structure == "bifactor" and (
             short := [k for k, own in traits.items.items() if len(own) < 3]
         ):
@@ -112,12 +113,11 @@ class TraitsFit(IRTFit):
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """What relates the traits, the items, and the estimated parts of the population."""
-        others = summaries.headline(as_one_trait(self))
-        tables = [relations(self, prob), summarize(others, prob)]
-        if not traits_of(self).general:
-            groups = summarize(self.posterior[["group_mean", "group_sd"]], prob)
-            items = others.drop_vars(["group_mean", "group_sd"], errors="ignore")
-            tables[1:] = summarize(items, prob), groups[groups["sd"] > 1e-12]
+        moments = [] if traits_of(self).general else ["group_mean", "group_sd"]
+        others = summaries.headline(as_one_trait(self)).drop_vars(moments, errors="ignore")
+        tables = [summarize(relations(self).to_dataset(), prob), summarize(others, prob)]
+        if moments:
+            tables.append(summarize(self.posterior[moments], prob).query("sd > 1e-12"))
         return pd.concat(tables).rename_axis("quantity")
 
     def item_table(self, prob: float = 0.95) -> pd.DataFrame:
@@ -175,14 +175,12 @@ def _check(fit: TraitsFit, replicates: int, most_people: int, seed: int | None) 
     return checks.checks_of(view, residuals, sets, replicates, most_people, seed)[0]
 
 
-def relations(fit: TraitsFit, prob: float = 0.95) -> pd.DataFrame:
-    """The summary's rows of each pair's correlation, each testlet's SD, or each specific slope."""
+def relations(fit: TraitsFit) -> xr.DataArray:
+    """Draws of each pair's correlation, each testlet's SD, or each specific slope."""
     traits = traits_of(fit)
-    if traits.structure == "testlet":
-        return summarize(fit.posterior[["testlet_sd"]], prob)
     if traits.structure == "bifactor":
-        return summarize(fit.posterior[["a_specific"]], prob)[traits.position(fit.layout.items) >= 0]
-    return summarize(fit.posterior[["correlation"]], prob)[~np.tri(len(traits.names), dtype=bool).ravel()]
+        return fit.posterior["a_specific"].isel(item=traits.position(fit.layout.items) >= 0)
+    return fit.posterior["testlet_sd"] if traits.general else by_pair(fit.posterior["correlation"])
 
 
 def population_of(fit: TraitsFit, trait: str | None) -> IRTFit:

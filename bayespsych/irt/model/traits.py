@@ -13,6 +13,7 @@ from pytensor.tensor import TensorVariable
 from bayespsych.data import Responses
 from bayespsych.data.traits import Traits
 from bayespsych.engine.correlations import correlation_matrix, correlation_start
+from bayespsych.engine.matrices import cholesky
 from bayespsych.engine.observed import Arrays, Likelihood, Tensors, observed
 from bayespsych.engine.parameters import Law, parameter
 from bayespsych.engine.priors import Priors, constant
@@ -49,19 +50,21 @@ def require_possible(data: Responses, options: IRTOptions, traits: Traits, choic
         raise ModelError(f"Fewer than 2 items of the trait {listing(few)} vary. Leave that trait out.")
     if traits.general:
         return
-    require_plain(data, "Correlated traits", "give them as background=, or fit each trait by itself")
+    if len(data.covariates.columns):
+        raise ModelError(
+            "Correlated traits cannot take covariates=. Give those columns as background=, or fit each trait by itself."
+        )
+    if data.cluster is not None:
+        raise ModelError(
+            "Correlated traits cannot take cluster=. Give that column as survey=bp.Survey(psu=...), which widens "
+            "the intervals for it, or fit each trait by itself."
+        )
     shared = np.bincount(position, choice.shares_slope) > 0
     if choice.unit_slope and not shared.all():
         raise ModelError(
             f"Slopes of 1 set the unit of a trait, and {listing(np.array(traits.names)[~shared])} has no Rasch or "
             "partial credit item. Give it one, or name those of the other traits '1pl'."
         )
-
-
-def require_plain(data: Responses, model: str, instead: str) -> None:
-    roles = {"covariates=": len(data.covariates.columns), "cluster=": data.cluster is not None}
-    if given := [role for role, present in roles.items() if present]:
-        raise ModelError(f"{model} cannot take {' or '.join(given)}. Leave those columns out, {instead}.")
 
 
 def traits_likelihood(
@@ -203,11 +206,7 @@ def _general_and_specific(population: PopulationTensors) -> TensorVariable:
 
 
 def _correlated(population: PopulationTensors, own: Tensors, count: int) -> TensorVariable:
-    left, standard, z = own["correlation"], 0.0, pm.Normal("theta_z", dims=("person", "trait"))
-    # Cholesky's factor, a column at a time.
-    for k in range(count):
-        column = left[k] / pt.sqrt(left[k, k])
-        left, standard = left - column[:, None] * column, standard + z[:, k, None] * column
+    standard = pm.Normal("theta_z", dims=("person", "trait")) @ cholesky(pt, own["correlation"], count)
     theta = population.coefficients[population.cell] + population.sd[population.cell] * standard
     return parameter("theta", theta, ("person", "trait"))
 

@@ -24,8 +24,7 @@ MOST_PANELS = 12
 @styled
 def relations(fit: "TraitsFit", *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
     """Each pair's correlation, each testlet's SD, or each item's general and specific slopes, with intervals."""
-    table, structure = traits.relations(fit, prob), fit.options.structure
-    table.index = [name.partition("[")[2][:-1] for name in table.index]
+    table, structure = summarize(traits.relations(fit), prob), fit.options.structure
     ax = row_axes(ax, round(len(table) * (1.5 if structure == "bifactor" else 1)))
     ax.axvline(0, color=GUIDE, linewidth=0.8)
     if structure == "bifactor":

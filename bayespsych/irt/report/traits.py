@@ -1,7 +1,5 @@
 """What a report says about several traits."""
 
-import pandas as pd
-
 from bayespsych.draws import summarize, with_intervals
 from bayespsych.irt.fit.summaries import weighting_note
 from bayespsych.irt.fit.trait_draws import as_one_trait, traits_of
@@ -61,8 +59,8 @@ def groups_content(fit: TraitsFit) -> Content:
 
 
 def _relations(fit: TraitsFit) -> Content:
-    table, structure = relations(fit).drop(columns="mean"), fit.options.structure
-    table.index = pd.Index([name.partition("[")[2][:-1] for name in table.index], name=ROWS[structure])
+    structure = fit.options.structure
+    table = summarize(relations(fit)).drop(columns="mean").rename_axis(ROWS[structure])
     top = table["median"].abs().idxmax()
     largest = estimate(table.loc[top])
     finding = {

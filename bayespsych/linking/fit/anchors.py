@@ -146,8 +146,8 @@ def cautions(fit: "LinkFit") -> list[str]:
     if fit.options.bank and fit.options.bank.error is None:
         found.append("The bank has no draws, so the trend leaves out the error of the bank's own sample.")
     if "icc" not in fit.posterior and "survey" not in fit.record.data:
-        mend = "the intervals are too narrow" if fit.options.same_people else "give cluster="
-        found.append(f"People are taken as independent. If they were sampled in schools, {mend}.")
+        mend = "take the trend from same_people=False with" if fit.options.same_people else "give"
+        found.append(f"People are taken as independent. If they were sampled in schools, {mend} cluster=.")
     return found
 
 

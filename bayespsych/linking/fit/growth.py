@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from bayespsych.data.grouping import UNGROUPED
 from bayespsych.draws import summarize, tails
+from bayespsych.engine.matrices import by_pair
 from bayespsych.errors import ModelError, require_known
 from bayespsych.fits import change
 from bayespsych.fits.base import Comparer, people_of
@@ -76,9 +77,8 @@ class GrowthFit(LinkFit):
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The trend, the populations, the scales of drift, and each pair of waves' correlation and SD of gains."""
-        pairs = summarize(self.posterior[["correlation", "gain_sd"]], prob)
-        later = np.tile(~np.tri(len(self.groups), dtype=bool).ravel(), 2)
-        return pd.concat([super().summary(prob), pairs[later]]).rename_axis("quantity")
+        pairs = xr.Dataset({name: by_pair(self.posterior[name]) for name in ("correlation", "gain_sd")})
+        return pd.concat([super().summary(prob), summarize(pairs, prob)]).rename_axis("quantity")
 
     def gains(
         self, before: str | None = None, after: str | None = None, *, prob: float = 0.95

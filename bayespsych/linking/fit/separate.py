@@ -16,6 +16,7 @@ from bayespsych.irt import ItemBank
 from bayespsych.irt.fit.calibration import IRTFit, fit_irt
 from bayespsych.irt.fit.dif import point_banks
 from bayespsych.irt.versions import BANK
+from bayespsych.linking.classical import METHODS, link
 from bayespsych.methods import remembered
 
 if TYPE_CHECKING:
@@ -78,8 +79,6 @@ def compare_methods(fit: "LinkFit", prob: float = 0.95) -> pd.DataFrame:
 
 @remembered
 def _classical_trends(fit: "LinkFit") -> dict[str, dict[str, xr.DataArray]]:
-    from bayespsych.linking.classical import METHODS
-
     banks = {name: own.bank.thin(LINKED_DRAWS) for name, own in fit.separate_fits.items()}
     points = {name: own.bank.point() for name, own in fit.separate_fits.items()}
     trend = fit.trend()
@@ -102,8 +101,6 @@ def _classical_trends(fit: "LinkFit") -> dict[str, dict[str, xr.DataArray]]:
 
 def _linked(fit: "LinkFit", banks: Mapping[str, ItemBank], method: str, like: xr.DataArray) -> xr.Dataset:
     """The other groups' ``mean`` and ``sd`` on the reference's scale, each linked through its nearest."""
-    from bayespsych.linking.classical import link
-
     versions, names = fit.versions, fit.versions.groups
     banks = {**banks, BANK: point_banks(fit)[0]} if versions.banked else banks
     lines: dict[str, tuple[Any, Any]] = {versions.reference: (1.0, 0.0)}
