@@ -1,23 +1,23 @@
-"""A trend's SD against its true sampling SD, when pupils are sampled in schools."""
+"""Coverage of a trend when pupils are sampled in schools."""
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 import bayespsych as bp
+from validation.trend_drift import GAIN, trend_rows
 
-# Two years of 2,000 pupils in 80 schools each, with an intraclass correlation of 0.2 and no drift.
+TITLE = "Trends of pupils in schools"
 CONDITIONS = [{"schools": "modelled"}, {"schools": "ignored"}]
-REPLICATIONS = 60
-GAIN, ICC = 0.3, 0.2
+REPLICATIONS = [250, 20]
+ICC = 0.2
 
 
 def analyse(seed: int, schools: str) -> pd.DataFrame:
-    forms = bp.simulate.linked_forms(2000, gain=GAIN, icc=ICC, seed=seed).forms
-    if schools == "ignored":
+    forms = bp.simulate.linked_forms(
+        800, gain=GAIN, anchors=8, unique=1, icc=ICC, school_size=20, seed=seed
+    ).forms
+    if ignored := schools == "ignored":
         forms = {name: replace(form, cluster=None) for name, form in forms.items()}
     fit = bp.fit_link(forms, "2pl", seed=seed, progress=False)
-    truth = {"trend[2013]": GAIN} | ({"icc[2013]": ICC} if schools == "modelled" else {})
-    table = fit.summary().loc[list(truth)].drop(columns="mean").rename_axis("quantity")
-    return table.assign(truth=truth.values(), classical=np.nan, ok=fit.diagnostics().ok).reset_index()
+    return trend_rows(fit, **{} if ignored else {"icc": ICC}).assign(ok=fit.diagnostics().ok, control=ignored)

@@ -1,22 +1,34 @@
 """Coverage of a trend when anchors drift: the default beside the textbook's exact anchors."""
 
+from typing import Any
+
 import pandas as pd
 
 import bayespsych as bp
 
-# Two years of 5,000 people, with 15 anchors.
+TITLE = "Trends with drifting anchors"
 CONDITIONS = [
-    {"drift": 0.1, "anchors": "drifting"},
-    {"drift": 0.1, "anchors": "exact"},
+    {"model": "2pl", "anchors": "drifting"},
+    {"model": "graded", "anchors": "drifting"},
+    {"model": "2pl", "anchors": "exact"},
 ]
-REPLICATIONS = 100
-GAIN = 0.3
+REPLICATIONS = [200, 200, 30]
+GAIN, DRIFT = 0.3, 0.1
+DESIGNS = {
+    "2pl": {"people": 5000, "anchors": 15, "unique": 5},
+    "graded": {"people": 1000, "anchors": 6, "unique": 1},
+}
+ONE_CHAIN: dict[str, Any] = {"chains": 1, "progress": False}
 
 
-def analyse(seed: int, drift: float, anchors: str) -> pd.DataFrame:
-    forms = bp.simulate.linked_forms(gain=GAIN, drift=drift, seed=seed).forms
-    fit = bp.fit_link(forms, "2pl", drift=anchors == "drifting", seed=seed, progress=False)
-    truth = {"trend[2013]": GAIN, "group_sd[2013]": 1.0}
-    table = fit.summary().loc[list(truth)].drop(columns="mean").rename_axis("quantity")
-    classical = fit.crosscheck()["classical"][["group_mean[2013]", "group_sd[2013]"]].to_numpy()
-    return table.assign(truth=truth.values(), classical=classical, ok=fit.diagnostics().ok).reset_index()
+def analyse(seed: int, model: str, anchors: str) -> pd.DataFrame:
+    forms = bp.simulate.linked_forms(gain=GAIN, drift=DRIFT, model=model, seed=seed, **DESIGNS[model]).forms
+    fit = bp.fit_link(forms, model, drift=anchors == "drifting", seed=seed, **ONE_CHAIN)
+    return trend_rows(fit).assign(control=anchors == "exact")
+
+
+def trend_rows(fit: Any, **more: float) -> pd.DataFrame:
+    """The second year's mean and SD, and any `more` of its quantities, beside their truths."""
+    truth = {"trend": GAIN, "group_sd": 1.0, **more}
+    table = fit.summary().loc[[f"{name}[2013]" for name in truth]].drop(columns="mean")
+    return table.reset_index().assign(quantity=list(truth), truth=truth.values())

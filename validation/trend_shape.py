@@ -5,22 +5,18 @@ import pandas as pd
 
 import bayespsych as bp
 from validation.populations import SHAPES
+from validation.trend_drift import GAIN, ONE_CHAIN, trend_rows
 
-# Two years of 2,000 people, with 15 anchors. Difficulties and log slopes both drift with this SD.
+TITLE = "Trends between skewed populations"
+# Difficulties and log slopes both drift with this SD.
 CONDITIONS = [{"drift": 0.06}]
 REPLICATIONS = 200
-GAIN = 0.3
-SAMPLER = {"chains": 2, "draws": 400, "progress": False}
+PEOPLE = 2000
 
 
-def analyse(seed: int, drift: float, people: int = 2000) -> pd.DataFrame:
+def analyse(seed: int, drift: float) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     banks = bp.simulate.linked_forms(1, gain=GAIN, drift=drift, slope_drift=drift, seed=seed).forms
-    thetas = {"2012": SHAPES["skewness +1"](rng, people), "2013": GAIN + SHAPES["skewness -1"](rng, people)}
+    thetas = {"2012": SHAPES["skewness +1"](rng, PEOPLE), "2013": GAIN + SHAPES["skewness -1"](rng, PEOPLE)}
     forms = {year: bp.simulate.irt(bank=banks[year].bank, theta=thetas[year], seed=rng) for year in thetas}
-    fit = bp.fit_link(forms, "2pl", seed=seed, **SAMPLER)
-    truth = {"trend[2013]": GAIN, "group_sd[2013]": 1.0}
-    table = fit.summary().loc[list(truth)].drop(columns="mean").rename_axis("quantity")
-    # Chains this short cannot meet the bounds on R-hat and ESS, so only a divergence counts as a failure.
-    ok = not fit.idata["sample_stats"]["diverging"].any()
-    return table.assign(truth=truth.values(), classical=np.nan, ok=ok).reset_index()
+    return trend_rows(bp.fit_link(forms, "2pl", seed=seed, **ONE_CHAIN))
