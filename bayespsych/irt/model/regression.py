@@ -19,8 +19,8 @@ MANY = 6
 SCORE_VARIANCE = 1.25
 TYPICAL_ICC = 0.15
 # The logs of the typical effect among many covariates, and of its spread over groups. A few groups say little about
-# that spread, so a smaller one would pull a group with a large effect of its own too far in.
-LOG_SCALES = {"beta": -2.5, "group_beta": -1.6}
+# that spread, so it is as wide as an effect's own prior: a smaller one pulls a group that stands out too far in.
+LOG_SCALES = {"beta": -2.5, "group_beta": 0.0}
 
 
 def effects(name: str, dims: Any, variance: Any, precision: TensorVariable, start: dict) -> TensorVariable:
@@ -135,7 +135,7 @@ def _learned_sd(priors: Priors, start: dict[str, Any], name: str, meaning: str, 
     )
     meaning = f"a covariate's multiple of {name}_scale"
     local = priors.variable(f"{name}_local", "LogNormal(0, 1)", meaning, support="positive", dims="covariate")
-    start |= {f"{name}_scale": np.exp(LOG_SCALES[name]), f"{name}_local": np.ones(terms)}
+    start |= {f"{name}_scale": 0.1, f"{name}_local": np.ones(terms)}
     return scale * local
 
 
