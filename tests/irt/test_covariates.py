@@ -9,7 +9,7 @@ import pytest
 
 import bayespsych as bp
 from bayespsych.data.covariates import Regressors
-from bayespsych.data.gaps import moments
+from bayespsych.data.gaps import expected, moments
 from bayespsych.engine.observed import likelihood_of
 from bayespsych.engine.priors import Priors
 from bayespsych.irt.model.population import population_tensors
@@ -112,6 +112,14 @@ def test_many_patterns_make_few_strata_and_keep_the_gap_that_matters_apart():
     assert strata.covariance[strata.stratum, 0, 0] == pytest.approx(
         table["x0"].isna().to_numpy(float), abs=0.1
     )
+
+
+def test_gaps_stay_apart_where_the_groups_effects_cancel():
+    x, group = np.tile([-1.0, 1.0], 1000)[:, None], np.repeat([0, 1], 1000)
+    scores, lost = np.where(group, x[:, 0], -x[:, 0]), np.arange(2000) % 10 < 2
+    filled, gaps = expected(np.where(lost[:, None], np.nan, x), group, np.ones((2, 1, 1)))
+    strata = GapStrata.of(filled, gaps, group, scores)
+    assert strata.covariance[strata.stratum, 0, 0] == pytest.approx(1.0 * lost)
 
 
 def test_what_is_unknown_of_a_whole_cluster_is_left_to_its_effect():

@@ -23,18 +23,21 @@ class GapStrata(NamedTuple):
     def of(cls, x: np.ndarray, gaps: list[Gap], group: np.ndarray, scores: np.ndarray) -> Self:
         """Patterns of gaps, merged where the added variance would pull alike on the coefficients of `scores`."""
         spread, kind = x.std(axis=0), np.zeros(len(x), int)
-        standard = (x - x.mean(axis=0)) / spread
-        rough = np.linalg.solve(
-            standard.T @ standard / len(x) + 0.05 * np.eye(len(spread)), standard.T @ scores
-        )
-        rough /= len(x) * max(scores.std(), 1e-12) * spread
-        pulls = np.zeros((len(gaps) + 1, len(spread)))
         for number, gap in enumerate(gaps, 1):
             kind[gap.people] = number
-            pulls[number, gap.terms] = gap.covariance @ rough[gap.terms] / spread[gap.terms]
         for own in range(group.max() + 1):
-            kinds, place, sizes = np.unique(kind[group == own], return_inverse=True, return_counts=True)
-            kind[group == own] = _merged(pulls[kinds], sizes)[place]
+            # Each group's own coefficients, since those of opposite signs would cancel.
+            members = group == own
+            standard = (x[members] - x[members].mean(axis=0)) / spread
+            products = standard.T @ standard + 0.05 * len(standard) * np.eye(len(spread))
+            rough = np.linalg.solve(products, standard.T @ scores[members])
+            rough /= max(scores[members].std(), 1e-12) * spread
+            kinds, place, sizes = np.unique(kind[members], return_inverse=True, return_counts=True)
+            pulls = np.zeros((len(kinds), len(spread)))
+            for row in np.flatnonzero(kinds):
+                *_, terms, unknown = gaps[kinds[row] - 1]
+                pulls[row, terms] = unknown @ rough[terms] / spread[terms]
+            kind[members] = _merged(pulls, sizes)[place]
         found, stratum, sizes = np.unique(
             group * MOST_IN_A_GROUP + kind, return_inverse=True, return_counts=True
         )
