@@ -1,7 +1,7 @@
 """Whether the data call for more parameters, judged by the model that lacks them."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -16,6 +16,8 @@ STEP = 0.05
 LONGEST = 0.5
 # A walk along a ridge takes at most this many steps each way, and ends where the log posterior has fallen so far.
 STRIDES, FALL = 4, 2.0
+# The curvature in this many parameters takes a few seconds, which is little beside sampling them.
+MOST_PARAMETERS = 2000
 
 
 class BayesFactor(NamedTuple):
@@ -31,15 +33,17 @@ class BayesFactor(NamedTuple):
 
 
 @one_blas_thread()
-def evidence(target: Target, covariance: np.ndarray, ridge: np.ndarray | None = None) -> BayesFactor | None:
+def evidence(
+    target: Target, priors: Sequence[np.ndarray], ridge: np.ndarray | None = None
+) -> BayesFactor | None:
     """Weigh extra parameters by Laplace's method, from the density's slope and curvature in them.
 
     Parameters
     ----------
     target : Target
         The model without them, but for `Target.free`.
-    covariance : array
-        That of their normal prior.
+    priors : list of arrays
+        The covariances of their normal priors, which are equally likely. The first lets all of them vary.
     ridge : array, optional
         One step along a direction in which the model's own parameters can stand in for these. The curvature
         at zero says little of it, and the joint mode lies where the ridge is narrowest, far from the
@@ -51,56 +55,57 @@ def evidence(target: Target, covariance: np.ndarray, ridge: np.ndarray | None = 
         None if the posterior is too large or too far from a normal for its curvature to say.
     """
     density = target.exact()
+    ridge = np.zeros(len(priors[0])) if ridge is None else ridge
 
-    def at(values: np.ndarray, spread: np.ndarray, earlier: Frame | None) -> _Weighed | None:
+    def at(values: np.ndarray, earlier: Frame | None) -> _Expansion | None:
         start, basis = earlier or (target.start, None)
-        frame = normal_frame(
-            density, target.near, np.append(start[: target.size], values), target.size, basis
-        )
-        if not frame or not (near := _expansion(density, target.near(frame.centre) or density, frame)):
-            return None
-        level, slope, information = near
-        gain = np.eye(values.size) + spread @ information
-        move = np.linalg.solve(gain, spread @ slope)
-        return _Weighed(level, (slope @ move - np.linalg.slogdet(gain)[1]) / 2, move, frame)
+        start = np.append(start[: target.size], values)
+        frame = normal_frame(density, target.near, start, target.size, basis, most=MOST_PARAMETERS)
+        return frame and _expansion(density, target.near(frame.centre) or density, frame)
 
-    def weighed(log_factor: float, estimate: np.ndarray, others: Any, without: Frame) -> BayesFactor:
-        own = Frame(without.centre[: target.size], without.basis[:, : target.size])
-        return BayesFactor(float(log_factor), estimate, others, own)
-
-    if ridge is None:
-        found = at(np.zeros(len(covariance)), covariance, None)
-        return weighed(found.gain, found.move.clip(-LONGEST, LONGEST), {}, found.frame) if found else None
-    precision = ridge @ np.linalg.solve(covariance, ridge)
-    across = covariance - np.outer(ridge, ridge) / precision
-    if not (without := at(0 * ridge, across, None)):
+    if not (without := at(0 * ridge, None)):
         return None
-    levels, steps = {0: 0.0}, {0: without}
-    for sign in (1, -1):
+    precisions = [ridge @ np.linalg.pinv(covariance) @ ridge for covariance in priors]
+    levels, steps = {0: without.level}, {0: without}
+    for sign in (1, -1) if ridge.any() else ():
         for k in range(sign, sign * (STRIDES + 1), sign):
-            if not (found := at(k * ridge, across, steps[k - sign].frame)):
+            if not (found := at(k * ridge, steps[k - sign].frame)):
                 break
-            levels[k], steps[k] = found.level - without.level - precision * k**2 / 2, found
+            levels[k], steps[k] = found.level - precisions[0] * k**2 / 2, found
             if levels[k] < max(levels.values()) - FALL:
                 break
+
+    def log_factor(covariance: np.ndarray, precision: float) -> float:
+        if np.isclose(precision, 0):
+            return without.freed(covariance)[0]
+        across = covariance - np.outer(ridge, ridge) / precision
+        along = [step.level - precision * k**2 / 2 + step.freed(across)[0] for k, step in steps.items()]
+        return logsumexp(along) - without.level + np.log(precision / (2 * np.pi)) / 2
+
+    mean = float(logsumexp([*map(log_factor, priors, precisions)]) - np.log(len(priors)))
+    own = Frame(without.frame.centre[: target.size], without.frame.basis[:, : target.size])
+    if not ridge.any():
+        return BayesFactor(mean, without.freed(priors[0])[1].clip(-LONGEST, LONGEST), {}, own)
     best = max(levels, key=levels.__getitem__)
-    log_factor = logsumexp([levels[k] + steps[k].gain for k in steps]) + np.log(precision / (2 * np.pi)) / 2
-    return weighed(log_factor, best * ridge, target.values_at(steps[best].frame.centre), without.frame)
+    return BayesFactor(mean, best * ridge, target.values_at(steps[best].frame.centre), own)
 
 
-class _Weighed(NamedTuple):
-    """The log likelihood of some values, what freeing them adds, their move, and the other parameters' frame."""
+class _Expansion(NamedTuple):
+    """The extra parameters' log likelihood, with the model's own integrated out in their `frame`."""
 
     level: float
-    gain: float
-    move: np.ndarray
+    slope: np.ndarray
+    information: np.ndarray
     frame: Frame
 
+    def freed(self, covariance: np.ndarray) -> tuple[float, np.ndarray]:
+        """What a normal prior about these values adds to the level, and how far they then move."""
+        gain = np.eye(len(covariance)) + covariance @ self.information
+        move = np.linalg.solve(gain, covariance @ self.slope)
+        return (self.slope @ move - np.linalg.slogdet(gain)[1]) / 2, move
 
-def _expansion(
-    density: LogDensity, curved: LogDensity, frame: Frame
-) -> tuple[float, np.ndarray, np.ndarray] | None:
-    """The extra parameters' log likelihood with the model's own integrated out, its slope and its curvature."""
+
+def _expansion(density: LogDensity, curved: LogDensity, frame: Frame) -> _Expansion | None:
     own, size = frame.basis.shape
     extra = np.eye(size)[own:]
     for each in (density, curved):
@@ -114,4 +119,4 @@ def _expansion(
         return None
     sizes, directions = np.linalg.eigh((information + information.T) / 2)
     level = peak + np.linalg.slogdet(frame.basis[:, :own])[1]
-    return level, slope, (directions * sizes.clip(0)) @ directions.T
+    return _Expansion(level, slope, (directions * sizes.clip(0)) @ directions.T, frame)

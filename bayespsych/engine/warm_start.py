@@ -50,13 +50,14 @@ def normal_frame(
     size: int,
     basis: np.ndarray | None,
     climb: bool = True,
+    most: int = FEW_PARAMETERS,
 ) -> Frame | None:
     """The frame in which `density` is near a standard normal, if there is one. It is left rebased to it.
 
     Only the first `size` values of the point move, to the mode if `climb`. A `basis` is that of a like density.
     """
-    # With more, it pays only while its matrix is not much larger than the data that each gradient reads.
-    if size**2 <= max(FEW_PARAMETERS**2, 2 * density.data_size):
+    # Past the `most`, it pays only while its matrix is not much larger than the data that each gradient reads.
+    if size**2 <= max(most**2, 2 * density.data_size):
         frame = Frame(start, np.eye(size, len(start)) if basis is None else basis)
         for step, iterations in [FIRST_PASS] * (basis is None) + [LATER_PASS]:
             density.rebase(*frame)

@@ -68,8 +68,21 @@ def test_the_evidence_is_that_of_the_learned_posterior():
     data = bp.simulate.irt(1500, bp.simulate.item_bank(20, seed=rng), seed=rng)
     draws = bp.fit_irt(data, population="learned", **QUIET).posterior["shape"].values.reshape(-1, 4)
     mean, covariance = draws.mean(axis=0), np.cov(draws.T)
-    expected = (mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance / 0.25)[1]) / 2
+
+    def log_ratio(terms):
+        centre, spread = mean[terms], covariance[np.ix_(terms, terms)]
+        return (centre @ np.linalg.solve(spread, centre) + np.linalg.slogdet(spread / 0.25)[1]) / 2
+
+    # All the terms against none; and the first or the second alone, by way of all against the other three.
+    every = log_ratio([0, 1, 2, 3])
+    expected = np.log(np.exp([every, every - log_ratio([1, 2, 3]), every - log_ratio([0, 2, 3])]).mean())
     assert bp.models.irt(data).specification.setup.shape_evidence == pytest.approx(expected, abs=0.7)
+
+
+def test_a_large_bank_with_little_data_is_not_given_a_shape_unasked():
+    model = bp.models.irt(bp.simulate.irt(600, 320, seen=40, seed=1))
+    assert model.specification.setup.shape_evidence < 0
+    assert "shape" not in model.named_vars
 
 
 def test_options_that_contradict_are_refused_and_a_prior_for_the_shape_asks_for_one():

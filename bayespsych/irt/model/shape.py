@@ -58,4 +58,6 @@ def shape_evidence(model: pm.Model, group: np.ndarray, *, guessing: bool) -> Bay
     between = GROUP_CORRELATION + (1 - GROUP_CORRELATION) * np.eye(n_groups)
     # Guessing can stand in for a short lower tail. This step changes the skewness by about a half.
     ridge = np.tile(0.25 * np.eye(TERMS)[0], n_groups) if guessing else None
-    return evidence(target, PRIOR_SD**2 * np.kron(between, np.eye(TERMS)), ridge)
+    # Skewness alone and heavy tails alone are common, and would be missed if they paid for all four terms.
+    free = np.ones(TERMS), *np.eye(TERMS)[:2]
+    return evidence(target, [PRIOR_SD**2 * np.kron(between, np.diag(terms)) for terms in free], ridge)
