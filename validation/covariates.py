@@ -8,11 +8,12 @@ from scipy.special import expit
 
 import bayespsych as bp
 
+TITLE = "Covariates with gaps"
 # 1,000 people and 15 items. A fifth lack `wealth`, and a fifth `home`; `age` is complete, and all are correlated.
 # In the last condition three countries of 500 have their own gaps between the sexes, a fifth of which are missing.
 CONDITIONS = [{"gaps": "by age"}, {"gaps": "by sum score"}, {"gaps": "by sum score, in three countries"}]
-REPLICATIONS = 250
-SAMPLER = {"chains": 2, "draws": 250, "progress": False}
+REPLICATIONS = 200
+SHORT = {"chains": 1, "draws": 600}
 EFFECTS = {"wealth": 0.4, "age": 0.3, "home=town": 0.4, "home=village": -0.2}
 SEX_GAPS = {"A": 0.6, "B": 0.0, "C": -0.3}
 
@@ -29,8 +30,9 @@ def analyse(seed: int, gaps: str, people: int = 1000) -> pd.DataFrame:
     for column in ("wealth", "home"):
         table[column] = table[column].mask(_lost(rng, cause))
     data = bp.Responses.from_array(scores, covariates=table)
-    fit = bp.fit_irt(data, "2pl", population="normal", seed=seed, **SAMPLER)
-    return _rows(fit, {f"beta[{name}]": effect for name, effect in EFFECTS.items()})
+    fit = bp.fit_irt(data, "2pl", seed=seed, progress=False, **SHORT if gaps == "by age" else {})
+    rows = _rows(fit, {f"beta[{name}]": effect for name, effect in EFFECTS.items()})
+    return rows if gaps == "by age" else rows.assign(ok=fit.diagnostics().ok)
 
 
 def _background(rng: np.random.Generator, people: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -61,7 +63,7 @@ def _countries(rng: np.random.Generator, seed: int) -> pd.DataFrame:
     scores = bp.simulate.irt(items=15, theta=theta, seed=rng).scores.to_numpy()
     lost = _lost(rng, scores.sum(axis=1))
     data = bp.Responses.from_array(scores, group=country, covariates={"girl": np.where(lost, np.nan, girl)})
-    fit = bp.fit_irt(data, "2pl", population="normal", seed=seed, **SAMPLER)
+    fit = bp.fit_irt(data, "2pl", seed=seed, progress=False, **SHORT)
     cells = [country[~lost], girl[~lost]]
 
     def gaps(values: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -72,12 +74,10 @@ def _countries(rng: np.random.Generator, seed: int) -> pd.DataFrame:
     pooled, truth = bp.pool(fit.plausible_values(10), gaps), gaps(pd.Series(theta))[0]
     pooled = pooled.rename(columns={"estimate": "median", "se": "sd"})[["sd", "median", "lower", "upper"]]
     rows = _rows(fit, {f"group_beta[{name}, girl]": value for name, value in SEX_GAPS.items()})
-    pooled = pooled.assign(quantity="plausible gap in " + pooled.index, truth=truth, ok=rows["ok"].all())
+    pooled = pooled.assign(quantity="plausible gap in " + pooled.index, truth=truth, control=True)
     return pd.concat([rows, pooled], ignore_index=True)
 
 
 def _rows(fit: bp.IRTFit, truth: dict[str, float]) -> pd.DataFrame:
-    # Chains this short cannot meet the bounds on R-hat and ESS, so only a divergence counts as a failure.
-    ok = not fit.idata["sample_stats"]["diverging"].any()
     table = fit.summary().loc[list(truth)].drop(columns="mean")
-    return table.assign(truth=truth.values(), classical=np.nan, ok=ok).reset_index()
+    return table.assign(truth=truth.values()).reset_index()

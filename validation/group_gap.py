@@ -5,31 +5,34 @@ import pandas as pd
 
 import bayespsych as bp
 
-CONDITIONS = [{"people": 1000, "items": 10}]
-REPLICATIONS = 100
-GAP = 0.5
+TITLE = "Gaps between groups"
+CONDITIONS = [{"people": 500}, {"people": 300, "schools": 25}]
+REPLICATIONS = 200
+GAP, ICC, ITEMS = 0.5, 0.2, 10
 
 
-def analyse(seed: int, people: int, items: int) -> pd.DataFrame:
-    """Two groups of `people` each, with unit SDs and means half an SD apart."""
-    generator = np.random.default_rng(seed)
-    focal = np.repeat([False, True], people)
-    theta = generator.normal(GAP * focal)
-    data = bp.simulate.irt(items=items, theta=theta, group=np.where(focal, "b", "a"), seed=generator)
+def analyse(seed: int, people: int, schools: int = 0) -> pd.DataFrame:
+    """Two groups with unit SDs and means half an SD apart. Each has these `people`, and its own `schools`."""
+    rng, focal = np.random.default_rng(seed), np.repeat([False, True], people)
+    theta, school = rng.normal(size=2 * people), np.arange(2 * people) * schools // people
+    if schools:
+        theta = np.sqrt(ICC) * rng.normal(size=2 * schools)[school] + np.sqrt(1 - ICC) * theta
+    columns = {"group": np.where(focal, "b", "a"), "cluster": school if schools else None}
+    data = bp.simulate.irt(items=ITEMS, theta=theta + GAP * focal, seed=rng, **columns)
     fit = bp.fit_irt(data, "2pl", seed=seed, progress=False)
+    rows = [bp.summarize(fit.posterior["group_mean"].sel(group="b")).assign(quantity="gap", truth=GAP)]
 
     def gap(scores: pd.Series) -> tuple[float, float]:
         a, b = scores[~focal], scores[focal]
         return b.mean() - a.mean(), np.hypot(a.sem(), b.sem())
 
-    pooled = bp.pool(fit.plausible_values(n=20), gap).rename(columns={"estimate": "median", "se": "sd"})
-    shrunk, se = gap(fit.scores()["theta"])
-    rows = {
-        "population model": fit.summary().loc["group_mean[b]"],
-        "plausible values": pooled.iloc[0],
-        "EAPs": pd.Series(
-            {"median": shrunk, "sd": se, "lower": shrunk - 1.96 * se, "upper": shrunk + 1.96 * se}
-        ),
-    }
-    table = pd.DataFrame(rows).T[["median", "sd", "lower", "upper"]].rename_axis("quantity")
-    return table.assign(truth=GAP, classical=np.nan, ok=fit.diagnostics().ok).reset_index()
+    if schools:
+        rows.append(bp.summarize(fit.posterior["icc"]).assign(quantity="icc", truth=ICC))
+    else:
+        pooled = bp.pool(fit.plausible_values(n=20), gap).rename(columns={"estimate": "median", "se": "sd"})
+        rows.append(pooled.assign(quantity="gap in plausible values", truth=GAP))
+        shrunk, se = gap(fit.scores()["theta"])
+        eaps = {"median": shrunk, "sd": se, "lower": shrunk - 1.96 * se, "upper": shrunk + 1.96 * se}
+        rows.append(pd.DataFrame([eaps]).assign(quantity="gap in EAPs", truth=GAP))
+    table = pd.concat(rows, join="inner", ignore_index=True)
+    return table.assign(control=table["quantity"] == "gap in EAPs", ok=fit.diagnostics().ok)

@@ -32,7 +32,7 @@ def item_bank(
     model: Models = "2pl",
     *,
     categories: int | Sequence[int] = 5,
-    c: float = 0.2,
+    c: float | Sequence[float] = 0.2,
     seed: Any = None,
 ) -> ItemBank:
     """Draw items, with ``log a ~ Normal(0.25, 0.3)`` and ``b ~ Normal(-0.5, 0.9)``.
@@ -44,7 +44,7 @@ def item_bank(
         One model, or one for each item. "rasch" and "pcm" have slopes of 1, and "1pl" one shared slope.
     categories : int or list of int
         Of graded and partial-credit items, whose thresholds lie around b, 0.5 to 1.1 apart.
-    c : float
+    c : float or list of float
         The lower asymptote of 3PL items.
     seed : int or Generator, optional
 
@@ -63,6 +63,10 @@ def item_bank(
     )
     if len(models) != len(names):
         raise ModelError(f"There are {len(names)} items, but {len(models)} models.")
+    if any(np.ndim(each) and len(np.ravel(each)) != len(names) for each in (categories, c)):
+        raise ModelError(
+            f"categories= and c= each take one value, or one for each of the {len(names)} items."
+        )
     families = [FAMILIES[family_named(name)] for name in models]
     a = np.exp(generator.normal(0.25, 0.3, len(names)))
     a = np.select([np.isin(models, ["rasch", "pcm"]), models == "1pl"], [1.0, a[0]], a)
@@ -71,7 +75,7 @@ def item_bank(
     for family, centre, count in zip(families, b, np.broadcast_to(categories, len(names)), strict=True):
         steps = generator.uniform(0.5, 1.1, 1 if family.gap_prior is None else count - 1).cumsum()
         thresholds.append(centre + steps - steps.mean())
-    floors = [c if "c" in family.extras else 0.0 for family in families]
+    floors = np.where(["c" in family.extras for family in families], c, 0.0)
     return ItemBank(a, thresholds, floors, names, D=1, model=list(models))
 
 
@@ -84,7 +88,7 @@ def irt(
     bank: ItemBank | None = None,
     theta: Any = None,
     categories: int | Sequence[int] = 5,
-    c: float = 0.2,
+    c: float | Sequence[float] = 0.2,
     missing: float = 0.0,
     seen: int | None = None,
     **columns: Any,
