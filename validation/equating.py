@@ -12,9 +12,10 @@ from scipy import optimize, special, stats
 
 import bayespsych as bp
 
+TITLE = "Equating without IRT"
 # `people` take each form. Each school takes one form.
 CONDITIONS = [{"people": 200}, {"people": 2000}, {"people": 1000, "schools": 40}]
-REPLICATIONS, DRAWS, PAGE = 600, 500, "equating.md"
+REPLICATIONS, DRAWS = 200, 500
 RANDOM = ("mean", "linear", "equipercentile")
 VARIANTS = {
     **{method: {"method": method} for method in RANDOM},

@@ -6,6 +6,7 @@ from scipy.special import ndtr, ndtri
 
 import bayespsych as bp
 
+TITLE = "Gaps in plain scores"
 # `people` are in each group. Schools hold one group each ("nested") or a varying mix of both ("mixed").
 CONDITIONS = [
     {"people": 20},
@@ -16,7 +17,7 @@ CONDITIONS = [
     {"people": 1000, "schools": 40, "design": "nested"},
     {"people": 1000, "schools": 40, "design": "mixed"},
 ]
-REPLICATIONS = 100
+REPLICATIONS = 250
 GAP, ICC = 0.5, 0.2
 
 
@@ -38,4 +39,4 @@ def analyse(seed: int, people: int, skew: float = 0.0, schools: int = 0, design:
     p = ndtr(GAP / np.sqrt(2))
     table = bp.summarize(bp.gap(a, b, cluster=cluster, seed=seed)).drop(columns="mean")
     table.insert(0, "truth", [d, p, np.sqrt(2) * ndtri(p)])
-    return table.assign(classical=bp.classical.gap(a, b), ok=True).rename_axis("quantity").reset_index()
+    return table.assign(classical=bp.classical.gap(a, b)).rename_axis("quantity").reset_index()

@@ -1,20 +1,23 @@
-"""A gap and alpha in two-stage samples whose weights are informative, with the design and without it."""
+"""Population figures from two-stage samples whose weights are informative."""
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 import bayespsych as bp
-from validation import summaries
 
 DESIGNS = {
     "jackknife": bp.Survey("weight", jk_zone="jk_zone", jk_rep="jk_rep"),
     "Fay": bp.Survey("weight", replicates="rep*", fay=0.5),
 }
-CONDITIONS = [{"schools": 150, "variance": "jackknife"}, {"schools": 50, "variance": "Fay"}]
-REPLICATIONS = 150
-PUPILS, GAP = 12, 0.3
-SAMPLER = {"chains": 2, "draws": 500, "progress": False, "cores": 1}
+TITLE = "Surveys"
+CONDITIONS = [
+    {"schools": 150, "design": "jackknife"},
+    {"schools": 50, "design": "Fay"},
+    {"schools": 150, "design": "ignored"},
+]
+REPLICATIONS = [200, 200, 20]
+PUPILS, GAP, CUT = 12, 0.3, 0.5
 
 
 def true_alpha(a: list[float], b: list[float], variance: float) -> float:
@@ -27,31 +30,25 @@ def true_alpha(a: list[float], b: list[float], variance: float) -> float:
     return len(a) / (len(a) - 1) * (1 - (means * (1 - means)).sum() / total)
 
 
-def analyse(seed: int, schools: int, variance: str) -> pd.DataFrame:
-    table = bp.simulate.survey(schools, PUPILS, gap=GAP, replicates=variance == "Fay", seed=seed)
-    gap, rows = GAP / table.attrs["variance"] ** 0.5, []
-    for survey in (DESIGNS[variance], False):
-        data = bp.read_responses(table, items="q*", group="female", survey=survey)
-        irt, ctt = bp.fit_irt(data, "2pl", seed=seed, **SAMPLER), bp.fit_ctt(data, seed=seed, **SAMPLER)
-        scores = bp.read_scores(table, "pv*", survey=survey, seed=seed)
-        found = {
-            "d, from fit_irt": (irt.gap("1", "0")["d"], gap),
-            "d, from read_scores": (scores.gap("female", 1, 0)["d"], gap),
-            "alpha": (ctt.reliability()["alpha"], true_alpha(**table.attrs)),
-        }
-        for quantity, (draws, truth) in found.items():
-            known = {
-                "quantity": quantity,
-                "truth": truth,
-                "weighted": bool(survey),
-                "classical": np.nan,
-                "ok": True,
-            }
-            rows.append(bp.summarize(draws).assign(**known))
+def analyse(seed: int, schools: int, design: str) -> pd.DataFrame:
+    table = bp.simulate.survey(schools, PUPILS, gap=GAP, replicates=design == "Fay", seed=seed)
+    gap, survey = GAP / table.attrs["variance"] ** 0.5, DESIGNS.get(design, False)
+    data = bp.read_responses(table, items="q*", group="female", survey=survey)
+    sampler = {"seed": seed, "progress": False}
+    irt, ctt = bp.fit_irt(data, "2pl", **sampler), bp.fit_ctt(data, **sampler)
+    scores = bp.read_scores(table, "pv*", survey=survey, seed=seed)
+    high = irt.scale(mean=0, sd=1, cuts={"High": CUT}).percent_in_levels("1").sel(level="High", drop=True)
+    irt_ok, ctt_ok = irt.diagnostics().ok, ctt.diagnostics().ok
+    found = {
+        "d, from read_scores": (scores.gap("female", 1, 0)["d"], gap, np.nan),
+        "d, from fit_irt": (irt.gap("1", "0")["d"], gap, irt_ok),
+        "girls' percent in a level": (high, 100 * ndtr(gap - CUT), irt_ok),
+        # The boys are the reference group.
+        "slopes": (irt.posterior["a"], np.multiply(table.attrs["a"], GAP / gap), irt_ok),
+        "alpha": (ctt.reliability()["alpha"], true_alpha(**table.attrs), ctt_ok),
+    }
+    rows = [
+        bp.summarize(draws).assign(quantity=quantity, truth=truth, ok=float(ok), control=not survey)
+        for quantity, (draws, truth, ok) in found.items()
+    ]
     return pd.concat(rows, ignore_index=True)
-
-
-def summary(rows: pd.DataFrame) -> pd.DataFrame:
-    weighted, unweighted = (summaries.coverage(rows[rows["weighted"] == side]) for side in (True, False))
-    beside = {"Unweighted coverage, %": unweighted["Coverage, %"], "Unweighted bias": unweighted["Bias"]}
-    return weighted.drop(columns="Fits failing, %").assign(**beside)
