@@ -1,6 +1,6 @@
 """The command ``equate``, and a recipe's ``[equate]``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayespsych.data import Responses
 from bayespsych.data.grouping import ordered_labels
-from bayespsych.data.table import matching, several
+from bayespsych.data.table import PLAIN_WEIGHTS, matching, several
 from bayespsych.draws import summarize
 from bayespsych.equating.conversion import conversion_table, equate
 from bayespsych.equating.functions import METHODS
@@ -109,6 +109,15 @@ class EquateProcedure(Intervals, Procedure):
 
     def _forms(self, job: Job) -> dict[str, Responses]:
         """The new form's responses and the base form's, by name."""
+        if job.reading.design is None:
+            job = replace(job, sources={name: job.reading.open(file) for name, file in job.sources.items()})
+            if weights := [
+                x for table in job.sources.values() for x in table.columns if PLAIN_WEIGHTS.fullmatch(x)
+            ]:
+                raise DataError(
+                    f"Equating without IRT cannot follow the survey weights {listing(set(weights))}. Equate through "
+                    "a link, or to describe only the sample give survey=False."
+                )
         if self.total:
             # The guards on items would doubt a total. Equating has its own.
             columns = [self.total, *several(self.anchor)]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from bayespsych.errors import DataError
 from bayespsych.scale.samples import group_samples, imputations, lined_up, paired_sample
@@ -30,8 +31,6 @@ def gap(scores_a: Any, scores_b: Any, **reading: Any) -> pd.Series:
     >>> float(gap([2, 3, 4], [1, 2, 3])["d"])
     1.0
     """
-    from scipy.special import ndtri
-
     rows, samples = [], group_samples({"scores_a": scores_a, "scores_b": scores_b}, **reading)
     u, w = (np.ones(each.size) if each.weight is None else each.weight for each in samples)
     ddof = int(samples[0].survey is None)

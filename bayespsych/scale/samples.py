@@ -17,6 +17,8 @@ from bayespsych.errors import DataError, listing, warn
 
 SCORE_COLUMNS = ("theta", "scale_score")
 SHRUNK_METHODS = ("eap", "sum-eap", "map")
+# That of a plausible value, in names such as PISA's PV1MATH and the IEA's ASMMAT01.
+SET_NUMBER = re.compile(r"(?i)(?<=pv)\d\d?(?!\d)|(?<=^[ab]s[msr][a-z]{3}0)[1-5]$")
 INSTEAD = "Use fit.gap(a, b) of a fit with group=, or that fit's plausible values."
 
 
@@ -165,7 +167,7 @@ def _numbers(scores: Any, name: str, missing: Sequence[float] | None, plausible:
         scores = scores.to_pandas()
     table = pd.DataFrame(scores if np.size(scores) else [np.nan])
     require_one_trait(table.columns)
-    named = all(re.search("pv|plausible", str(column), re.IGNORECASE) for column in table.columns)
+    named = all(re.search("(?i)pv|plausible", x) or SET_NUMBER.search(x) for x in map(str, table.columns))
     if table.shape[1] > 1 and not (plausible or named):
         raise DataError(
             f"{name} has {table.shape[1]} columns ({listing(table.columns, 4)}). Give one column of scores, "

@@ -11,10 +11,10 @@ from bayespsych.data.survey_columns import read_weights, weights_of
 from bayespsych.data.table import several, trusted_among
 from bayespsych.errors import DataError, listing, require_whole, warn
 from bayespsych.scale.reweighting import seeded
-from bayespsych.scale.samples import group_samples
+from bayespsych.scale.samples import SET_NUMBER, group_samples
 from bayespsych.scale.study import score_columns
 from bayespsych.surveys.scores import Scores
-from bayespsych.surveys.variables import SET_NUMBER, Variables
+from bayespsych.surveys.variables import Variables
 
 
 def read_scores(
@@ -38,7 +38,7 @@ def read_scores(
     score : name, names or pattern
         The column of scores, or those of one scale's plausible values, such as ``"PV*MATH"``.
     plausible : bool
-        That the columns are plausible values, if their names do not hold "pv".
+        That the columns are plausible values, if their names neither hold "pv" nor are the IEA's.
     survey : Survey, the name of a ready one, or False
         Without one, people are a simple random sample. A file that plainly holds weights needs it. For a table
         that is indexed by a fit's people, it may be ``fit.data.survey``, and for a command's scores "written".

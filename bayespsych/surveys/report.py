@@ -211,7 +211,7 @@ def _league(made: Findings, scores: Scores, by: Any) -> None:
     lead = f"is not clearly above {series(alike, 5)}" if alike else "is clearly above every other"
     found = [
         f"By {table.index.name}, the highest mean is that of {first}, {number(table['mean'].iloc[0], digits)}, "
-        f"which {lead}. {pairs['clear'].sum():,} of the {count(len(pairs), 'difference')} between groups "
+        f"which {lead}. Of the {count(len(pairs), 'difference')} between groups, {pairs['clear'].sum():,} "
         f"{'is' if pairs['clear'].sum() == 1 else 'are'} clear."
     ]
     note = (

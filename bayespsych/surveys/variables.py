@@ -1,6 +1,5 @@
 """The columns by which scores are divided, compared or predicted. Each is read and checked when it is first named."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +11,11 @@ from bayespsych.data import Sheet, background, cells
 from bayespsych.data.grouping import ordered_labels
 from bayespsych.errors import DataError, listing, require_known
 from bayespsych.methods import remembered
+from bayespsych.scale.samples import SET_NUMBER
 from bayespsych.scale.study import require_conditioned
 
 MOST_LEVELS = 2000
 MOST_INDICATORS = 100
-# That of a plausible value, in names such as PISA's PV1MATH and the IEA's ASMMAT01.
-SET_NUMBER = re.compile(r"(?i)(?<=pv)\d\d?(?!\d)|(?<=^[ab]s[msr][a-z]{3}0)[1-5]$")
 
 
 @dataclass(frozen=True, eq=False)

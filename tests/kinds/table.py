@@ -141,8 +141,8 @@ def link(model="2pl", drift=True, population="auto", **design):
     )
 
 
-def onto_bank(**sampler):
-    old, new = forms().values()
+def onto_bank(survey=None, **sampler):
+    old, new = forms(survey=survey).values()
     return bp.fit_link(new, bank=bp.fit_irt(old, **sampler).bank, **sampler)
 
 
@@ -239,7 +239,9 @@ KINDS = {
         "graded", {"population": "learned", "marginal": False}
     ),
     "link 3pl, learned shapes": link("3pl", population="learned"),
-    "link onto a stored bank, learned shapes": lambda **sampler: onto_bank(population="learned", **sampler),
+    "link onto a stored bank, learned shapes, a survey": lambda **sampler: onto_bank(
+        ZONES, population="learned", **sampler
+    ),
     "link rasch, a chain of three years": link("rasch", years=3, chain=True),
     "irt 2pl, learned shape, three groups, clusters, many covariates with gaps": irt(
         "2pl", {"population": "learned"}, groups=3, covariates="many, with gaps", clusters=True

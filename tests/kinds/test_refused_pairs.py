@@ -7,6 +7,11 @@ from tests.kinds import table
 
 # The fit, and what its refusal must say.
 REFUSED = {
+    "survey, growth": (
+        lambda **sampler: bp.fit_link(table.forms(apart=0, survey=table.ZONES), same_people=True, **sampler),
+        "same_people=True cannot follow a survey",
+    ),
+    "survey, clusters": (table.irt("2pl", clusters=True, survey=table.ZONES), "cluster="),
     "several traits, learned shape": (
         table.traits("correlated", options={"population": "learned"}),
         "population",

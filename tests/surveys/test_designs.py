@@ -310,3 +310,11 @@ def test_analyses_of_ratings_refuse_a_survey_unless_told_to_ignore_it(tmp_path):
     words = ["agreement", str(file), "--item", "criterion", "--draws", "10"]
     assert main(words) != 0
     assert main([*words, "--no-survey"]) == 0
+
+
+def test_the_ieas_names_are_known_for_plausible_values():
+    table = bp.simulate.survey(20, 5, seed=1)
+    named = table.rename(columns=lambda name: name.replace("pv", "ASMMAT0"))
+    assert (
+        bp.read_scores(named, "ASMMAT0*").classical.sd().equals(bp.read_scores(table, "pv*").classical.sd())
+    )

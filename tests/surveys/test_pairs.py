@@ -166,3 +166,11 @@ def test_a_recipe_does_not_divide_strata(tmp_path):
     )
     with pytest.raises(bp.DataError, match="divides the strata of 'region'"):
         bp.run_recipe(recipe, tmp_path / "out", progress=False)
+
+
+def test_equating_without_irt_is_refused_by_name(tmp_path, capsys):
+    bp.simulate.survey(20, 5, seed=1).rename(columns={"weight": "TOTWGT"}).to_csv(file := tmp_path / "x.csv")
+    words = ["equate", str(file), *["--items", "q*", "--group", "female", "--base", "0", "--method", "mean"]]
+    assert main(words) != 0
+    assert "cannot follow the survey weights 'TOTWGT'" in capsys.readouterr().err
+    assert main([*words, "--no-survey"]) == 0
