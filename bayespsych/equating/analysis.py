@@ -110,9 +110,10 @@ class EquateProcedure(Intervals, Procedure):
     def _forms(self, job: Job) -> dict[str, Responses]:
         """The new form's responses and the base form's, by name."""
         if job.reading.design is None:
-            job = replace(job, sources={name: job.reading.open(file) for name, file in job.sources.items()})
+            tables = {name: job.reading.open(file) for name, file in job.sources.items()}
+            job = replace(job, sources=tables)
             if weights := [
-                x for table in job.sources.values() for x in table.columns if PLAIN_WEIGHTS.fullmatch(x)
+                x for table in tables.values() for x in table.columns if PLAIN_WEIGHTS.fullmatch(x)
             ]:
                 raise DataError(
                     f"Equating without IRT cannot follow the survey weights {listing(set(weights))}. Equate through "
