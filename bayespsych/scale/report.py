@@ -159,7 +159,7 @@ def _attention(study: GapStudy) -> list[str]:
 def _methods(study: GapStudy) -> str:
     made = study.gap.attrs
     if study.scores is None:
-        source = "The gap was computed from each posterior draw of the groups' normal distributions of theta."
+        source = "The gap was computed from each posterior draw of the groups' distributions of theta."
     else:
         units = "people, who were taken to be sampled independently"
         if "clusters" in made:
