@@ -53,7 +53,7 @@ def for_file(table: pd.DataFrame | None, data: Any) -> pd.DataFrame | None:
     if table is None or not getattr(data, "survey", None):
         return table
     beside = pd.concat([data.group, data.covariates, data.survey.columns()], axis=1)
-    return table.join(beside.loc[:, ~beside.columns.duplicated()], rsuffix="_read")
+    return table.join(beside.loc[:, ~beside.columns.duplicated() & ~beside.columns.isin(table.columns)])
 
 
 def self_weighting(data: Responses) -> Responses:
