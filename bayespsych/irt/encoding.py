@@ -4,6 +4,7 @@ import numpy as np
 
 from bayespsych.data import Responses
 from bayespsych.data.cells import token
+from bayespsych.data.patterns import distinct
 from bayespsych.errors import DataError, listing
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.layout import Layout
@@ -57,6 +58,12 @@ def _option_numbers(data: Responses, item: str, categories: int) -> np.ndarray:
     numbers = np.array([*(number.get(token(answer), STRAY) for answer in answers), STRAY])
     omitted = len(distractors) if categories > len(distractors) + 1 else STRAY
     return np.where(data.coding.kinds(item, answers)[1], omitted, numbers)
+
+
+def alike(codes: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One person of each cell and pattern of answers, and each person's number among those."""
+    number = distinct(np.column_stack([codes, cell.astype(np.int64)[:, None].view(np.int8)]))[1]
+    return np.unique(number, return_index=True)[1], number
 
 
 def padded_points(layout: Layout, fill: float) -> np.ndarray:

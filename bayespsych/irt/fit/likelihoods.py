@@ -8,11 +8,11 @@ import pandas as pd
 import xarray as xr
 
 from bayespsych.data.grouping import group_positions
-from bayespsych.data.patterns import distinct
 from bayespsych.data.weighting import within_groups
 from bayespsych.draws import SAMPLE_DIMS, thin
 from bayespsych.fits.base import crosscheck_table, people_of
 from bayespsych.irt import posteriors
+from bayespsych.irt.encoding import alike
 from bayespsych.irt.families import FAMILIES
 from bayespsych.irt.fit.groups import by_version, population_draws
 from bayespsych.irt.fit.item_effects import parameters_saved
@@ -77,10 +77,9 @@ def log_likelihoods(fit: "IRTFit") -> Iterator[tuple[xr.DataArray, np.ndarray]]:
         answered = (fit.codes[who] >= 0).any(axis=1)
         codes, cell = fit.codes[who][answered], priors.cell[answered]
         if len(codes):
-            alike = distinct(np.column_stack([codes, cell.astype(np.int64)[:, None].view(np.int8)]))[1]
-            first = np.unique(alike, return_index=True)[1]
+            first, pattern = alike(codes, cell)
             found = posteriors.log_marginal(bank, codes[first], priors._replace(cell=cell[first]))
-            yield xr.DataArray(found[..., alike], dims=(*SAMPLE_DIMS, "pattern")), np.ones(len(codes))
+            yield xr.DataArray(found[..., pattern], dims=(*SAMPLE_DIMS, "pattern")), np.ones(len(codes))
 
 
 def nested_in(fit: "IRTFit", other: "IRTFit") -> bool:

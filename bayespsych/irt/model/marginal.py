@@ -12,10 +12,10 @@ from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.observed import Arrays, Sketch, Tensors, observed
 from bayespsych.irt import curves
+from bayespsych.irt.encoding import alike
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.model.grid import Grid
-from bayespsych.irt.model.kernels.patterns import as_records
 from bayespsych.irt.model.packing import PackedPeople, People, packed
 from bayespsych.irt.model.population import PopulationTensors
 from bayespsych.irt.model.refining import Refined, steepest_item
@@ -147,8 +147,7 @@ class Marginal(Refined):
     def _patterns(self) -> tuple[list[tuple[Any, np.ndarray]], np.ndarray]:
         """The distinct answers with their cells, some at a time, and each person's number among them."""
         layout, people = self.everyone.layout, self.everyone.people
-        rows = np.column_stack([people.codes, people.cell.astype(np.int64)[:, None].view(np.int8)])
-        _, first, pattern = np.unique(as_records(rows), return_index=True, return_inverse=True)
+        first, pattern = alike(people.codes, people.cell)
         chunks = [first[some] for some in _chunks(len(first))]
         return [(indicators(layout, people.codes[who]), people.cell[who]) for who in chunks], pattern
 

@@ -20,7 +20,7 @@ SCORE_VARIANCE = 1.25
 TYPICAL_ICC = 0.15
 # The logs of the typical effect among many covariates, and of its spread over groups. A few groups say little about
 # that spread, so it is as wide as an effect's own prior: a smaller one pulls a group that stands out too far in.
-LOG_SCALES = {"beta": -2.5, "group_beta": 0.0}
+LOG_SCALES = {"beta": -2.5, "group_beta": 0}
 
 
 def effects(name: str, dims: Any, variance: Any, precision: TensorVariable, start: dict) -> TensorVariable:
