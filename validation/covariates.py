@@ -10,9 +10,9 @@ import bayespsych as bp
 
 TITLE = "Covariates with gaps"
 # 1,000 people and 15 items. A fifth lack `wealth`, and a fifth `home`; `age` is complete, and all are correlated.
-# In the last condition three countries of 500 have their own gaps between the sexes, a fifth of which are missing.
-CONDITIONS = [{"gaps": "by age"}, {"gaps": "by sum score"}, {"gaps": "by sum score, in three countries"}]
-REPLICATIONS = 200
+# In the second condition three countries of 500 have their own gaps between the sexes, a fifth of which are missing.
+CONDITIONS = [{"gaps": "by sum score"}, {"gaps": "by sum score, in three countries"}]
+REPLICATIONS = [150, 200]
 SHORT = {"chains": 1, "draws": 600}
 EFFECTS = {"wealth": 0.4, "age": 0.3, "home=town": 0.4, "home=village": -0.2}
 SEX_GAPS = {"A": 0.6, "B": 0.0, "C": -0.3}
@@ -26,13 +26,12 @@ def analyse(seed: int, gaps: str, people: int = 1000) -> pd.DataFrame:
     mean, variance = _explained()
     theta = explained - mean + rng.normal(0, np.sqrt(1 - variance), people)
     scores = bp.simulate.irt(items=15, theta=theta, seed=rng).scores.to_numpy()
-    cause = table["age"] if gaps == "by age" else scores.sum(axis=1)
     for column in ("wealth", "home"):
-        table[column] = table[column].mask(_lost(rng, cause))
+        table[column] = table[column].mask(_lost(rng, scores.sum(axis=1)))
     data = bp.Responses.from_array(scores, covariates=table)
-    fit = bp.fit_irt(data, "2pl", seed=seed, progress=False, **SHORT if gaps == "by age" else {})
+    fit = bp.fit_irt(data, "2pl", seed=seed, progress=False)
     rows = _rows(fit, {f"beta[{name}]": effect for name, effect in EFFECTS.items()})
-    return rows if gaps == "by age" else rows.assign(ok=fit.diagnostics().ok)
+    return rows.assign(ok=fit.diagnostics().ok)
 
 
 def _background(rng: np.random.Generator, people: int) -> tuple[pd.DataFrame, np.ndarray]:

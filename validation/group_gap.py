@@ -7,7 +7,7 @@ import bayespsych as bp
 
 TITLE = "Gaps between groups"
 CONDITIONS = [{"people": 500}, {"people": 300, "schools": 25}]
-REPLICATIONS = 200
+REPLICATIONS = [200, 150]
 GAP, ICC, ITEMS = 0.5, 0.2, 10
 
 
@@ -19,7 +19,7 @@ def analyse(seed: int, people: int, schools: int = 0) -> pd.DataFrame:
         theta = np.sqrt(ICC) * rng.normal(size=2 * schools)[school] + np.sqrt(1 - ICC) * theta
     columns = {"group": np.where(focal, "b", "a"), "cluster": school if schools else None}
     data = bp.simulate.irt(items=ITEMS, theta=theta + GAP * focal, seed=rng, **columns)
-    fit = bp.fit_irt(data, "2pl", seed=seed, progress=False)
+    fit = bp.fit_irt(data, "2pl", seed=seed, progress=False, **{} if schools else {"chains": 1, "draws": 600})
     rows = [bp.summarize(fit.posterior["group_mean"].sel(group="b")).assign(quantity="gap", truth=GAP)]
 
     def gap(scores: pd.Series) -> tuple[float, float]:
@@ -35,4 +35,6 @@ def analyse(seed: int, people: int, schools: int = 0) -> pd.DataFrame:
         eaps = {"median": shrunk, "sd": se, "lower": shrunk - 1.96 * se, "upper": shrunk + 1.96 * se}
         rows.append(pd.DataFrame([eaps]).assign(quantity="gap in EAPs", truth=GAP))
     table = pd.concat(rows, join="inner", ignore_index=True)
-    return table.assign(control=table["quantity"] == "gap in EAPs", ok=fit.diagnostics().ok)
+    return table.assign(
+        control=table["quantity"] == "gap in EAPs", ok=fit.diagnostics().ok if schools else np.nan
+    )

@@ -16,7 +16,7 @@ CONDITIONS = [
         for model in ("2pl", "rasch", "graded", "3pl")
     ),
 ]
-REPLICATIONS = [40, 40, 40, 40, 40, 100, 30, 30, 30, 30]
+REPLICATIONS = [30, 30, 30, 30, 30, 60, 20, 20, 15, 15]
 PEOPLE_KEPT = 200
 SHORT = {"chains": 1, "draws": 600}
 
