@@ -4,9 +4,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from bayespsych.batch.tasks import Task
 from bayespsych.batch.worker import Outcome
+from bayespsych.draws import sample_dims, summarize
 from bayespsych.errors import require_known
 from bayespsych.fits.base import Fit
 
@@ -66,8 +68,8 @@ class Results(Mapping[Hashable, Any]):
     def table(self) -> pd.DataFrame:
         """Every result in one table, each row beside its task's name or condition, and its seed.
 
-        A fit gives its summary and ``diagnostics_ok``, a DataFrame its rows, a dict or a Series one row, and
-        anything else a ``value``.
+        A fit gives its summary and ``diagnostics_ok``, draws their summary, a DataFrame its rows, a dict or a
+        Series one row, and anything else a ``value``.
         """
         if not self._values:
             return pd.DataFrame()
@@ -87,6 +89,8 @@ class Results(Mapping[Hashable, Any]):
 def _rows(value: Any) -> pd.DataFrame:
     if isinstance(value, Fit):
         value = value.summary().assign(diagnostics_ok=value.diagnostics().ok)
+    if isinstance(value, xr.Dataset | xr.DataArray) and sample_dims(value):
+        value = summarize(value)
     if isinstance(value, Mapping | pd.Series):
         return pd.DataFrame([dict(value)])
     if not isinstance(value, pd.DataFrame):

@@ -9,7 +9,7 @@ from pathlib import Path
 from bayespsych.cli.console import say
 from bayespsych.cli.flags import add_flags, add_out_flag, from_flags
 from bayespsych.cli.results import DIAGNOSTICS_FAILED, announce, folder_for
-from bayespsych.errors import DataError, listing
+from bayespsych.errors import DataError, ModelError, listing
 from bayespsych.fits.constructs import CONSTRUCTS, part
 from bayespsych.plots.painter import painting
 from bayespsych.procedures.job import Job, Settings
@@ -41,6 +41,8 @@ def _run(args: argparse.Namespace) -> int:
     from bayespsych.report import Report
 
     procedure, settings = from_flags(args, part(args.command, "analysis")), from_flags(args, Settings)
+    if settings.export and args.out is None:
+        raise ModelError("--export writes files, so it needs --out.")
     sources = _forms(args) if procedure.takes_forms else {"": args.files[0]}
     progress = not args.no_progress
     work = procedure.check(Job(settings, from_flags(args, Reading), sources, progress, say=say))

@@ -98,6 +98,13 @@ def test_seeds_follow_the_task_and_not_its_neighbours(run):
     assert row["mean"] == draw(int(row["seed"]), 9)["mean"]
 
 
+def test_draws_are_summarised_in_the_table(run):
+    ratings = {"essays": bp.simulate.ratings(60, 4, 1, seed=1)[["person", "rater", "score"]]}
+    results = run(bp.agreement, ratings)
+    table = results.table().set_index("quantity")
+    assert table.loc["kappa", "median"] == pytest.approx(float(results["essays"]["kappa"].median()))
+
+
 def test_a_failure_is_reported_kept_apart_and_tried_again(run, tmp_path):
     for status in ["done", "reused"]:
         with pytest.warns(bp.MeasurementWarning, match="1 of 3 tasks failed.*Nobody answered"):

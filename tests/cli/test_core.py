@@ -114,6 +114,11 @@ def test_a_letter_that_the_terminal_lacks_gets_a_stand_in(tmp_path, monkeypatch)
     assert "Kovac" in shown and "é-1" in shown and "?" in shown
 
 
+def test_an_export_with_nowhere_to_go_is_refused(survey, capsys):
+    assert main(["dimensionality", survey, "--export"]) == 2
+    assert "needs --out" in capsys.readouterr().err
+
+
 def test_a_folder_that_cannot_be_written_is_refused_before_any_work(survey, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["irt", survey, "--out", f"{survey}/below"])
