@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayespsych.data import Coding, Responses, Source, require_responses
 from bayespsych.data.table import matching, several
+from bayespsych.data.weighting import of_survey
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.files import PathLike, write_csv
 from bayespsych.irt import bank_table, scoring
@@ -302,7 +303,7 @@ class ItemBank(ItemCurves):
         else:
             bank = conversion.scoring_bank(self, self.scale)
             table = conversion.people_on_scale(bank, self.scale, codes, offered, method, prob, draws)
-        return table.set_axis(data.people.rename("person"))
+        return of_survey(table.set_axis(data.people.rename("person")), data)
 
     def score_codes(
         self, codes: np.ndarray, method: str = "eap", *, prob: float = 0.95, draws: int | None = None
@@ -328,12 +329,7 @@ class ItemBank(ItemCurves):
             By ``sum_score``, in the data's own values: ``theta``, ``sd``, ``lower``, ``upper``, and the
             ``proportion`` of the population expected to get that score.
         """
-        table = _score_table(self, prob, draws).copy()
-        if self.scale and self.scale.prior:
-            frozen = conversion.scoring_bank(self, self.scale)
-            table[scoring.COLUMNS] = scoring.score_table(frozen.representative(draws), prob)[scoring.COLUMNS]
-            table["theta"] = scoring.score_table(frozen.point(), prob)["theta"]
-        return table
+        return _score_table(self, prob, draws).copy()
 
     def eap_table(self, pattern: Any, theta: Any = None, prior: Any = None) -> pd.DataFrame:
         """Bayes's rule for one response pattern, node by node, on the point bank.
@@ -413,4 +409,9 @@ def _representative[T: ItemBank](bank: T, draws: int | None) -> T:
 
 @remembered
 def _score_table(bank: ItemBank, prob: float, draws: int | None) -> pd.DataFrame:
-    return scoring.score_table(bank.scored.representative(draws), prob)
+    scored = bank.scored
+    scorer = conversion.scoring_bank(scored, bank.scale) if bank.scale else scored
+    table = scoring.score_table(scorer.representative(draws), prob)
+    if bank.scale and bank.scale.prior:
+        table["theta"] = scoring.score_table(scorer.point(), prob)["theta"]
+    return table.assign(proportion=scoring.sum_score_shares(scored.representative(draws)))

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
+from bayespsych import bootstrap
 from bayespsych.cores import in_threads
 from bayespsych.data.traits import require_one_trait
 from bayespsych.draws import tails
@@ -17,6 +19,9 @@ from bayespsych.irt.nodes import fullest_forms, node_spacing, spaced
 from bayespsych.irt.population import PersonPriors
 
 REACH = 7.0  # Prior SDs covered beyond every prior mean
+# Each round leaves about one less the reliability of a level's distance from its own mean.
+ROUNDS = 8
+PRIOR_FREEDOM = 8
 
 
 def draw_values(
@@ -42,6 +47,37 @@ def draw_values(
     fill(next(pieces))
     in_threads(fill, pieces, "Plausible values", len(values) - 1)
     return np.where(np.diff(starts) > 0, values, np.nan).T
+
+
+def draw_within_levels(
+    bank: ItemBank,
+    codes: np.ndarray,
+    priors: PersonPriors,
+    level: np.ndarray,
+    weight: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """`draw_values` that also know each person's `level` of a variable which their priors lack.
+
+    Under each draw a Gibbs sampler moves and stretches the priors of each level. Its own prior is that they
+    need neither, and is worth one person for the move.
+    """
+    pairs, cell = np.unique(np.column_stack([priors.cell, level]), axis=0, return_inverse=True)
+    model, own = priors.population.isel(cell=pairs[:, 0]), pairs[:, 1]
+    weight = weight * (codes >= 0).any(axis=1)
+    n = np.bincount(level, weight > 0)[:, None]
+    members = bootstrap.indicators(level, len(n)).T * weight
+    members = members * (n / np.bincount(level, weight)[:, None].clip(1e-300))
+    values = draw_values(bank, codes, priors, rng)
+    for _ in range(ROUNDS):
+        z = np.nan_to_num((values - model.mean.to_numpy()[cell]) / model.sd.to_numpy()[cell])
+        centre = members @ z / (n + 1)
+        squares = PRIOR_FREEDOM + members @ z**2 - (n + 1) * centre**2
+        stretch = np.sqrt(squares / rng.chisquare(PRIOR_FREEDOM + n, squares.shape))
+        move = rng.normal(centre, stretch / np.sqrt(n + 1))
+        moved = model.placed(model.mean + model.sd * move[own], model.sd * stretch[own])
+        values = draw_values(bank, codes, PersonPriors(moved, cell), rng)
+    return values
 
 
 def pool(
@@ -74,8 +110,6 @@ def pool(
     >>> pooled.loc["value", ["estimate", "se"]].round(3).tolist()
     [1.5, 1.323]
     """
-    from scipy.special import stdtrit
-
     if not isinstance(values, pd.DataFrame) or values.shape[1] < 2:
         raise DataError("Pooling needs a table with at least two sets of plausible values, one to a column.")
     require_one_trait(values.columns)

@@ -86,17 +86,21 @@ def sum_score_posteriors(
 
 
 def score_table(bank: ItemParameters, prob: float) -> pd.DataFrame:
-    """The EAP of each sum score on the whole test, and the share of the population expected to get it."""
+    """The EAP of each sum score on the whole test."""
     scores, found = sum_score_posteriors(bank, tails(prob))
     whole = (scores == scores.round()).all()
     table = pd.DataFrame(
         _columns(found), pd.Index(scores.astype(int) if whole else scores, name="sum_score"), COLUMNS
     )
-    nodes = spaced(bank.prior, 7, node_spacing(bank.layout, bank.arrays, bank.prior))
-    chances = sum_score_likelihood(bank.layout, posteriors.table_of(bank)(nodes))[1]
-    table["proportion"] = (chances @ bank.prior.weights(nodes).reshape(-1, len(nodes), 1)).mean(axis=0)[:, 0]
     table.attrs = {"method": "sum-eap", "prob": prob}
     return table
+
+
+def sum_score_shares(bank: ItemParameters) -> np.ndarray:
+    """The share of the population that is expected to get each sum score."""
+    nodes = spaced(bank.prior, 7, node_spacing(bank.layout, bank.arrays, bank.prior))
+    chances = sum_score_likelihood(bank.layout, posteriors.table_of(bank)(nodes))[1]
+    return (chances @ bank.prior.weights(nodes).reshape(-1, len(nodes), 1)).mean(axis=0)[:, 0]
 
 
 def _sum_score_eaps(bank: ItemParameters, codes: np.ndarray, levels: tuple[float, float]) -> np.ndarray:

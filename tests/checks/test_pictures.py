@@ -105,3 +105,21 @@ def test_a_fit_without_people_still_reports_its_items(fit, tmp_path):
         "Scores",
         "Sensitivity to the priors",
     ]
+
+
+def test_copies_of_each_person_in_a_cluster_leave_the_intervals_of_proportions_as_they_were(fit):
+    copies = np.repeat(fit.data.scores.to_numpy(), 4, axis=0)
+    data = bp.Responses.from_array(copies, cluster=np.arange(len(copies)) // 4)
+    ends = [each.plot_proportions().collections[0].get_segments() for each in (fit, replace(fit, data=data))]
+    np.testing.assert_allclose(*ends, atol=1e-4)
+
+
+def test_a_surveys_scores_are_drawn_with_its_weights_and_marked_by_the_bank(fit):
+    table = fit.data.scores.to_pandas()
+    weight = 1 + 2 * table["item1"].astype(int)
+    data = bp.read_responses(table.assign(w=weight), items="item*", survey=bp.Survey("w"))
+    totals, ax = np.repeat(table.sum(axis=1), weight).astype(int), replace(fit, data=data).plot_scores()[0]
+    heights = np.array([bar.get_height() for bar in ax.patches[:6]])
+    np.testing.assert_allclose(heights / heights.sum(), np.bincount(totals) / len(totals))
+    assert f"{skew(totals):.2f}" in ax.get_title("left")
+    assert fit.bank.score(data).attrs["survey"]

@@ -204,6 +204,13 @@ def test_a_large_graded_fit_does_not_blame_its_priors():
     assert "much of the work" not in repr(irt_fits.fit("bfi", "graded", "normal"))
 
 
+@pytest.mark.parametrize("seed", [1, 4])
+def test_a_long_tail_does_not_pass_for_a_strong_prior(seed):
+    """With 1,000 people the data decide, though the steepest item's draws are skewed."""
+    fit = bp.fit_irt(bp.datasets.load("lsat7"), "2pl", seed=seed, progress=False)
+    assert not any("priors do much" in note for note in fit.notes())
+
+
 def test_a_prior_is_marked_once_it_has_over_half_of_the_precision():
     # A Normal(0, 1) prior on each of four means, whose data have these precisions and estimates.
     precision, estimate = np.array([0.5, 2, 100, 100]), np.array([0, 0, 5, 15])

@@ -146,6 +146,22 @@ def test_blanks_do_not_lower_the_norms_and_booklets_rank_true_scores():
     assert_allclose(table["percentile_rank"], 100 * stats.norm.cdf(table.index), atol=4)
 
 
+@pytest.mark.parametrize("items", [None, "item*"])
+def test_norms_in_booklets_keep_the_difference_between_levels_that_the_model_lacks(items):
+    """Plain plausible values would keep half of it, on these four items a person."""
+    rng, sex = np.random.default_rng(1), np.repeat(["F", "M"], 3000)
+    theta = rng.normal(np.where(sex == "F", 0.5, -0.5), 0.75**0.5)
+    data = bp.simulate.irt(bank=bp.ItemBank(a=1.2, b=np.linspace(-1, 1, 8), D=1), theta=theta, seed=2)
+    answers = data.scores.to_numpy()
+    booklets = np.where((np.arange(8) - np.arange(6000)[:, None]) % 8 < 4, answers, np.nan)
+    data = replace(bp.Responses.from_array(booklets), background=pd.DataFrame({"sex": sex}))
+    table = bp.fit_irt(data, "1pl", population="normal", **SAMPLER).norms("sex", items=items)
+    assert table.index.is_unique and ("", "Everyone") in table.index.droplevel(-1)
+    for level in "FM":
+        own, true = table.loc["sex", level], (answers.sum(axis=1) if items else theta)[sex == level]
+        assert_allclose(own["percentile_rank"], stats.percentileofscore(true, own.index, "mean"), atol=3.5)
+
+
 def test_a_recipe_writes_each_table_plot_and_section(fit, tmp_path):
     answers = fit.data.scores.to_pandas()
     answers.assign(sex=fit.data.background["sex"]).to_csv(tmp_path / "first.csv")

@@ -128,3 +128,13 @@ def test_scores_are_rounded_then_held_and_levels_follow_the_reported_score():
 def test_a_scale_that_makes_no_sense_is_refused(options, message):
     with pytest.raises(bp.ModelError, match=message):
         define(**{"mean": 250, "sd": 50} | options)
+
+
+def test_forms_count_by_the_weights_of_those_who_took_them():
+    bank, scale = bp.simulate.item_bank(30, "2pl", seed=1), Scale(slope=50, intercept=250, cuts=CUTS)
+    forms = np.arange(30) < np.array([[5], [30]])
+    weighted, repeated = (
+        decisions.level_tables(bank, scale, bank.population, answered, np.random.default_rng(1), weight)
+        for answered, weight in ((forms, np.array([0.9, 0.1])), (np.repeat(forms, [9, 1], axis=0), None))
+    )
+    np.testing.assert_allclose(weighted, repeated, atol=0.003)

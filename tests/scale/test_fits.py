@@ -58,6 +58,14 @@ def test_the_percent_in_each_level_is_that_of_the_true_scores(data, scale):
         assert table["sd"].between(0.3, 3).all()
 
 
+def test_few_sets_of_plausible_values_give_the_percents_of_many(scale, monkeypatch):
+    many = bp.summarize(scale.percent_in_levels())
+    monkeypatch.setattr("bayespsych.irt.fit.reporting_scale.PLAUSIBLE_CELLS", 100 * len(GROUP))
+    few = bp.summarize(scale.fit.scale().percent_in_levels())
+    np.testing.assert_allclose(few["sd"], many["sd"], rtol=0.25)
+    assert (abs(few["median"] - many["median"]) < 0.4 * many["sd"]).all()
+
+
 def test_accuracy_is_that_of_the_reported_levels_in_the_sample(data, scale):
     table = scale.scores()
     right = table["level"].cat.codes == np.digitize(250 + 50 * data.theta, list(CUTS.values()))

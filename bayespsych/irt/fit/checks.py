@@ -14,21 +14,23 @@ from bayespsych.draws import SAMPLE_DIMS, thin
 from bayespsych.errors import ModelError
 from bayespsych.fits import sensitivity
 from bayespsych.fits.base import generator, model_again, people_of
+from bayespsych.irt.checks import results
 from bayespsych.irt.checks.replication import Respondents
+from bayespsych.irt.checks.residuals import Residuals
+from bayespsych.irt.checks.results import Checks
+from bayespsych.irt.classical import item_fit
 from bayespsych.irt.encoding import encode
 from bayespsych.irt.fit import prior_checks
 from bayespsych.irt.fit.groups import by_version, population_draws
 from bayespsych.methods import remembered
 
 if TYPE_CHECKING:
-    from bayespsych.irt.checks.residuals import Residuals
-    from bayespsych.irt.checks.results import Checks
     from bayespsych.irt.fit.calibration import IRTFit
 
 
 def check(
     fit: "IRTFit", *, replicates: int = 200, most_people: int = 10_000, seed: int | None = None
-) -> "Checks":
+) -> Checks:
     """Check item fit, local dependence, the sum scores and person fit, and list what deserves a look.
 
     Parameters
@@ -58,15 +60,14 @@ def check(
 
 def checks_of(
     fit: "IRTFit",
-    residuals: Callable[[Respondents], "Residuals"],
+    residuals: Callable[[Respondents], Residuals],
     sets: Iterable[Sequence[str]],
     replicates: int,
     most_people: int,
     seed: int | None,
-) -> tuple["Checks", Responses]:
+) -> tuple[Checks, Responses]:
     """The checks but for the classical ones, and whom they are of. An item runs with the others of its set."""
     from bayespsych.ctt import distractors
-    from bayespsych.irt.checks import results
 
     if replicates < 100 or most_people < 100:
         raise ModelError("The checks need replicates= and most_people= of at least 100.")
@@ -86,10 +87,7 @@ def checks_of(
 
 
 @remembered
-def _check(fit: "IRTFit", replicates: int, most_people: int, seed: int | None) -> "Checks":
-    from bayespsych.irt.checks.residuals import Residuals
-    from bayespsych.irt.classical import item_fit
-
+def _check(fit: "IRTFit", replicates: int, most_people: int, seed: int | None) -> Checks:
     bank = fit.bank
     found, data = checks_of(fit, partial(Residuals, bank), (), replicates, most_people, seed)
     people = found.people

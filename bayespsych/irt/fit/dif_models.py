@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from bayespsych.data import Responses, cells
+from bayespsych.data import Responses
 from bayespsych.data.grouping import answered, ordered_labels, response_counts
 from bayespsych.engine.specification import Inherited
 from bayespsych.errors import DataError, ModelError, listing, require_known, silenced, warn
 from bayespsych.fits.base import fitted, inherited_priors, people_of, warn_of_additions
 from bayespsych.fits.constructs import part
 from bayespsych.fits.small_groups import FEWEST, in_small_group
+from bayespsych.fits.subgroups import levels_by, variables_of
 from bayespsych.methods import remembered
 
 if TYPE_CHECKING:
@@ -67,23 +68,14 @@ def entries_of(by: Any) -> list[str]:
 
 
 def group_name(data: Responses) -> str:
-    return str(getattr(data.group, "name", None) or "group")
+    return "group" if data.group is None else str(data.group.name)
 
 
 def divide(data: Responses, entry: str) -> Division:
     """People by ``"variable"`` or ``"variable=reference"``, leaving out levels too small to show."""
-    columns = dict(data.covariates.items()) | dict(data.background.items())
-    columns |= {} if data.group is None else {group_name(data): data.group}
-    name, _, reference = (entry, "", "") if entry in columns else entry.partition("=")
-    if name not in columns:
-        known = f"These data have {listing(columns)}. " * bool(columns)
-        raise DataError(
-            f"There is no {name!r} to compare people by. {known}Read its column with background=."
-        )
-    column, counted = columns[name], answered(data)
-    if pd.api.types.is_numeric_dtype(column):
-        column = column.astype(float).map(cells.written, na_action="ignore")
-    column = column.astype("str").where(column.notna() & counted).rename(name)
+    name, _, reference = (entry, "", "") if entry in variables_of(data) else entry.partition("=")
+    counted = answered(data)
+    column = levels_by(data, name).where(counted).rename(name)
     if column.nunique() > MOST_LEVELS:
         raise DataError(
             f"{name!r} has {column.nunique():,} levels, and DIF compares at most {MOST_LEVELS}. "

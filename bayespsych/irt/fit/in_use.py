@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from bayespsych.data import Responses
-from bayespsych.data.table import matching
+from bayespsych.data.table import matching, several
 from bayespsych.fits import change
 from bayespsych.fits.base import generator, people_of
 from bayespsych.fits.norms import norm_table
+from bayespsych.fits.subgroups import levels_by
 from bayespsych.irt import ItemBank, curves
 from bayespsych.irt.change import with_change
 from bayespsych.irt.encoding import padded_points
-from bayespsych.irt.fit.scores import calibrated, encoded
+from bayespsych.irt.fit.scores import calibrated, encoded, plausible_attrs, plausible_within
 from bayespsych.irt.likelihood import indicators
 from bayespsych.irt.posteriors import FEWEST_DRAWS, table_of
 from bayespsych.irt.reporting.conversion import conversion_table, scoring_bank
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
 
 IMPUTATIONS = 20
+# Filling in this share of the answers without regard to a variable takes under 1% off its differences.
+FEW_BLANKS = 0.02
 REACH = 9.0  # In population SDs
 
 
@@ -86,7 +89,7 @@ def norms(
     """The percentile rank of each score among the fit's people: the percent below it, and half of those at it.
 
     The interval is the error of the norms, from sampling people or their clusters. It is not the error of one
-    person's score. Blanks are filled in from plausible values.
+    person's score. Blanks are filled in from plausible values that know the variable in `by`.
 
     Parameters
     ----------
@@ -113,18 +116,29 @@ def norms(
     bank = fit.bank if items is None else fit.bank.select(matching(items, fit.bank.items, "item"))
     bank, every = bank.scored, encoded(fit, None, "this")[1]
     codes, silent = every[:, pd.Index(fit.layout.items).get_indexer(bank.items)], (every < 0).all(axis=1)
-    whole, theta = (codes >= 0).all(axis=1), np.zeros((len(codes), 1))
-    if not (whole | silent).all():
-        theta = fit.plausible_values(min(IMPUTATIONS, fit.bank.a[..., 0].size)).to_numpy()
-    if items is None and not whole.any():
-        grid = pd.Index(
-            (np.median(bank.mean) + np.median(bank.sd) * np.linspace(-3, 3, 25)).round(2), name="theta"
+    blank, on_theta = (codes[~silent] < 0).mean(), items is None and not (codes >= 0).all(axis=1).any()
+    if on_theta:
+        grid = (np.median(bank.mean) + np.median(bank.sd) * np.linspace(-3, 3, 25)).round(2)
+        scores = pd.DataFrame(
+            {"scale_score": rule.report(grid)} if rule else {}, pd.Index(grid, name="theta")
         )
-        scores = pd.DataFrame({"scale_score": rule.report(grid)} if rule else {}, grid)
-        return norm_table(theta, scores, data, by, prob, rng)
-    scores = conversion_table(bank, rule)[["theta", "scale_score"]] if rule else bank.score_table()[["theta"]]
-    totals = np.column_stack([_totals(bank.point(), codes, np.nan_to_num(each), rng) for each in theta.T])
-    return norm_table(np.where(silent[:, None], np.nan, totals), scores, data, by, prob, rng)
+    else:
+        scores = (conversion_table(bank, rule) if rule else bank.score_table()).filter(
+            ["theta", "scale_score"]
+        )
+    sets, point = min(IMPUTATIONS, fit.bank.a[..., 0].size), bank.point()
+    plain = fit.plausible_values(sets).to_numpy() if blank else np.zeros((len(codes), 1))
+
+    def table(name: str | None) -> pd.DataFrame:
+        values = plain
+        if name and blank > FEW_BLANKS and name not in plausible_attrs(fit)["conditioned_on"]:
+            values = plausible_within(fit, sets, levels_by(data, name))
+        if not on_theta:
+            values = np.column_stack([_totals(point, codes, np.nan_to_num(each), rng) for each in values.T])
+        return norm_table(np.where(silent[:, None], np.nan, values), scores, data, name, prob, rng)
+
+    tables = pd.concat(map(table, several(by) or [None]))
+    return tables[~tables.index.duplicated()]
 
 
 def _totals(bank: ItemBank, codes: np.ndarray, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:

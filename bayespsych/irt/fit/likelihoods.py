@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
 
 
-LOO_DRAWS = 1000
+# Among many people nobody sways the fit, and importance weights that are nearly equal need fewer draws.
+LOO_DRAWS, FEWER_DRAWS, MANY_PEOPLE = 1000, 320, 10_000
 
 
 def crosscheck(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
@@ -50,7 +51,7 @@ def crosscheck(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:
 
 @remembered
 def _marginal_ml(fit: "IRTFit", normal: bool = False) -> "MarginalML":
-    from bayespsych.irt.classical.marginal_ml import maximise
+    from bayespsych.irt.classical.marginal_ml import maximise  # SciPy's optimisers are slow to load.
 
     group = pd.Categorical.from_codes(
         group_positions(people_of(fit, "the cross-check"), fit.groups), fit.groups
@@ -71,8 +72,8 @@ def maximum_likelihood(fit: "IRTFit") -> tuple[float, int]:
 
 def log_likelihoods(fit: "IRTFit") -> Iterator[tuple[xr.DataArray, np.ndarray]]:
     """A pattern is one person, so that fits with and without groups or covariates line up."""
-    fit = by_version(fit)
-    bank, population = fit.bank.thin(LOO_DRAWS), thin(population_draws(fit), LOO_DRAWS)
+    fit, draws = by_version(fit), FEWER_DRAWS if fit.setup.counts.people > MANY_PEOPLE else LOO_DRAWS
+    bank, population = fit.bank.thin(draws), thin(population_draws(fit), draws)
     for who, priors in priors_in_chunks(fit, people_of(fit, "a comparison"), population):
         answered = (fit.codes[who] >= 0).any(axis=1)
         codes, cell = fit.codes[who][answered], priors.cell[answered]

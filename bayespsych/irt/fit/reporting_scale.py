@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
 
 DRAWS = 400
-PLAUSIBLE_CELLS = 20_000_000
+PLAUSIBLE_CELLS = 5_000_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,7 +76,7 @@ class ReportingScale:
         """
         if data is None:
             return of_survey(_scores(self, method or self.rule.method, prob).copy(), self.fit.data)
-        return of_survey(self.bank.score(calibrated(self.fit, data), method, prob=prob), data)
+        return self.bank.score(calibrated(self.fit, data), method, prob=prob)
 
     def level_probabilities(self, data: "Responses | None" = None) -> pd.DataFrame:
         """Each person's posterior probability of each level. Equal answers get equal probabilities."""
@@ -326,14 +326,19 @@ class ReportingScale:
         moves = np.zeros(())
         if data.survey:
             values, moves = self._under_design(values, indicators(cell(values[some, 0]), width))
-        counts = (moves + [np.bincount(cell(theta), weights, width) for theta in values[some].T]).clip(0)
+        counts = moves + [np.bincount(cell(theta), weights, width) for theta in values[some].T]
+        if n < DRAWS:
+            # So many people's counts are normal, and the tails of a few sets would give ragged intervals.
+            mixtures = generator(self.fit).standard_normal((10 * DRAWS, len(counts)))
+            centre = counts.mean(axis=0)
+            counts = centre + mixtures @ (counts - centre) / max(len(counts) - 1, 1) ** 0.5
         coords = {
             "chain": [0],
             "draw": range(len(counts)),
             "group": self.fit.groups,
             "level": self.rule.levels,
         }
-        return xr.DataArray(counts.reshape(1, len(counts), -1, size), coords)
+        return xr.DataArray(counts.clip(0).reshape(1, len(counts), -1, size), coords)
 
     def _under_design(self, values: np.ndarray, cells: Any) -> tuple[np.ndarray, np.ndarray]:
         """Plausible values, and the sampling error of the totals of the placed people's `cells`, for each set.
@@ -367,11 +372,11 @@ class ReportingScale:
         group = np.where(self._placed, self._group, -1)
         bank, rng, tables = conversion.scoring_bank(self.bank, self.rule).thin(DRAWS), generator(self.fit), []
         for k in range(len(self.fit.groups)):
-            share = self._weights[group == k].sum() / self._weights[group >= 0].sum()
+            weight = self._weights[group == k] / self._weights[group >= 0].sum()
             found = decisions.level_tables(
-                bank, self.rule, population.isel(group=k), self._answered[group == k], rng, share
+                bank, self.rule, population.isel(group=k), self._answered[group == k], rng, weight
             )
-            tables.append(share * found.reshape(*population.sd.shape[:2], *found.shape[1:]))
+            tables.append(weight.sum() * found.reshape(*population.sd.shape[:2], *found.shape[1:]))
         coords = {dim: population.sd[dim] for dim in ("group", "chain", "draw")}
         return xr.DataArray(np.array(tables), coords, [*coords, "table", "first", "second"])
 

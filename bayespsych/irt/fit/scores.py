@@ -11,13 +11,14 @@ import xarray as xr
 
 from bayespsych.data import Responses, require_responses
 from bayespsych.data.grouping import with_items
-from bayespsych.data.weighting import of_survey
+from bayespsych.data.weighting import of_survey, population_weights
 from bayespsych.draws import SAMPLE_DIMS, point
 from bayespsych.errors import ModelError
 from bayespsych.fits.base import generator, people_of
-from bayespsych.irt import posteriors, scoring
+from bayespsych.irt import ItemBank, posteriors, scoring
 from bayespsych.irt.encoding import MISSING
 from bayespsych.irt.fit.groups import as_seen, population_draws
+from bayespsych.irt.plausible import draw_values, draw_within_levels
 from bayespsych.irt.population import PersonPriors
 from bayespsych.irt.population_model import cell_populations
 from bayespsych.irt.reporting.conversion import scoring_bank, thetas
@@ -136,27 +137,36 @@ def plausible_values(
     >>> fit.plausible_values(n=5).shape
     (1000, 5)
     """
-    from bayespsych.irt.plausible import draw_values
-
     people, codes = encoded(fit, data, "plausible values")
-    positions, rng = plausible_draws(fit, n, people, codes, seed)
-    index = dict(
-        zip(
-            SAMPLE_DIMS,
-            (xr.DataArray(k, dims="set") for k in np.divmod(positions, fit.posterior.sizes["draw"])),
-            strict=True,
-        )
-    )
-
-    def chosen(draws: xr.Dataset) -> xr.Dataset:
-        return draws.isel(index).drop_vars(SAMPLE_DIMS, errors="ignore").rename(set="draw")
-
-    seen, codes = as_seen(fit, people, codes)
-    bank, chunks = seen.bank.map(chosen), priors_in_chunks(fit, people, chosen(population_draws(fit)))
+    bank, population, codes, rng = _sets(fit, n, people, codes, seed)
+    chunks = priors_in_chunks(fit, people, population)
     values = np.concatenate([draw_values(bank, codes[who], priors, rng) for who, priors in chunks])
     table = pd.DataFrame(values, people.people, [f"pv{k + 1}" for k in range(n)])
     table.attrs = plausible_attrs(fit)
     return of_survey(table, people)
+
+
+def plausible_within(fit: "IRTFit", n: int, labels: pd.Series) -> np.ndarray:
+    """The fit's own people's plausible values ``(person, set)``, made valid for one more variable."""
+    people, codes = encoded(fit, None, "plausible values")
+    bank, draws, codes, rng = _sets(fit, n, people, codes, None)
+    population, cell = cell_populations(draws, people, fit.setup.covariates)
+    priors, level = PersonPriors(population.flat("cell"), cell), labels.factorize(use_na_sentinel=False)[0]
+    return draw_within_levels(bank, codes, priors, level, population_weights(people), rng)
+
+
+def _sets(
+    fit: "IRTFit", n: int, people: Responses, codes: np.ndarray, seed: int | None
+) -> tuple[ItemBank, xr.Dataset, np.ndarray, np.random.Generator]:
+    """The items and the population behind `n` sets, the responses to those items, and the values' generator."""
+    positions, rng = plausible_draws(fit, n, people, codes, seed)
+    chain, draw = (xr.DataArray(k, dims="set") for k in np.divmod(positions, fit.posterior.sizes["draw"]))
+
+    def chosen(draws: xr.Dataset) -> xr.Dataset:
+        return draws.isel(chain=chain, draw=draw).drop_vars(SAMPLE_DIMS, errors="ignore").rename(set="draw")
+
+    seen, codes = as_seen(fit, people, codes)
+    return seen.bank.map(chosen), chosen(population_draws(fit)), codes, rng
 
 
 def plausible_draws(

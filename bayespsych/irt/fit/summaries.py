@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import ndtri
 
 from bayespsych.draws import SAMPLE_DIMS, summarize
 from bayespsych.errors import listing, require_known
@@ -90,9 +91,9 @@ def item_notes(fit: "IRTFit") -> list[str]:
 def _leaning_on_priors(bank: ItemBank, idata: xr.DataTree) -> list[str]:
     """Which items' parameters the priors decide as much as the data do."""
     layout, parts = bank.layout, []
-    draws = {"slope": xr.ufuncs.log(abs(bank.a)), "difficulty": bank.parameters["intercept"]}
+    draws = {"slope": bank.a, "difficulty": bank.threshold}
     for name, array in (draws | {name: bank.parameters[name] for name in layout.extras}).items():
-        marked = np.flatnonzero(prior_driven(idata, array))
+        marked = np.flatnonzero(prior_driven(idata, _normal_scores(array)))
         items = np.array(layout.items)[
             np.unique(layout.step_item[marked]) if "step" in array.dims else marked
         ]
@@ -104,6 +105,13 @@ def _leaning_on_priors(bank: ItemBank, idata: xr.DataTree) -> list[str]:
         "move the estimate by more than its SD."
     )
     return [text] if parts else []
+
+
+def _normal_scores(draws: xr.DataArray) -> xr.DataArray:
+    """Each parameter's draws made normal by their ranks, since a long tail would pass for the prior's precision."""
+    values = draws.to_numpy().reshape(-1, draws.shape[-1])
+    scores = ndtri((np.arange(len(values)) + 0.5) / len(values))[values.argsort(axis=0).argsort(axis=0)]
+    return draws.copy(data=(scores * (np.ptp(values, axis=0) > 1e-12)).reshape(draws.shape))
 
 
 def summary(fit: "IRTFit", prob: float = 0.95) -> pd.DataFrame:

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.patches import Rectangle
 
 from bayespsych.errors import require_known
@@ -82,9 +84,6 @@ def item_rest(checks: "Checks", *, ax: Axes | None = None) -> Axes:
 @styled
 def dependence(checks: "Checks", *, ax: Axes | None = None) -> Axes:
     """Each pair's odds ratio over the predicted one. Flagged pairs are boxed, and unseen ones grey."""
-    from matplotlib import colormaps
-    from matplotlib.colors import LogNorm
-
     items = checks.items.index
     first, second = (items.get_indexer(checks.pairs.index.get_level_values(k)) for k in (0, 1))
     ratios = np.full((len(items), len(items)), np.nan)

@@ -133,7 +133,7 @@ def whole_test(bank: ItemBank, *, theta: Any = None, prob: float = 0.95, axes: A
         ax.axvspan(*middle, color=GUIDE, alpha=0.12, linewidth=0)
         band(ax, drawn, prob=prob)
         ax.set(title=title, xlabel="Theta")
-    grid[0].set_ylim(*np.sum(bank.layout.score_range, axis=1))
+    grid[0].set_ylim(*np.sum(bank.scored.layout.score_range, axis=1))
     grid[1].set_ylim(bottom=0)
     # The error grows without bound in the tails, and would flatten the part that matters.
     grid[2].set_ylim(0, min(grid[2].get_ylim()[1], max(2 * sd, 3 * float(information.max()) ** -0.5)))

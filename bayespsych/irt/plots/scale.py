@@ -57,7 +57,7 @@ def conversion(
 def levels(scale: ReportingScale, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
     """The percent whose true scores are in each level, in everyone and in each group."""
     ax = _by_group(scale, lambda group: summarize(scale.percent_in_levels(group), prob), ax)
-    ax.set(xlabel="Percent of the sample", xlim=(0, None))
+    ax.set(xlabel=f"Percent of the {'population' if scale.fit.data.survey else 'sample'}", xlim=(0, None))
     return ax
 
 

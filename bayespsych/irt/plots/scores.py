@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayespsych.data.grouping import cluster_units
+from bayespsych.data.weighting import population_weights
 from bayespsych.errors import DataError, ModelError
 from bayespsych.fits.base import people_of
 from bayespsych.irt.plots.panels import item_name, item_panels, item_rows, shared_labels
@@ -22,17 +24,22 @@ MOST_DOTS = 5000
 def proportions(fit: "IRTFit", *, sort: bool = True, ax: Axes | None = None) -> Axes:
     """Each item's proportion correct, or its mean as a share of its range, with Wilson's 95% interval.
 
-    With more than two categories the interval is a little wide. ``sort=False`` keeps the test's order.
+    It allows for a survey's design or for clusters, and with more than two categories is a little wide.
+    ``sort=False`` keeps the test's order.
     """
     scores = people_of(fit, "a plot of the responses").scores.to_pandas()[list(fit.bank.items)]
     lowest, highest = fit.layout.score_range
-    share, n, z = (scores.mean() - lowest) / (highest - lowest), scores.count(), 1.96
+    scores = (scores - lowest) / (highest - lowest)
+    share, n, z = scores.mean(), scores.count().astype(float), 1.96
     design: Any = fit.data.survey and fit.data.survey.scaled(scores.notna().any(axis=1).to_numpy())
-    for item, own in ((scores - lowest) / (highest - lowest)).items() if design else ():
+    for item, own in scores.items() if design else ():
         survey, given = design.select(own.notna().to_numpy()), own.dropna().to_numpy()
         share[item] = np.average(given, weights=survey.weight)
         # As many people as a simple random sample would need.
         n[item] = max(round(len(given) / max(survey.effect(given), 0.1)), 1)
+    if fit.data.cluster is not None and not design:
+        totals = (scores - share).groupby(cluster_units(fit.data).to_numpy()).sum(min_count=1)
+        n /= (totals.count() * totals.var() / (n * scores.var())).clip(lower=1).fillna(1)
     centre, half = (
         (share * n + z**2 / 2) / (n + z**2),
         z * np.sqrt(n * share * (1 - share) + z**2 / 4) / (n + z**2),
@@ -80,13 +87,15 @@ def distributions(fit: "IRTFit", *, axes: Any = None) -> np.ndarray:
     """
     table = _score_table({"EAP": fit})
     total, eap = (table[column] for column in table)
-    grid = panels(axes, 2, size=(3.9, 2.8))
+    grid, weight = panels(axes, 2, size=(3.9, 2.8)), population_weights(fit.data)[table.index]
     width = max(1, round(np.ptp(total) / 60))
     edges = np.arange(total.min().round() - 0.5, total.max() + width + 0.5, width)
     for ax, values, bins in zip(grid, (total, eap), (edges, 40), strict=True):
-        ax.hist(values, bins, color=POSTERIOR, edgecolor="white", linewidth=0.4)
-        shape = f"Skewness {values.skew():z.2f}, excess kurtosis {values.kurt():z.2f}"
-        ax.set(title=shape, xlabel=values.name, ylabel="People" + ", unweighted" * bool(fit.data.survey))
+        ax.hist(values, bins, weights=weight, color=POSTERIOR, edgecolor="white", linewidth=0.4)
+        away = values - np.average(values, weights=weight)
+        second, third, fourth = (np.average(away**power, weights=weight) for power in (2, 3, 4))
+        shape = f"Skewness {third / second**1.5:z.2f}, excess kurtosis {fourth / second**2 - 3:z.2f}"
+        ax.set(title=shape, xlabel=values.name, ylabel="People" + ", weighted" * bool(fit.data.survey))
     grid[0].locator_params(axis="x", integer=True)
     ticks, top = eap.groupby(total.round()).mean(), grid[1].get_ylim()[1]
     grid[1].vlines(ticks, -0.06 * top, -0.015 * top, color=OBSERVED, linewidth=0.7)

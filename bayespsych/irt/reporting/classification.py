@@ -33,7 +33,7 @@ def level_tables(
     population: Population,
     answered: np.ndarray,
     rng: np.random.Generator,
-    share: float = 1.0,
+    weight: np.ndarray | None = None,
 ) -> np.ndarray:
     """A population's true level by reported level, and its reported level by that on a retest.
 
@@ -45,19 +45,20 @@ def level_tables(
         That of the people, with the bank's draws.
     answered : bool array (person, item)
         The sets of items that people take. A retest is on another of these, at random.
-    share : float
-        The population's share of everyone, which sets its share of the simulation.
+    weight : array (person,), optional
+        The share of everyone that each stands for. Their sum sets this population's share of the simulation.
 
     Returns
     -------
     array (draw, table, level, level)
     """
+    weight = np.full(len(answered), 1 / len(answered)) if weight is None else weight
     edges = _edges(bank.point(), scale, population.point())
     nodes = (edges[:-1] + edges[1:]) / 2
     mass = np.diff(population.flat("cell").cdf(edges[1:-1])[0], prepend=0, append=1)
-    people = max(min(SIMULATED_ANSWERS / len(bank.items), MOST_PEOPLE) * share, FEWEST_PEOPLE)
+    people = max(min(SIMULATED_ANSWERS / len(bank.items), MOST_PEOPLE) * weight.sum(), FEWEST_PEOPLE)
     counts = np.maximum(people * mass.mean(axis=0), FEWEST_PER_NODE).astype(int)
-    first, second = _reported_levels(bank, scale, nodes, counts, _forms(answered), rng)
+    first, second = _reported_levels(bank, scale, nodes, counts, _forms(answered, weight), rng)
     true = np.eye(len(scale.levels))[np.searchsorted(scale.theta_cuts, nodes)]
     truth = true.T @ (mass[..., None] * (first + second) / 2)
     retest = first.swapaxes(1, 2) @ (mass[..., None] * second)
@@ -96,9 +97,10 @@ def _edges(bank: ItemBank, scale: Scale, population: Population) -> np.ndarray:
     return np.union1d(np.arange(low, high + width, width), scale.theta_cuts)
 
 
-def _forms(answered: np.ndarray) -> np.ndarray:
+def _forms(answered: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The sets of items of people spread evenly from those who answered least to those who answered most."""
-    forms, _, counts = distinct(answered[answered.any(axis=1)])
+    forms, form, _ = distinct(answered)
+    counts = np.bincount(form, weight) * forms.any(axis=1)
     order = np.argsort(forms.sum(axis=1), kind="stable")
     positions = (np.arange(MOST_FORMS) + 0.5) * counts.sum() / MOST_FORMS
     return forms[order[np.searchsorted(counts[order].cumsum(), positions)]]
