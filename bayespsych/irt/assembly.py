@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from bayespsych.data.patterns import distinct
 from bayespsych.data.table import matching
 from bayespsych.errors import ModelError, listing, require_whole
 from bayespsych.irt import curves
@@ -57,6 +58,11 @@ class Blueprint(NamedTuple):
 
     def best(self, worth: np.ndarray) -> np.ndarray:
         """Which items the form with the highest total `worth` has."""
+        # The best items often meet the rules as they are, and a form's chances take hundreds of solutions.
+        top = (-worth).argsort().argsort() < self.least[0]
+        taken = (self.members & top).sum(axis=1)
+        if ((self.least <= taken) & (taken <= self.most)).all():
+            return top
         from scipy.optimize import Bounds, LinearConstraint, milp
 
         # The solver's tolerances are absolute, so near ties need large numbers.
@@ -96,8 +102,8 @@ def score_reliability(bank: ItemBank, rng: np.random.Generator) -> np.ndarray:
     ranks = (np.arange(each * count).reshape(each, count).T + 0.5) / (each * count)
     theta = prior.quantile(ranks.reshape(*prior.sd.shape, each))
     chances = curves.probabilities(bank.layout, draws, theta.reshape(count, each))
-    given = indicators(bank.layout, curves.draw_categories(np.concatenate(list(chances), axis=-1), rng))
-    found = []
+    patterns, _, people = distinct(curves.draw_categories(np.concatenate(list(chances), axis=-1), rng))
+    given, found = indicators(bank.layout, patterns), []
     for table, weights in zip(
         curves.log_probs(bank.layout, draws, nodes), prior.weights(nodes).reshape(count, -1), strict=True
     ):
@@ -109,7 +115,7 @@ def score_reliability(bank: ItemBank, rng: np.random.Generator) -> np.ndarray:
         found.append([np.log(mass) + peak, first / mass, second / mass - (first / mass) ** 2])
     log_chance, mean, variance = np.swapaxes(found, 0, 1)
     chance = np.exp(log_chance - log_chance.max(axis=0))
-    share = chance / chance.mean(axis=0)
+    share = people * chance / chance.mean(axis=0)
     share /= share.sum(axis=1, keepdims=True)
     # A draw's own EAPs would be a little more reliable than those that are reported, which pool the draws.
     pairs = [np.cov(own, mean.mean(axis=0), aweights=w) for own, w in zip(mean, share, strict=True)]

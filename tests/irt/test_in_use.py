@@ -1,7 +1,7 @@
 """Short forms, reliable change and norms."""
 
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -69,6 +69,17 @@ def test_a_forms_reliability_is_that_in_new_people(model, items):
     people = bp.simulate.irt(bank=bank, theta=np.random.default_rng(1).normal(0.5, 1.4, 50_000), seed=3)
     counted = np.corrcoef(bank.score(people)["theta"], people.theta)[0, 1] ** 2
     assert score_reliability(bank, np.random.default_rng(4)) == pytest.approx(counted, abs=0.01)
+
+
+def test_each_draw_of_a_forms_reliability_is_that_over_every_pattern(fit):
+    bank, theta = fit.bank.select(fit.bank.items[:4]), np.linspace(-7, 7, 141)
+    right = bank.expected_score(theta).to_numpy()[:, :, None]
+    patterns = np.array(list(product([False, True], repeat=4)))[..., None]
+    joint = np.where(patterns, right, 1 - right).prod(axis=-2) * stats.norm.pdf(theta) / 10
+    chance, first = joint.sum(axis=-1), joint @ theta
+    eap = (first / chance).mean(axis=(0, 1))
+    exact = (first @ eap) ** 2 / (chance @ eap**2 - (chance @ eap) ** 2)
+    assert_allclose(score_reliability(bank, np.random.default_rng(1)), exact, atol=0.003)
 
 
 @pytest.mark.parametrize(

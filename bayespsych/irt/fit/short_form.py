@@ -17,7 +17,8 @@ from bayespsych.methods import Plot
 if TYPE_CHECKING:
     from bayespsych.irt.fit.calibration import IRTFit
 
-CHOOSING_DRAWS, JUDGING_DRAWS = 1000, 200
+# With 200 draws, the noise in its ends would cost the interval a point of coverage.
+CHOOSING_DRAWS, JUDGING_DRAWS, CHANCE_DRAWS = 1000, 500, 200
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -99,7 +100,7 @@ def short_form(
     judging = bank.map(lambda draws: draws.isel(draw=slice(half, None))).thin(JUDGING_DRAWS)
     information = _information(choosing, theta).mean(axis=0)
     chosen = blueprint.best(information)
-    chance = np.mean([blueprint.best(each) for each in _information(judging, theta)], axis=0)
+    chance = np.mean([blueprint.best(x) for x in _information(judging.thin(CHANCE_DRAWS), theta)], axis=0)
     table = pd.DataFrame(
         {"chosen": chosen, "information": information, "chance": chance}, bank.a.get_index("item")
     )

@@ -44,8 +44,11 @@ def item_fit(checks: "Checks", items: Sequence[str] | None = None, *, axes: Any 
     items = [items] if isinstance(items, str) else list(checks.items.index if items is None else items)
     for item in items:
         require_known(item, checks.items.index, "item")
-    grid = item_panels(axes, items, checks.labels, one_range=False)
-    for ax, item in zip(grid, items, strict=True):
+    ranges, along = checks.items.loc[items, ["lowest", "highest"]], checks.bins["theta"].agg(["min", "max"])
+    grid = item_panels(axes, items, checks.labels, one_range=len(ranges.drop_duplicates()) == 1)
+    for ax, (item, lowest, highest) in zip(grid, ranges.itertuples(), strict=True):
+        ax.set_ylim(lowest - 0.04 * (highest - lowest), highest + 0.04 * (highest - lowest))
+        ax.set_xlim(along["min"] - 0.2, along["max"] + 0.2)
         if checks.items.loc[item, "n"] == 0:
             continue
         bins, flagged = checks.bins.xs(item), checks.items.loc[item, "flagged"]
@@ -53,9 +56,6 @@ def item_fit(checks: "Checks", items: Sequence[str] | None = None, *, axes: Any 
         ax.fill_between(theta, predicted - half, predicted + half, color=POSTERIOR, alpha=0.2, linewidth=0)
         ax.plot(theta, predicted, color=POSTERIOR, linewidth=1, marker="_" if len(bins) == 1 else None)
         dots(ax, theta, bins["observed"], flagged, size=3)
-        lowest, highest = checks.items.loc[item, ["lowest", "highest"]]
-        ax.set_ylim(lowest - 0.04 * (highest - lowest), highest + 0.04 * (highest - lowest))
-        ax.set_xlim(checks.bins["theta"].min() - 0.2, checks.bins["theta"].max() + 0.2)
     shared_labels(grid, "Theta from other items", "Mean score")
     return grid
 

@@ -38,7 +38,7 @@ def item_panels(axes: Any, items: Sequence[str], labels: Mapping[str, str], *, o
         ax.locator_params(nbins=4)
         ax.tick_params(labelsize=7)
         if one_range and axes is None:
-            ax.tick_params(labelleft=ax.get_subplotspec().is_first_col())
+            ax.yaxis.set_visible(ax.get_subplotspec().is_first_col())
     return grid
 
 
