@@ -24,7 +24,6 @@ NAMES = (
     "efficiency",
     "reliability",
     "reading",
-    "checks",
     "interfaces",
     "populations",
     "surveys",
@@ -69,11 +68,8 @@ def main() -> None:
     if args.write:
         files = {name: RESULTS / f"{name}.json" for name in NAMES}
         found = {name: json.loads(file.read_text()) for name, file in files.items() if file.exists()}
-        # How often the checks are right is no matter of speed.
-        if "checks" in found:
-            fill("validation.md", "checks", table(found.pop("checks")))
         rows = [row for own in found.values() for row in own]
-        lacking = [f"`{name}`" for name in NAMES if name not in {*found, "checks"}]
+        lacking = [f"`{name}`" for name in NAMES if name not in found]
         fill("performance.md", "results", table(rows))
         fill("performance.md", "setting", setting() + (f" Not run: {', '.join(lacking)}." if lacking else ""))
         import_module("benchmarks.whole_runs").plot(rows)

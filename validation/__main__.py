@@ -36,6 +36,8 @@ NAMES = (
     "facets",
     "surveys",
     "traits",
+    "scores_in_use",
+    "checks",
 )
 RESULTS = ROOT / "output" / "validation"
 

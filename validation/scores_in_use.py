@@ -1,75 +1,69 @@
-"""Short forms and reliable change against simulated truth: ``python -m validation.scores_in_use [--write]``."""
+"""The interval of a short form's reliability, and those of people's change between two sittings."""
 
-import sys
-import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import bayespsych as bp
-from benchmarks.pages import fill
+from validation import summaries
 
-# The item model, the items, the short form's length and the people of each calibration.
-CONDITIONS = [("2pl", 30, 10, 1000), ("2pl", 12, 4, 1000), ("2pl", 30, 10, 300), ("graded", 10, 4, 500)]
-CONDITIONS += [("2pl", 12, 4, 5000)]
-REPLICATIONS = 10
-NEW_PEOPLE, RETESTED = 20_000, 1000
+TITLE = "Short forms and reliable change"
+CONDITIONS = [
+    {"model": "2pl", "items": 12, "people": 500, "kept": 4},
+    {"model": "graded", "items": 10, "people": 300},
+    {"model": "2pl", "items": 30, "people": 300},
+    {"model": "totals", "items": 12, "people": 500},
+]
+REPLICATIONS = [220, 20, 20, 20]
+NEW_PEOPLE, EACH = 20_000, 60
 
 
-def called(fit: Any, bank: bp.ItemBank, rng: np.random.Generator) -> dict[str, float]:
-    """The percent called changed among the unchanged, and called risen among those who rose by one SD."""
+def analyse(seed: int, model: str, items: int, people: int, kept: int | None = None) -> pd.DataFrame:
+    rng, totals = np.random.default_rng([seed, 1]), model == "totals"
+    data = bp.simulate.irt(people, items, "2pl" if totals else model, seed=seed)
+    sampler: dict[str, Any] = {"seed": seed, "draws": 500, "chains": 2, "progress": False}
+    fit = bp.fit_ctt(data, **sampler) if totals else bp.fit_irt(data, model, **sampler)
+    parts = [short_form(fit, data.bank, kept, rng)] if kept else []
+    return pd.concat([*parts, changes(fit, data.bank, totals, rng)])
 
-    def verdicts(theta: np.ndarray, gain: float) -> pd.Series:
-        sittings = (
-            bp.simulate.irt(bank=bank, theta=theta + x / 2, seed=rng.integers(2**31)) for x in (-gain, gain)
-        )
-        return fit.reliable_change(*sittings)["verdict"]
 
-    everyone, high = rng.normal(size=RETESTED), rng.uniform(1.5, 2.5, RETESTED)
-    return {
-        "Unchanged, called changed": 100 * (verdicts(everyone, 0) != "no clear change").mean(),
-        "The same, 1.5 to 2.5 SDs up": 100 * (verdicts(high, 0) != "no clear change").mean(),
-        "Power for one SD": 100 * (verdicts(everyone, 1) == "rose").mean(),
+def short_form(fit: Any, bank: bp.ItemBank, kept: int, rng: np.random.Generator) -> pd.DataFrame:
+    form = fit.short_form(kept)
+    new = bp.simulate.irt(NEW_PEOPLE, bank=bank.select(form.items), seed=rng.integers(2**31))
+    truth = np.corrcoef(form.bank.score(new)["theta"], new.theta)[0, 1] ** 2
+    return bp.summarize(form.reliability).assign(quantity="reliability", truth=truth, control=False)
+
+
+def changes(fit: Any, bank: bp.ItemBank, totals: bool, rng: np.random.Generator) -> pd.DataFrame:
+    """An interval is to hold 95% of changes that vary. Given one fixed change, it need not."""
+    usual, none = rng.normal(size=EACH), np.zeros(EACH)
+    people = {
+        "change": (usual, rng.normal(size=EACH)),
+        "no change": (usual, none),
+        "no change, 2 SDs up": (rng.uniform(1.5, 2.5, EACH), none),
+        "a rise of 1 SD": (usual, none + 1),
     }
-
-
-def replicate(model: str, items: int, length: int, people: int, seed: int) -> Iterator[dict[str, Any]]:
-    rng, data = np.random.default_rng(seed), bp.simulate.irt(people, items, model, seed=seed)
-    fit = bp.fit_irt(data, model, population="normal", draws=500, chains=2, seed=seed, progress=False)
-    form, new = fit.short_form(length), bp.simulate.irt(NEW_PEOPLE, bank=data.bank, seed=seed + 10**6)
-    counted = np.corrcoef(form.bank.score(new.select(items=form.items))["theta"], new.theta)[0, 1] ** 2
-    stated = bp.summarize(form.reliability).iloc[0]
-    test = {"Test": f"{items} {model} items, {people:,} people"}
-    short = {"length": length, "stated": stated["median"], "counted": counted}
-    short["covered"] = stated["lower"] <= counted <= stated["upper"]
-    yield test | short | {"Fit": "IRT"} | called(fit, data.bank, rng)
-    total = bp.fit_ctt(data, draws=500, chains=2, seed=seed, progress=False)
-    yield test | {"Fit": "Reliability"} | called(total, data.bank, rng)
-
-
-def tables(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    forms = rows.dropna(subset="stated").assign(error=lambda x: x["stated"] - x["counted"])
-    short = forms.groupby("Test", sort=False).agg(
-        **{
-            "Items kept": ("length", lambda x: f"{x.iloc[0]:.0f}"),
-            "Stated": ("stated", lambda x: f"{x.mean():.3f}"),
-            "In new people": ("counted", lambda x: f"{x.mean():.3f}"),
-            "Largest difference": ("error", lambda x: f"{x.abs().max():.3f}"),
-            "Within .02": ("error", lambda x: f"{(x.abs() <= 0.02).sum()} of {len(x)}"),
-            "Interval covers": ("covered", lambda x: f"{x.astype(int).sum()} of {len(x)}"),
-        }
+    level, gain = np.concatenate(list(people.values()), axis=1)
+    thetas, quantity = (level - gain / 2, level + gain / 2), np.repeat(list(people), EACH)
+    table = fit.reliable_change(
+        *(bp.simulate.irt(bank=bank, theta=x, seed=rng.integers(2**31)) for x in thetas)
     )
-    change = rows.groupby(["Test", "Fit"], sort=False)[list(rows.columns[-3:])].mean().map("{:.1f}%".format)
-    return {"short_forms": short.reset_index(), "reliable_change": change.reset_index()}
+    before, after = (bank.test_characteristic(x).to_numpy() if totals else x for x in thetas)
+    return table[["sd", "lower", "upper"]].assign(
+        median=table["change"],
+        quantity=quantity,
+        truth=after - before,
+        called=100.0 * (table["verdict"] != "no clear change"),
+        control=quantity != "change",
+    )
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", bp.MeasurementWarning)
-    seeds = iter(range(1, 10**6))
-    found = [row for each in CONDITIONS for _ in range(REPLICATIONS) for row in replicate(*each, next(seeds))]
-    for name, table in tables(pd.DataFrame(found)).items():
-        print(table.to_markdown(index=False, disable_numparse=True), end="\n\n")
-        if "--write" in sys.argv:
-            fill("scores-in-use.md", name, table)
+def summary(rows: pd.DataFrame) -> pd.DataFrame:
+    """The coverage of the intervals that have a target, and how many people of each kind are called changed."""
+    table = summaries.coverage(rows[~rows["control"]])
+    called = rows[rows["control"]].pivot_table("called", "condition", "quantity", sort=False)
+    for name, percent in called.items():
+        shown = table["Condition"].map(percent).map("{:.1f}".format)
+        table[f"Called changed, %: {name}"] = shown.where(table["Quantity"] == "change", "")
+    return table
