@@ -92,7 +92,12 @@ OPTIONS = {
     "dstudy": lambda case: [{}, {"n": case.sizes, "cut": 0.5}, {"fixed": list(case.sizes)[-1]}],
     "equate": lambda case: [{}, {"new": case.groups[1], "method": "observed-score"}, {"base": "bank"}],
     "error_budget": lambda case: [{}, {"group": case.groups[1]}],
-    "norms": lambda case: [{}, {"by": "region"}, {"items": list(case.fit.data.items[:2])}],
+    "norms": lambda case: [
+        {},
+        {"by": "region"},
+        {"by": "language"},
+        {"items": list(case.fit.data.items[:2])},
+    ],
     "gap": lambda case: [{}, {"trait": case.traits[0]}],
     "percent_above": lambda case: [{}, {"trait": case.traits[0]}],
     "plausible_values": lambda case: [

@@ -253,6 +253,7 @@ KINDS = {
         "graded",
         {"population": "learned"},
         booklets=True,
+        background=True,
         survey=bp.Survey("weight", strata="half", psu="zone"),
     ),
     "link two years, a survey's replicates": link(survey=bp.Survey("weight", replicates="rep*", fay=0.5)),
