@@ -18,6 +18,7 @@ from bayespsych.errors import DataError, listing
 from bayespsych.irt import curves
 from bayespsych.irt.encoding import padded_points
 from bayespsych.irt.layout import Layout
+from bayespsych.irt.nodes import normal_taps
 from bayespsych.raters.design import criteria
 from bayespsych.raters.options import FacetsOptions
 
@@ -45,13 +46,8 @@ class Scoresheets:
     def __init__(
         self, layout: Layout, person: np.ndarray, criterion: np.ndarray, level: np.ndarray, code: np.ndarray
     ) -> None:
-        self.layout, self.person, self.criterion, self.level, self.code = (
-            layout,
-            person,
-            criterion,
-            level,
-            code,
-        )
+        self.layout, self.person, self.criterion = layout, person, criterion
+        self.level, self.code = level, code
         pairs, self.sheet, _ = distinct(np.column_stack([person, level[:, 0]]))
         self.owner, self.rater = pairs.T
         first = level[np.unique(self.sheet, return_index=True)[1]]
@@ -167,14 +163,9 @@ def drawn_categories(log_odds: np.ndarray, rng: np.random.Generator) -> np.ndarr
 def blur(sd: float, lattice: np.ndarray) -> np.ndarray:
     """The matrix that averages a function on a lattice over a normal effect."""
     place = np.arange(len(lattice))
-    return normal_taps(np, sd, lattice)[np.abs(place[:, None] - place)]
+    return halo_taps(np, sd, lattice)[np.abs(place[:, None] - place)]
 
 
-def normal_taps(xp: Any, sd: Any, lattice: np.ndarray) -> Any:
+def halo_taps(xp: Any, sd: Any, lattice: np.ndarray) -> Any:
     """A normal's weights at each distance on a lattice, from zero."""
-    apart, variance = np.arange(len(lattice)), (sd / (lattice[1] - lattice[0])) ** 2
-    taps = xp.exp(xp.maximum(-0.5 * apart**2 / (variance + 1e-12), LOWEST_LOG))
-    taps = taps / (2 * taps.sum() - 1)
-    # Narrower than the spacing, a sampled normal has too little variance. The two neighbours make that up.
-    lacking = xp.minimum(variance - 2 * (taps * apart**2).sum(), 0.2)
-    return taps + lacking * np.append([-1, 0.5], 0 * apart[2:])
+    return normal_taps(xp, sd / (lattice[1] - lattice[0]), len(lattice) - 1)[len(lattice) - 1 :]

@@ -13,8 +13,6 @@ from bayespsych.irt.population import Population
 # SDs covered on each side of every prior mean.
 REACH = 5.5
 MOST_NODES = 801
-# Until the raters' likelihood is a `Refined`.
-TOLERANCE = 0.05
 
 
 class Grid:

@@ -12,21 +12,22 @@ from scipy.special import log_softmax, logsumexp
 
 from bayespsych.engine.backend.lanes import WIDTH
 from bayespsych.engine.backend.op import kernel_op
-from bayespsych.engine.observed import Arrays, Likelihood, Tensors
+from bayespsych.engine.observed import Arrays, Tensors
 from bayespsych.errors import DataError
 from bayespsych.irt.encoding import padded_points
-from bayespsych.irt.model.grid import MOST_NODES, REACH, TOLERANCE
+from bayespsych.irt.model.grid import MOST_NODES, REACH
 from bayespsych.irt.model.kernels.patterns import Patterns
+from bayespsych.irt.model.refining import Refined
 from bayespsych.irt.population import Population
 from bayespsych.irt.shape import Knots, knots
 from bayespsych.raters.model.kernel import shifted_curves
-from bayespsych.raters.sheets import Scoresheets, normal_taps
+from bayespsych.raters.sheets import Scoresheets, halo_taps
 
 # The nodes of theta, and the longer lattice of the sheets' curves.
 type Lattices = tuple[np.ndarray, np.ndarray]
 
 
-class ManyFacets(Likelihood):
+class ManyFacets(Refined):
     """Its parameters are the `FacetValues`, and each group's ``mean``, ``sd`` and any ``shape``.
 
     A column of the `values` is a criterion's first rating, or its second, and so on; `columns` names them.
@@ -35,8 +36,8 @@ class ManyFacets(Likelihood):
     discrete = True
 
     def __init__(self, sheets: Scoresheets, group: np.ndarray, rough: Arrays) -> None:
-        self._sheets, self._group, self._rough, self._fineness = sheets, group, rough, 1.0
-        self._lattices = self._laid(rough, 1.0)
+        self._sheets, self._group = sheets, group
+        self.lay(rough)
         found = _patterns(sheets, group)
         count = found.count(np.ones(len(group)))
         self._data = [sheets.rows, found.parent, found.answer, found.leaves, found.uses(count), found.offsets]
@@ -72,22 +73,23 @@ class ManyFacets(Likelihood):
         sheets = Scoresheets(old.layout, old.person, old.criterion, old.level, matches.argmax(axis=1))
         return type(self)(sheets, self._group, self._rough)
 
-    def refine(self, draws: Sequence[Arrays]) -> bool:
-        if not self._error(draws) > TOLERANCE:
-            return False
-        self._rough = {name: np.median([draw[name] for draw in draws], axis=0) for name in draws[0]}
-        for _ in range(3):
-            self._lattices = self._laid(self._rough, self._fineness)
-            if self._error(draws) <= TOLERANCE / 2:
-                break
-            self._fineness *= 1.25
-        return True
+    def lay(self, parameters: Arrays) -> None:
+        self._rough, self._lattices = parameters, self._laid(parameters, self.fineness)
 
-    def problems(self, draws: Sequence[Arrays]) -> list[str]:
-        return [
-            "A finer grid over theta would move the posterior. Raters or criteria may repeat each other's scores: "
-            "leave out the copies. bayespsych.sample refines the grid twice before it gives up; pm.sample does not."
-        ] * (not self._error(draws) <= TOLERANCE)
+    def errors(self, draws: Sequence[Arrays]) -> list[float]:
+        """Against lattices twice as fine and half again as wide."""
+        theta, lattice = self._lattices
+        half, margin = (theta[1] - theta[0]) / 2, 2 * (len(lattice) - len(theta))
+        longer = theta[0] + half * (np.arange(-margin, 3 * len(theta) + margin) - len(theta) // 2)
+
+        def value(draw: Arrays, nodes: np.ndarray, lattice: np.ndarray) -> float:
+            inputs = (np.array(x, float, order="C") for x in self._inputs(np, draw, lattice))
+            return shifted_curves(*inputs, nodes, *self._data)[0]
+
+        return [value(draw, longer[margin:-margin], longer) - value(draw, theta, lattice) for draw in draws]
+
+    def advice(self, parameters: Arrays) -> str:
+        return "Raters or criteria may repeat each other's scores: leave out the copies."
 
     def _laid(self, values: Arrays, fineness: float) -> Lattices:
         groups = _groups(values)
@@ -99,37 +101,12 @@ class ManyFacets(Likelihood):
         margin = min(int(beyond / spacing), MOST_NODES // 2) + 5
         return theta, low + spacing * np.arange(-margin, len(theta) + margin)
 
-    def _error(self, draws: Sequence[Arrays]) -> float:
-        """How much the log-likelihood's change, on lattices twice as fine and half again as wide, varies."""
-        theta, lattice = self._lattices
-        half, margin = (theta[1] - theta[0]) / 2, 2 * (len(lattice) - len(theta))
-        longer = theta[0] + half * (np.arange(-margin, 3 * len(theta) + margin) - len(theta) // 2)
-
-        def value(draw: Arrays, nodes: np.ndarray, lattice: np.ndarray) -> float:
-            inputs = (np.array(x, float, order="C") for x in self._inputs(np, draw, lattice))
-            return shifted_curves(*inputs, nodes, *self._data)[0]
-
-        with np.errstate(all="ignore"):
-            changes = [
-                value(draw, longer[margin:-margin], longer) - value(draw, theta, lattice) for draw in draws
-            ]
-            return float(np.std(changes, ddof=1))
-
     def _inputs(self, xp: Any, values: Any, lattice: np.ndarray) -> list[Any]:
         none = [np.empty((self._group.max() + 1, 0))] * len(Knots._fields)
         shape = knots(xp, values["shape"]) if "shape" in values else none
-        sheets, taps = (
-            self._sheets,
-            normal_taps(xp, values["halo_sd"], lattice) if "halo_sd" in values else np.empty(0),
-        )
-        return [
-            sheets.curves(xp, values, lattice),
-            taps,
-            sheets.shifts(values),
-            values["mean"],
-            values["sd"],
-            *shape,
-        ]
+        taps = halo_taps(xp, values["halo_sd"], lattice) if "halo_sd" in values else np.empty(0)
+        curves, shifts = self._sheets.curves(xp, values, lattice), self._sheets.shifts(values)
+        return [curves, taps, shifts, values["mean"], values["sd"], *shape]
 
     def _spread(self, codes: np.ndarray) -> np.ndarray:
         values = np.full((len(self._group), len(self.columns)), np.nan, np.float32)
