@@ -15,7 +15,7 @@ from bayespsych.gtheory.composites import CompositeWeights
 from bayespsych.gtheory.decisions import planned_design
 from bayespsych.gtheory.design import Design
 from bayespsych.gtheory.fit.levels import normal_estimates
-from bayespsych.gtheory.fit.multivariate import by_pair, named_weights
+from bayespsych.gtheory.fit.multivariate import named_weights, pairs_of
 from bayespsych.gtheory.fit.study import GStudyFit
 from bayespsych.gtheory.planning import Cost, Plan, usual_grid
 from bayespsych.gtheory.plots import TITLES, can_plot
@@ -156,7 +156,7 @@ def _variables(fit: GStudyFit, fixed: list[str], weights: Mapping[str, float]) -
         findings.append(
             f"The universe scores of {pair} correlate {estimate(correlations.sel(pair=pair))}{rank}."
         )
-    covariances = summarize(by_pair(fit.posterior["covariance"]))[ends].query("lower < upper")
+    covariances = summarize(pairs_of(fit.posterior["covariance"]))[ends].query("lower < upper")
     note, digits = "Medians with 95% intervals.", _digits(fit)
     alone = with_intervals(fit.by_variable(fixed=fixed).drop_vars("universe_variance"))
     blocks: list[Element] = [
@@ -270,19 +270,12 @@ def _methods(fit: GStudyFit, fixed: list[str]) -> list[str]:
             f" Each {fit.target} had one level of {facet}, taken as assigned at random, so their interaction "
             f"is part of the {fit.target} component."
         )
-    sampler, short_cut = fit.record.sampler, ""
-    if sampler.stand_in:
-        short_cut = (
-            f" While sampling, a balanced study's likelihood, fitted to the exact one at {sampler.stand_in} points, "
-            f"stood in for it. Over the draws its error had an SD of {sampler.stand_in_error:.3f}, which bounds the "
-            "shift of any posterior mean in its SDs."
-        )
     treated = f"{series(fixed)} as fixed" if fixed else "every facet as random"
     return [
         f"We analysed {count(fit.record.data['scores'], 'score')} in a generalizability study (Brennan, 2001) with the "
         f"design {design}, {sizes}, and {fit.target} as the object of measurement. {gaps} Each score was a "
         f"grand mean plus independent normal random effects of {series(design.effects[:-1], 30)}, and a "
-        f"residual. The effects were integrated out of the likelihood.{short_cut}",
+        "residual. The effects were integrated out of the likelihood.",
         "Error variances and coefficients were computed from each posterior draw of the components, treating "
         f"{treated}. We compared them with estimates from expected mean squares (Henderson, 1953).",
     ]

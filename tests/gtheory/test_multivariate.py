@@ -12,6 +12,7 @@ import bayespsych as bp
 from bayespsych.cli import main
 from bayespsych.gtheory.allocation import allocate
 from bayespsych.gtheory.effects import draw_effects
+from bayespsych.gtheory.model import stand_in
 from bayespsych.gtheory.model.likelihood import Multivariate
 from bayespsych.gtheory.model.multivariate import multivariate, reduce_variables
 from bayespsych.gtheory.strata import stratify
@@ -277,6 +278,50 @@ def test_the_command_plans_a_composite(rubric, tmp_path):
     scores = pd.read_csv(tmp_path / "out" / "universe_scores.csv")
     np.testing.assert_allclose(scores["mean"], scores["x_mean"] + 3 * scores["y_mean"], atol=0.01)
     assert "1 for x and 3 for y" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_composite_of_nested_raters_on_fixed_tasks_has_brennans_coefficients():
+    design, w = bp.Design("person x (rater : task)"), np.array([2, -0.5])
+    truth = {effect: [[1, 0.1 * k], [0.1 * k, 1]] for k, effect in enumerate(design.effects, 1)}
+    scores = bp.simulate.gstudy(
+        design, {"person": 30, "task": 3, "rater": 4}, truth, variables=NAMES[:2], seed=1
+    )
+    fit = bp.fit_gstudy(scores, design, variable="variable", seed=1, progress=False)
+    person, _, rater, person_task, residual = np.moveaxis(
+        w @ fit.posterior["covariance"].to_numpy() @ w, -1, 0
+    )
+    for n, raters in ((None, 12), ({"rater": 2}, 6)):
+        found, universe = fit.dstudy(n, "task", weights={"x": 2, "y": -0.5}), person + person_task / 3
+        np.testing.assert_allclose(found["g"], universe / (universe + residual / raters))
+        np.testing.assert_allclose(found["phi"], universe / (universe + (residual + rater) / raters))
+
+
+def test_given_the_components_the_means_have_their_normal_posterior(rubric):
+    allocation = allocate(rubric, "person x rater", variable="variable")
+    components, ones = parameters(allocation, 1)[0], np.eye(2)[allocation.slots()]
+    covariance = dense(allocation.ratings.facets, allocation.design, allocation.variables, components)
+    weights = np.linalg.solve(covariance, ones).T
+    expected = np.linalg.inv(weights @ ones)
+    model = pm.do(bp.models.gstudy(rubric, "person x rater", variable="variable"), {"covariance": components})
+    drawn = bp.sample(model, seed=1, stand_in=False)["posterior"]["mean"].to_numpy().reshape(-1, 2)
+    standard = (drawn - expected @ weights @ allocation.scores) @ np.linalg.cholesky(weights @ ones)
+    # Each has an error of about 0.025.
+    np.testing.assert_allclose([standard.mean(axis=0), *np.cov(standard.T)], np.eye(3, 2, -1), atol=0.1)
+
+
+def test_a_stand_in_for_scattered_gaps_gives_the_exact_posterior(monkeypatch):
+    monkeypatch.setattr(stand_in, "LEAST_WORK", 0)
+    truth = {"person": [[1, 0.5], [0.5, 1]], "rater": 0.2, "residual": 0.6}
+    n = {"person": 150, "rater": 4}
+    scores = bp.simulate.gstudy("person x rater", n, truth, variables=NAMES[:2], missing=0.05, seed=1)
+    model = bp.models.gstudy(scores, "person x rater", variable="variable")
+    quick, exact = (bp.sample(model, seed=1, stand_in=use)["posterior"] for use in (True, False))
+    assert quick.attrs["stand_in_error"] < 0.1
+    ours, theirs = (
+        bp.summarize(each.to_dataset()[["sd", "correlation_z", "mean"]]) for each in (quick, exact)
+    )
+    # With about 2,000 effective draws on each side, a difference of means has an error of 0.03 SD.
+    assert ((ours["mean"] - theirs["mean"]).abs() < 0.12 * theirs["sd"]).all()
 
 
 def test_what_has_no_answer_is_refused(rubric):

@@ -1,13 +1,13 @@
 """What a fitted multivariate G study says about its variables."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayespsych.engine.matrices import by_pair
 from bayespsych.errors import ModelError, listing
 from bayespsych.gtheory.composites import PAIR, CompositeWeights, Study
 from bayespsych.gtheory.design import Design
@@ -40,15 +40,11 @@ def correlations(fit: "GStudyFit") -> xr.DataArray:
     ['1 and 2']
     """
     _names(fit)
-    return by_pair(fit.posterior["correlation"])
+    return pairs_of(fit.posterior["correlation"])
 
 
-def by_pair(matrix: xr.DataArray) -> xr.DataArray:
-    """The entries above a matrix's diagonal."""
-    names = matrix.get_index(PAIR[0])
-    places = (xr.DataArray(each, dims="pair") for each in np.triu_indices(len(names), 1))
-    found = matrix.drop_vars(PAIR).isel(dict(zip(PAIR, places, strict=True)))
-    return found.assign_coords(pair=[" and ".join(pair) for pair in combinations(names, 2)])
+def pairs_of(matrix: xr.DataArray) -> xr.DataArray:
+    return by_pair(matrix, PAIR[0], " and ")
 
 
 def by_variable(

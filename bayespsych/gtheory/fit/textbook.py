@@ -11,7 +11,7 @@ from bayespsych.draws import point, summarize
 from bayespsych.fits.base import crosscheck_table, people_of
 from bayespsych.gtheory.classical import anova_components, anova_table
 from bayespsych.gtheory.composites import PAIR
-from bayespsych.gtheory.fit.multivariate import by_pair, study_of
+from bayespsych.gtheory.fit.multivariate import pairs_of, study_of
 from bayespsych.methods import remembered
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ def crosscheck(fit: "GStudyFit", prob: float = 0.95) -> pd.DataFrame:
     if variables := fit.setup.variables:
         matrices = anova_components(fit.data, fit.design, target=fit.target, variable=fit.options.variable)
         components = matrices.to_xarray().reindex_like(fit.posterior["covariance"].isel(chain=0, draw=0))
-        found["covariance"], draws["covariance"] = by_pair(components), by_pair(fit.posterior["covariance"])
-        covariances = by_pair(
+        found["covariance"], draws["covariance"] = pairs_of(components), pairs_of(fit.posterior["covariance"])
+        covariances = pairs_of(
             xr.DataArray(variables.linked, components.coords, ["effect", *PAIR])
         ).values.ravel()
     found.update(replace(study_of(fit), components=components).dstudy()[["g", "phi"]])

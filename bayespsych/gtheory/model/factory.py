@@ -16,6 +16,7 @@ from bayespsych.data.ratings import RatingsSource
 from bayespsych.engine.backend.variables import LogTransform
 from bayespsych.engine.correlations import FREE, correlation_matrix
 from bayespsych.engine.graphs import graph_work
+from bayespsych.engine.matrices import cholesky
 from bayespsych.engine.observed import observed
 from bayespsych.engine.parameters import Law, parameter
 from bayespsych.engine.priors import PriorChoices, Priors
@@ -88,7 +89,7 @@ def gstudy(
         components = {"variance": variance}
         if several:
             components = {"covariance": _covariances(design, target, chosen, variance, several.variables)}
-        mean = _grand_mean(chosen, variance, found, along)
+        mean = _grand_mean(chosen, likelihood.components(components), found, along)
         # ArviZ takes no slash in a name, and PyMC no dim that is named like a variable.
         names = (str(labels.name).replace("/", "_") for labels in likelihood.labels)
         dims = [name + "_" * (name in (*model.named_vars, *model.coords, "scores")) for name in names]
@@ -215,7 +216,7 @@ def _covariances(
 
 
 def _grand_mean(
-    priors: Priors, variance: TensorVariable, found: _Figures, along: tuple[str, ...]
+    priors: Priors, components: TensorVariable, found: _Figures, along: tuple[str, ...]
 ) -> TensorVariable:
     if "mean" in priors:
         raise ModelError(
@@ -223,8 +224,20 @@ def _grand_mean(
         )
     width = MEAN_WIDTH * found.scale
     priors.fixed("mean", f"Normal({_written(found.centre)}, {_written(width)})", "the grand mean")
-    spread = pt.sqrt(width**2 + (variance * found.in_mean).sum(axis=0))
-    return pm.Normal("mean", found.centre, spread, transform=StandardErrors(width), dims=along or None)
+    shares = np.sqrt(found.in_mean).reshape(len(found.in_mean), -1) / found.scale
+    errors = (components * shares[:, :, None] * shares[:, None]).sum(axis=0)
+    return pm.CustomDist(
+        "mean",
+        found.centre,
+        width,
+        cholesky(pt, errors, found.scale.size) * found.scale,
+        logp=lambda value, centre, width, _: pm.logp(pm.Normal.dist(centre, width), value),
+        random=lambda centre, width, _, rng, size: rng.normal(centre, width, size),
+        support_point=lambda rv, _, centre, *__: centre + pt.zeros_like(rv),
+        signature="(),(),(k,k)->()",
+        transform=StandardErrors(found.scale.size),
+        dims=along or None,
+    )
 
 
 def _written(values: np.ndarray) -> str:
@@ -298,24 +311,24 @@ class MeanSquareScale(Transform):
 
 
 class StandardErrors(Transform):
-    """Samples the grand mean in units of its standard error, or a facet with few levels makes a funnel.
+    """Samples the grand means in units of their joint error, or a facet with few levels makes a funnel.
 
-    A transform sees only its variable's arguments, so the prior's variance is `width` squared plus the squared error.
+    A transform sees only its variable's arguments, so the last of those is the upper root of the errors' covariance.
     """
 
     name = "standardised"
 
-    def __init__(self, width: np.ndarray) -> None:
-        self.width = width
+    def __init__(self, count: int) -> None:
+        self.count = count
 
-    def _error(self, inputs: Sequence[TensorVariable]) -> TensorVariable:
-        return pt.sqrt(inputs[-1] ** 2 - self.width**2)
+    def _root(self, inputs: Sequence[TensorVariable]) -> TensorVariable:
+        return inputs[-1].reshape((self.count, self.count))
 
     def forward(self, mean: TensorVariable, *inputs: Any) -> TensorVariable:
-        return (mean - inputs[-2]) / self._error(inputs)
+        return ((mean - inputs[-3]).ravel() @ pt.linalg.inv(self._root(inputs))).reshape(mean.shape)
 
     def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return inputs[-2] + value * self._error(inputs)
+        return inputs[-3] + (value.ravel() @ self._root(inputs)).reshape(value.shape)
 
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return pt.log(self._error(inputs))
+        return pt.log(self._root(inputs).diagonal()).reshape(value.shape)

@@ -17,7 +17,7 @@ from bayespsych.gtheory.composites import ScoreVariables
 from bayespsych.gtheory.model import kernels
 from bayespsych.gtheory.model.multivariate import multivariate, reduce_variables
 from bayespsych.gtheory.model.reduction import Balanced, reduce
-from bayespsych.gtheory.model.stand_in import MeanSquares, balanced_like, useful_sizes
+from bayespsych.gtheory.model.stand_in import MeanSquares, WishartStrata, balanced_like, is_slow, useful_sizes
 from bayespsych.gtheory.strata import stratify
 from bayespsych.gtheory.targets import ByTarget
 
@@ -40,16 +40,16 @@ class ScoresLikelihood(Likelihood):
         self.values = self._laid_out(allocation.scores)
 
     @abstractmethod
-    def _components(self, parameters: Any) -> Any:
+    def components(self, parameters: Any) -> Any:
         """As (effect, variable, variable)."""
 
     def pointwise(self, parameters: Arrays) -> np.ndarray:
-        return self._by_target.given_the_others(self._components(parameters), parameters["mean"].ravel())
+        return self._by_target.given_the_others(self.components(parameters), parameters["mean"].ravel())
 
     def simulate(self, parameters: Arrays, rng: np.random.Generator) -> np.ndarray:
         allocation = self._allocation
         scores = parameters["mean"].ravel()[allocation.slots()]
-        for term, matrix in zip(allocation.design.terms, self._components(parameters), strict=True):
+        for term, matrix in zip(allocation.design.terms, self.components(parameters), strict=True):
             effects = rng.multivariate_normal(0 * self.centre, matrix, allocation.levels(term), method="eigh")
             scores += effects.ravel()[allocation.slots(term)]
         return self._laid_out(scores)
@@ -64,7 +64,7 @@ class ScoresLikelihood(Likelihood):
         return type(self)(replace(self._allocation, ratings=replace(ratings, scores=scores)), self._target)
 
     def _standard(self, parameters: Any) -> tuple[Any, Any]:
-        components = self._components(parameters) / np.outer(self.scale, self.scale)
+        components = self.components(parameters) / np.outer(self.scale, self.scale)
         return components.ravel(), (parameters["mean"] - self.centre) / self.scale
 
     def _by(self, kernel: Any, data: Any, parameters: Tensors) -> TensorVariable:
@@ -105,7 +105,7 @@ class Univariate(ScoresLikelihood):
         here, there = ((each["variance"] * loadings).sum(axis=1) for each in (parameters, at))
         return Sketch(self._by(kernels.balanced, like, parameters), here / (here + there))
 
-    def _components(self, parameters: Any) -> Any:
+    def components(self, parameters: Any) -> Any:
         return parameters["variance"][:, None, None]
 
 
@@ -121,7 +121,19 @@ class Multivariate(ScoresLikelihood):
     def total(self, parameters: Tensors) -> TensorVariable:
         return self._by(multivariate, self._data, parameters)
 
-    def _components(self, parameters: Any) -> Any:
+    def sketch_sizes(self) -> list[int]:
+        return [1] * is_slow(self._data)
+
+    def sketch(self, size: int, parameters: Tensors, at: Arrays) -> Sketch:
+        strata, point = WishartStrata.of(self._allocation), self._standard(at)
+        like = strata.matching(*point, *multivariate(*point, *self._data)[1:])
+        here, there = (strata.expected(self.components(each))[1:] for each in (parameters, at))
+        sd = (here + there).diagonal(0, 1, 2) ** 0.5
+        first, second = np.triu_indices(len(self.scale))
+        bounded = here[:, first, second] / (sd[:, first] * sd[:, second])
+        return Sketch(self._by(multivariate, like, parameters), bounded.ravel())
+
+    def components(self, parameters: Any) -> Any:
         return parameters["covariance"] * self.variables.linked
 
 

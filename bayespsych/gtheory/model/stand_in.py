@@ -3,16 +3,20 @@
 A balanced likelihood is linear in its strata's df and sums of squares. So, given many candidate strata around each
 effect's mean square, least squares finds the study that best follows the exact values and gradients at a few
 points. With no df or sum below zero it is a true likelihood, whose tails fall as they should.
+
+With several variables each effect has one stratum, whose sums of products follow from the exact gradient at the mode.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import nnls
 
 from bayespsych.gtheory.allocation import Allocation
 from bayespsych.gtheory.model.kernels import Result
+from bayespsych.gtheory.model.multivariate import BlockPatterns
 from bayespsych.gtheory.model.reduction import Balanced, Unbalanced
 
 # The numbers of points to try, each with half as many candidates for each effect.
@@ -106,3 +110,51 @@ def _parts(loadings: np.ndarray, variances: np.ndarray, gaps: np.ndarray, pulls:
     parts = [part(np.log(expected), 1 / expected, 0 * gaps), part(1 / expected, -(expected**-2), 0 * gaps)]
     pull = part(gaps**2 / expected, -((gaps / expected) ** 2), 2 * gaps / expected)
     return np.dstack([*parts, pull[..., pulls]])
+
+
+def is_slow(data: BlockPatterns) -> bool:
+    return bool(len(data.sums) + (data.strata[:, 0] ** 3.0).sum() / 30 > LEAST_WORK)
+
+
+class WishartStrata(NamedTuple):
+    """`MeanSquares` for several variables. Stratum 0 is for the grand means."""
+
+    # (1 + effect, effect, variable, variable): takes the components to each stratum's expected mean products.
+    loadings: np.ndarray
+    df: np.ndarray
+
+    @classmethod
+    def of(cls, allocation: Allocation) -> Self:
+        terms, count = [frozenset[str](), *allocation.design.terms], len(allocation.variables)
+        # For each effect and two variables, the levels that have scores of both.
+        scored = (np.bincount(allocation.slots(t), minlength=allocation.levels(t) * count) > 0 for t in terms)
+        both = np.array([(own := 1.0 * each.reshape(-1, count)).T @ own for each in scored])
+        levels, holds = both.diagonal(0, 1, 2), np.array([[s <= t for t in terms] for s in terms])
+        overlap = both.clip(1) / np.sqrt(levels[:, :, None] * levels[:, None])
+        squares = [MeanSquares.of(part) for part in allocation.parts]
+        roots = np.stack([np.sqrt(each.shares * each.holds) for each in squares], axis=-1)
+        loadings = roots[..., None] * roots[..., None, :] * overlap[1:] / overlap[:, None]
+        return cls(loadings, np.linalg.solve(holds.T, levels.mean(axis=1)).clip(1))
+
+    def expected(self, components: Any) -> Any:
+        return (components * self.loadings).sum(axis=1)
+
+    def matching(
+        self, components: np.ndarray, mean: np.ndarray, slopes: np.ndarray, d_mean: np.ndarray
+    ) -> BlockPatterns:
+        """The balanced study that has these gradients at these flat `components` and means."""
+        loadings, k = self.loadings, len(mean)
+        expected, slopes = self.expected(components.reshape(-1, k, k)), slopes.reshape(-1, k, k)
+        centre = mean + expected[0] @ d_mean
+        # Twice the gradient in each effect's mean products, once that of the means' stratum is taken out.
+        slopes = slopes + slopes.mT - loadings[0] * (np.outer(d_mean, d_mean) - np.linalg.inv(expected[0]))
+        slopes = np.linalg.solve(loadings[1:].T, slopes.T[..., None])[..., 0].T
+        products = self.df[1:, None, None] * expected[1:] + expected[1:] @ slopes @ expected[1:]
+        loads = sparse.block_array([[sparse.diags_array(x.ravel()) for x in row] for row in loadings])
+        of_means = np.vstack([np.eye(k * k), np.kron(centre, np.eye(k))])
+        sums = np.vstack(
+            [np.pad(of_means, [(0, 0), (0, products.size)]), np.append(np.outer(centre, centre), products)]
+        )
+        return BlockPatterns.of(
+            [k] * len(self.df), self.df, loads, sparse.coo_array(sums), [(0, k, 1, 1, len(sums))]
+        )
