@@ -127,9 +127,20 @@ def _drawn(
     exact, adjacent, credited = ((table * x).sum(axis=(1, 2)) for x in (apart == 0, own.adjacent, own.credit))
     rows, columns = table.sum(axis=2), table.sum(axis=1)
     cohen = (rows @ own.credit * columns).sum(axis=1)
-    gwet = own.credit.sum() / (size * (size - 1)) * (1 - (((rows + columns) / 2) ** 2).sum(axis=1))
+    gwet = _beyond_chance((rows + columns) / 2, own.credit)
     alpha = _alpha(coincident, own.values, level, len(own.target))
-    return [exact, adjacent, (credited - cohen) / (1 - cohen), alpha, (credited - gwet) / (1 - gwet)]
+    return [exact, adjacent, (credited - cohen) / (1 - cohen), alpha, 1 - (1 - credited) / gwet]
+
+
+def _beyond_chance(shares: np.ndarray, credit: np.ndarray) -> np.ndarray:
+    """One less Gwet's chance agreement, from draws of the categories' `shares`.
+
+    Shares look less even in a sample than they are, and less even again in a draw. The second bias shows the size of
+    the first, and both are taken out.
+    """
+    most = credit.sum() / (len(credit) * (len(credit) - 1))
+    drawn, centre = (1 - most * (1 - (x**2).sum(axis=-1)) for x in (shares, shares.mean(axis=0)))
+    return drawn * (centre / drawn.mean()) ** 2
 
 
 def _alpha(coincident: np.ndarray, values: np.ndarray, level: str, ratings: int) -> np.ndarray:

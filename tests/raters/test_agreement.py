@@ -79,6 +79,18 @@ def test_perfect_agreement_on_few_targets_is_not_certain():
     assert found.loc["exact", "lower"] == pytest.approx(stats.beta.ppf(0.025, 20.5, 0.5), abs=0.02)
 
 
+def test_gwets_draws_do_not_take_few_targets_uneven_shares_for_the_truth():
+    # Each of 7 scores is as likely, so chance disagreement is the mean distance. Misses are of one step.
+    rng, found = np.random.default_rng(1), []
+    for seed in range(40):
+        first = rng.integers(7, size=20)
+        second = np.where(rng.random(20) < 0.5, (first + rng.choice([-1, 1], 20)).clip(0, 6), first)
+        marks = pd.DataFrame({"ann": first, "bob": second})
+        draws = bp.agreement(marks, score="*", categories=range(7), weights="linear", draws=200, seed=seed)
+        found.append(float(((1 - draws["exact"]) / 6 / (1 - draws["gwet"])).mean()))
+    assert np.mean(found) == pytest.approx(np.abs(np.arange(7) - np.c_[:7]).mean() / 6, rel=0.06)
+
+
 def test_text_is_read_in_the_order_given_or_as_nominal():
     words = ["none", "Poor", "fair", "Good", "best"]
     text = OBSERVERS.map(lambda x: words[int(x) - 1], na_action="ignore")
