@@ -112,10 +112,10 @@ class FacetsProcedure(RatingColumns, FitProcedure):
         return self.person
 
     def check(self, job: Job) -> Work:
+        from bayespsych.raters.design import require_no_regression
         from bayespsych.raters.fit.raters import MAIN
 
-        if ignored := [name for name in given(job.reading) if name in ("cluster", "covariates")]:
-            raise ModelError(f"The many-facet model takes a group, but not {listing(ignored)}.")
+        require_no_regression(given(job.reading))
         reading, people = self.reading(job), job.settings.save_people
         roles = {
             "person": self.person or job.reading.id,
@@ -129,6 +129,7 @@ class FacetsProcedure(RatingColumns, FitProcedure):
         drawn = ("map", "severity", "rater_fit", "category_use")
         plots: Makers = {name: methodcaller(f"plot_{name}", names=people) for name in drawn}
         plots |= {"fair_scores": methodcaller("plot_scores"), "items": methodcaller("plot_items")}
+        plots["populations"] = methodcaller("plot_populations")
 
         def severity(fit: Any) -> pd.DataFrame:
             tables = {facet: fit.severity(facet, self.prob) for facet in fit.options.ordered}

@@ -1,11 +1,12 @@
 """Who rated whom on what: reading it, refusing what cannot be fitted, and saying what is only assumed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
 
 from bayespsych.data.grouping import UNGROUPED, ordered_labels
 from bayespsych.data.limits import require_within
@@ -13,7 +14,7 @@ from bayespsych.data.ratings import Ratings, RatingsSource, read_ratings, score_
 from bayespsych.data.readers import LAYOUT
 from bayespsych.data.responses import Responses
 from bayespsych.data.table import open_table
-from bayespsych.errors import DataError, listing
+from bayespsych.errors import DataError, ModelError, listing
 from bayespsych.fits.small_groups import FEWEST
 from bayespsych.irt.layout import Layout
 from bayespsych.raters.options import FacetsOptions
@@ -26,6 +27,7 @@ def read_design(
     source: RatingsSource, options: FacetsOptions, score: str | Sequence[str], **reading: Any
 ) -> Ratings:
     """The ratings, with no column of criteria if that has its default name and the file does without."""
+    require_no_regression(reading)
     columns = distinct_columns(
         person=options.person, facets=options.facets, item=options.item, group=options.group
     )
@@ -43,6 +45,13 @@ def read_design(
     ratings = read_ratings(source, columns, score, **reading)
     require_single(ratings, [name for name in columns if name != options.group], "item= or facets=")
     return ratings
+
+
+def require_no_regression(keywords: Iterable[str]) -> None:
+    if asked := [name for name in keywords if name in ("cluster", "covariates")]:
+        raise ModelError(
+            f"The many-facet model takes a group, but not {listing(asked)}. Give one column of categories as group=."
+        )
 
 
 def criteria(ratings: Ratings, options: FacetsOptions) -> pd.Series:
@@ -144,15 +153,9 @@ def has_halo(ratings: Ratings, options: FacetsOptions) -> tuple[bool, list[str]]
 
 def disconnections(ratings: Ratings, options: FacetsOptions) -> list[str]:
     """Where the data alone cannot tell one effect from another, in sentences."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     found = []
     for one, other in combinations(options.labels, 2):
-        left, right = (pd.factorize(ratings.facets[name])[0] for name in (one, other))
-        size = left.max() + right.max() + 2
-        graph = coo_array((np.ones(len(left)), (left, left.max() + 1 + right)), (size, size))
-        if (sets := connected_components(graph, directed=False)[0]) == 1:
+        if (sets := _sets(ratings, one, other)) == 1:
             continue
         if one == options.person:
             found.append(
@@ -165,4 +168,18 @@ def disconnections(ratings: Ratings, options: FacetsOptions) -> list[str]:
                 f"{one!r} and {other!r} fall into {sets:,} separate sets, between which only the priors tell their "
                 "effects apart."
             )
+    if options.group and _sets(ratings, options.group, options.rater) > 1:
+        found.append(
+            "Some groups have no rater in common, so their gap assumes that raters were assigned to groups at random."
+        )
     return found
+
+
+def _sets(ratings: Ratings, one: str, other: str) -> int:
+    """Into how many unconnected sets the levels of two columns fall."""
+    from scipy.sparse.csgraph import connected_components
+
+    left, right = (pd.factorize(ratings.facets[name])[0] for name in (one, other))
+    size = left.max() + right.max() + 2
+    graph = coo_array((np.ones(len(left)), (left, left.max() + 1 + right)), (size, size))
+    return connected_components(graph, directed=False)[0]

@@ -89,7 +89,12 @@ METHODS = ["eap", "map", "ml", "wle", "tcc", "sum-eap"]
 # The calls of a method, by its name, where one call with no options is too little.
 OPTIONS = {
     "cheapest": lambda case: [{"g": 0.3}, {"phi": 0.999}],
-    "dstudy": lambda case: [{}, {"n": case.sizes, "cut": 0.5}, {"fixed": list(case.sizes)[-1]}],
+    "dstudy": lambda case: [
+        {},
+        {"n": case.sizes, "cut": 0.5},
+        {"fixed": list(case.sizes)[-1]},
+        {"fixed": "task", "weights": {"x": 2, "y": -1}},
+    ],
     "equate": lambda case: [{}, {"new": case.groups[1], "method": "observed-score"}, {"base": "bank"}],
     "error_budget": lambda case: [{}, {"group": case.groups[1]}],
     "norms": lambda case: [

@@ -201,6 +201,9 @@ KINDS = {
     "gstudy one facet": gstudy("person x rater", {"rater": 4}),
     "gstudy crossed": gstudy("person x rater x task", {"rater": 3, "task": 3}),
     "gstudy nested": gstudy("person x (rater : task)", {"rater": 2, "task": 3}),
+    "gstudy multivariate, nested": gstudy(
+        "person x (rater : task)", {"rater": 2, "task": 3}, variables=["x", "y"]
+    ),
     "gstudy raters within people": gstudy("rater : person", {"rater": 3}),
     "irt mixed, two groups, covariates, clusters, reporting scale": scaled(
         irt(MIXED, groups=2, covariates=True, clusters=True), **SCALE

@@ -12,6 +12,9 @@ REFUSED = {
         "same_people=True cannot follow a survey",
     ),
     "survey, clusters": (table.irt("2pl", clusters=True, survey=table.ZONES), "cluster="),
+    "raters, covariates": (table.facets(covariates=["age"]), "not 'covariates'"),
+    "raters, clusters": (table.facets(cluster="school"), "not 'cluster'"),
+    "raters, survey": (table.facets(survey=bp.Survey(weight="theta")), "survey=False"),
     "several traits, learned shape": (
         table.traits("correlated", options={"population": "learned"}),
         "population",

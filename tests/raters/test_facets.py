@@ -60,6 +60,9 @@ def test_the_group_is_one_column():
     assert bp.models.facets(table, group=["year"], population="normal").coords["group"] == ("0", "1")
     with pytest.raises(bp.ModelError, match="one column as its group"):
         bp.fit_facets(table, group=["year", "site"])
+    apart = table.assign(rater=table["rater"] + table["year"].astype(str))
+    concerns = bp.models.facets(apart, group="year", population="normal").specification.concerns
+    assert "no rater in common" in concerns[-1]
 
 
 def test_groups_halo_and_people_are_recovered():
@@ -71,6 +74,9 @@ def test_groups_halo_and_people_are_recovered():
     truth = {"halo_sd": 0.7, "group_mean[2026]": people.loc[1001:].mean() - people.loc[:1000].mean()}
     assert all(summary.loc[name, "lower"] < x < summary.loc[name, "upper"] for name, x in truth.items())
     assert summary.loc["skewness[2026]", "median"] > 0.2
+    first, second = people.loc[:1000], people.loc[1001:]
+    gap = bp.summarize(fit.gap("2026", "2025"), 0.995).loc["p_superior"]
+    assert gap["lower"] < np.mean(second.to_numpy()[:, None] > first.to_numpy()) < gap["upper"]
     scores, pooled = fit.scores(conditional=True), fit.scores()
     assert (
         0.92 < np.mean((scores["lower"].to_numpy() < people) & (people < scores["upper"].to_numpy())) < 0.98

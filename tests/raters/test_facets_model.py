@@ -140,7 +140,6 @@ def test_what_the_design_cannot_tell_is_said(table, halo, note):
         (TABLE, {"facets": []}, "needs the column of raters"),
         (TABLE, {"rater": "task"}, "facet for rater="),
         (TABLE, {"model": "pcm"}, "rating-scale"),
-        (TABLE, {"cluster": "school"}, "no keyword 'cluster'"),
         (bp.datasets.load("lsat7"), {}, "no raters"),
     ],
 )

@@ -11,6 +11,7 @@ import xarray as xr
 from bayespsych.data.ratings import Ratings, RatingsSource
 from bayespsych.draws import summarize
 from bayespsych.fits.base import Fit, crosscheck_table, fitted
+from bayespsych.irt.fit import gaps
 from bayespsych.irt.fit.summaries import population_note
 from bayespsych.irt.population import Population
 from bayespsych.methods import Plot, remembered
@@ -40,6 +41,11 @@ class FacetsFit(Fit):
     def populations(self) -> Population:
         """Draws of each group's distribution of theta."""
         return Population.of_groups(self.posterior)
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups' names."""
+        return list(self.setup.groups)
 
     @property
     def title(self) -> str:
@@ -73,12 +79,16 @@ class FacetsFit(Fit):
     rater_fit = raters.rater_fit
     category_use = raters.category_use
     scores = scores.scores
+    gap = gaps.gap
+    percent_above = gaps.percent_above
+    pliability = gaps.pliability
 
     plot_map = Plot("raters.plots:facet_map")
     plot_severity = Plot("raters.plots:severity")
     plot_rater_fit = Plot("raters.plots:rater_fit")
     plot_category_use = Plot("raters.plots:category_use")
     plot_scores = Plot("raters.plots:fair_scores")
+    plot_populations = Plot("irt.plots.groups:populations")
     plot_items = Plot("irt.plots.curves:item_curves", of=parts.criteria_bank)
 
 
@@ -88,7 +98,7 @@ def _maximum_likelihood(fit: FacetsFit) -> xr.Dataset:
 
     sheets, layout, groups = parts.sheets_of(fit), fit.setup.layout, fit.populations.point()
     table = pd.DataFrame({"person": sheets.person, "criterion": sheets.criterion, "code": sheets.code})
-    count, first = len(fit.setup.groups), list(fit.setup.groups).index(fit.setup.reference)
+    count, first = len(fit.groups), fit.groups.index(fit.setup.reference)
     theta = np.arange(*groups.span(6), sheets.spacing(parts.point_values(fit), groups.narrowest()))
     shared, group = fit.options.model == MODELS[0], (parts.group_of(fit, fit.data) - first) % count
     found = maximise(

@@ -8,7 +8,6 @@ import xarray as xr
 from bayespsych.data.grouping import ordered_labels
 from bayespsych.draws import summarize
 from bayespsych.errors import require_known
-from bayespsych.irt.population import Population
 from bayespsych.methods import remembered
 from bayespsych.raters.design import rank_names
 from bayespsych.raters.fit.parts import group_of, levels_of, point_values, sheets_of
@@ -70,7 +69,7 @@ def severity(
 
 @remembered
 def _checks(fit: "FacetsFit") -> RaterChecks:
-    sheets, groups = sheets_of(fit), Population.of_groups(fit.posterior).point()
+    sheets, groups = sheets_of(fit), fit.populations.point()
     found = check_raters(sheets, point_values(fit), groups, group_of(fit, fit.data))
     return RaterChecks(*(table.set_axis(level_names(fit, None, False).index) for table in found))
 

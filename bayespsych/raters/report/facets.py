@@ -1,10 +1,13 @@
 """What a report says about a many-facet fit."""
 
+from dataclasses import replace
 from functools import partial
 
 from bayespsych.draws import point, summarize
+from bayespsych.irt.report.scale import population_content
 from bayespsych.raters import residuals
 from bayespsych.raters.fit.facets import FacetsFit
+from bayespsych.raters.fit.parts import sheets_of
 from bayespsych.raters.fit.raters import MAIN
 from bayespsych.raters.fit.scores import fair_scores
 from bayespsych.report.content import (
@@ -13,9 +16,7 @@ from bayespsych.report.content import (
     Figure,
     Section,
     Table,
-    clear,
     count,
-    direction,
     estimate,
     number,
     series,
@@ -41,7 +42,8 @@ def content(fit: FacetsFit, names: bool = True) -> Content:
     attention = [note.replace("With halo=False", "Without halo,") for note in fit.setup.notes]
     whole = _raters(fit, names) + (_people(fit, names) if fit.record.people else Content())
     references = [LINACRE, *[TESTLET] * ("halo_sd" in fit.posterior)]
-    return whole + _rubric(fit) + Content(attention=attention, methods=[_method(fit)], references=references)
+    whole += _rubric(fit) + replace(population_content(fit), title="")
+    return whole + Content(attention=attention, methods=[_method(fit)], references=references)
 
 
 def _raters(fit: FacetsFit, names: bool) -> Content:
@@ -82,6 +84,12 @@ def _fit(fit: FacetsFit, names: bool) -> Content:
         for flag, words in FLAGS.items()
         if len(who := table.index[table["flag"] == flag])
     ]
+    if len(flagged):
+        sheets, marked = sheets_of(fit), (fit.rater_fit(names=False)["flag"] != "").to_numpy()
+        attention.append(
+            f"Flagged raters scored {count(len(set(sheets.owner[marked[sheets.rater]])), 'person', 'people')}, whose "
+            "intervals may be too narrow. Have that work scored again, or refit without those raters."
+        )
     note = (
         "Each is about 1 for a sound rater. Infit and outfit rise with noise in single scores, and disagreement when "
         "a rater's totals part from the other raters'. Discrimination is 0 if they are unrelated. "
@@ -141,12 +149,6 @@ def _rubric(fit: FacetsFit) -> Content:
             f"Halo, a rater's own impression of a person, makes up {estimate(share, 0, percent=True)} of the variance "
             "that one rater's scores share."
         )
-    gaps = posterior["group_mean"].drop_sel(group=reference) / sd
-    findings += [
-        f"Group {name} is {direction(gap)} group {reference}."
-        for name in gaps.indexes["group"]
-        if clear(gap := gaps.sel(group=name))
-    ]
     blocks: list[Element] = [
         " ".join(note for note in fit.notes() if note not in fit.setup.notes),
         Table(
@@ -156,6 +158,8 @@ def _rubric(fit: FacetsFit) -> Content:
         ),
         Figure("Chance of each score", fit.plot_items, "From a rater of average severity, with no halo."),
     ]
+    if len(fit.groups) > 1 or not fit.populations.normal:
+        blocks.append(Figure("Distributions of theta", fit.plot_populations, "Bands are 95% intervals."))
     attention = []
     if "step_gap" in posterior and (summarize(posterior["step_gap"])["upper"] < 0).any():
         attention.append(
