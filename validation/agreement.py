@@ -6,16 +6,19 @@ import numpy as np
 import pandas as pd
 
 import bayespsych as bp
+from validation.summaries import judged
 
+TITLE = "Agreement"
 # Each target is scored by `each` of the `raters`, who cut a normal variable of this reliability into categories.
 CONDITIONS = [
     {"targets": 20, "raters": 2, "each": 2, "scores": "four"},
+    {"targets": 20, "raters": 2, "each": 2, "scores": "seven"},
     {"targets": 50, "raters": 2, "each": 2, "scores": "rare"},
     {"targets": 100, "raters": 10, "each": 3, "scores": "four"},
 ]
-CUTS, RELIABILITY = {"four": [-1, 0, 1], "rare": [1.3]}, 0.8
+CUTS = {"four": [-1, 0, 1], "seven": [-1.2, -0.7, -0.2, 0.2, 0.7, 1.2], "rare": [1.3]}
+RELIABILITY = 0.8
 REPLICATIONS = 500
-PAGE = "raters.md"
 
 
 def ratings(seed: int, targets: int, raters: int, each: int, scores: str) -> pd.DataFrame:
@@ -35,11 +38,18 @@ def truth(raters: int, each: int, scores: str) -> pd.Series:
 
 def analyse(seed: int, targets: int, raters: int, each: int, scores: str) -> pd.DataFrame:
     table, scale = ratings(seed, targets, raters, each, scores), range(len(CUTS[scores]) + 1)
-    found = bp.summarize(bp.agreement(table, categories=scale, draws=1000, seed=seed))
+    found = bp.summarize(bp.agreement(table, categories=scale, seed=seed))
     found = found.assign(truth=truth(raters, each, scores))
     return (found.drop("adjacent") if scores == "rare" else found).reset_index(names="quantity")
 
 
 def summary(rows: pd.DataFrame) -> pd.DataFrame:
-    shares = 100 * rows.pivot_table("covered", "condition", "quantity", sort=False)
-    return shares.map(lambda x: "" if pd.isna(x) else f"{x:.1f}").reset_index(names="Condition")
+    """Coverage alone, with a column for each quantity."""
+    found = judged(rows)
+    cells = [
+        f"{'**' * outside}{100 * share:.1f}{'**' * outside} ± {100 * error:.1f}"
+        for share, error, outside in zip(found["share"], found["error"], found["outside"], strict=True)
+    ]
+    table = pd.Series(cells, found.index).unstack(fill_value="").add_suffix(", %")
+    table.insert(0, "Runs", found["runs"].groupby("condition").max())
+    return table.loc[rows["condition"].unique()].reset_index(names="Condition")

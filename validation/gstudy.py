@@ -7,21 +7,22 @@ import pandas as pd
 
 import bayespsych as bp
 
+TITLE = "G and phi"
 DESIGN = "person x task x rater"
 # Person, task, rater, person x task, person x rater, task x rater, residual.
 VARIANCES = {
     "typical": [1.0, 0.3, 0.1, 0.4, 0.1, 0.05, 0.8],
     "raters differ": [1.0, 0.1, 0.5, 0.3, 0.3, 0.1, 0.8],
+    "raters far apart": [1.0, 0.1, 2.0, 0.3, 0.3, 0.1, 0.8],
     "raters alike": [1.0, 0.3, 0.01, 0.6, 0.02, 0.0, 0.5],
 }
 REPLICATIONS = 200
 CONDITIONS = [
     {"raters": 3, "variances": "typical", "missing": 0.0},
-    {"raters": 2, "variances": "typical", "missing": 0.0},
-    {"raters": 3, "variances": "typical", "missing": 0.2},
     {"raters": 2, "variances": "typical", "missing": 0.2},
-    {"raters": 2, "variances": "raters differ", "missing": 0.0},
     {"raters": 2, "variances": "raters alike", "missing": 0.0},
+    {"raters": 2, "variances": "raters differ", "missing": 0.0},
+    {"raters": 2, "variances": "raters far apart", "missing": 0.0},
 ]
 
 
