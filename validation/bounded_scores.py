@@ -8,6 +8,7 @@ import bayespsych as bp
 from bayespsych.ctt.fit.true_scores import estimates
 from bayespsych.gtheory.fit.levels import normal_estimates
 
+TITLE = "Scores at the ends of a scale"
 # The slope and thresholds of a typical item, the people, and the items.
 SCALES = {
     "symptoms, 0-3 with a floor": (2.5, [0.8, 1.6, 2.3], 500, 9),
@@ -15,8 +16,8 @@ SCALES = {
     "easy quiz, binary": (1.5, [-1.2], 30, 10),
 }
 CONDITIONS = [{"scores": name} for name in (*SCALES, "quiz as a G study", "observed lessons, binary")]
-REPLICATIONS = 60
-SAMPLER = {"chains": 2, "draws": 500, "progress": False}
+REPLICATIONS = [30, 30, 100, 100, 50]
+SAMPLER = {"chains": 1, "draws": 500, "progress": False}
 
 
 def analyse(seed: int, scores: str) -> pd.DataFrame:

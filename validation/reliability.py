@@ -10,12 +10,10 @@ import pandas as pd
 
 import bayespsych as bp
 
-REPLICATIONS = 100
+TITLE = "Alpha and omega"
+REPLICATIONS = 200
 CONDITIONS = [
-    {"scores": "normal", "people": 200, "items": 6, "missing": "none"},
-    {"scores": "skewed", "people": 200, "items": 6, "missing": "none"},
-    {"scores": "binary", "people": 200, "items": 6, "missing": "none"},
-    {"scores": "normal", "people": 100, "items": 10, "missing": "none"},
+    {"scores": "skewed", "people": 36, "items": 6, "missing": "none"},
     {"scores": "skewed", "people": 200, "items": 6, "missing": "scattered"},
     {"scores": "normal", "people": 200, "items": 6, "missing": "routed"},
     {"scores": "binary", "people": 200, "items": 9, "missing": "booklets"},
@@ -45,7 +43,7 @@ def analyse(seed: int, scores: str, people: int, items: int, missing: str) -> pd
     population = _exactly(bp.simulate.questionnaire_covariance(loadings, thresholds=thresholds))
     truth = [bp.classical.alpha(population), bp.classical.omega(population)]
     table = fit.summary().loc[["alpha", "omega"], ["median", "sd", "lower", "upper"]]
-    table = table.assign(truth=truth, classical=fit.crosscheck()["classical"], ok=fit.diagnostics().ok)
+    table = table.assign(truth=truth, ok=fit.diagnostics().ok)
     return table.rename_axis("quantity").reset_index()
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayespsych.ctt.answers import Answers
+from bayespsych.ctt.fit.posterior import grouped_scales
 from bayespsych.ctt.formulas import require_goal
 from bayespsych.ctt.groups import ALL_ITEMS, compared
 from bayespsych.ctt.items import describe, distractors, missingness
@@ -19,7 +20,7 @@ from bayespsych.procedures import words
 from bayespsych.procedures.base import Comparing, Makers, Work
 from bayespsych.procedures.in_use import InUse
 from bayespsych.procedures.job import Job
-from bayespsych.procedures.options import REQUIRED, Names, option
+from bayespsych.procedures.options import REQUIRED, Code, Names, option
 from bayespsych.procedures.traits import SeveralTraits
 from bayespsych.publishing.output import Output
 
@@ -44,6 +45,9 @@ class CTTProcedure(SeveralTraits, InUse, Comparing):
     invariance_by: str | None = option(
         None, "do so by this column instead, such as a background one", "COLUMN"
     )
+    reference: Code | None = option(
+        None, "the group that invariance sets others against (default: the first)", "GROUP"
+    )
     scales: dict[str, Names] | None = option(None, *SCALES, parse=words.named_lists)
 
     @property
@@ -54,6 +58,10 @@ class CTTProcedure(SeveralTraits, InUse, Comparing):
         from bayespsych.ctt import plots
 
         require_goal(self.goal, "goal=")
+        if self.reference is not None and not (self.invariance or self.invariance_by):
+            raise ModelError(
+                "reference= is the group that invariance starts from. Add invariance=true, or leave it out."
+            )
         tables: Makers = {name: methodcaller(name, self.prob) for name in ("summary", "crosscheck")}
         if self.scales is not None:
             if self.traits or self.structure != "correlated" or self.invariance or self.invariance_by:
@@ -101,10 +109,10 @@ class CTTProcedure(SeveralTraits, InUse, Comparing):
                 self._by_trait, "scores", [GENERAL] * (self.structure == "bifactor") + list(self.traits)
             )
         if self.invariance or self.invariance_by:
-            answers, found = Answers.of(data), methodcaller("invariance", self.invariance_by)
-            compared(
-                data, data.scores.to_pandas().iloc[answers.rows][list(answers.items)], self.invariance_by
-            )
+            answers = Answers.of(data)
+            modelled = data.scores.to_pandas().iloc[answers.rows][list(answers.items)]
+            compared(data, modelled, self.invariance_by, self.reference)
+            found = methodcaller("invariance", self.invariance_by, reference=self.reference)
             tables["invariance"] = lambda fit: found(fit).item_table(self.prob)
             tables["invariance_gaps"] = lambda fit: found(fit).gap_table(self.prob)
             tables["invariance_steps"] = lambda fit: found(fit).steps
@@ -125,8 +133,7 @@ class CTTProcedure(SeveralTraits, InUse, Comparing):
         if fit.data.group is None:
             return None
         tables = {
-            trait or ALL_ITEMS: summarize(fit.by_group(trait), self.prob)
-            for trait in [None, *(self.traits or ())]
+            trait or ALL_ITEMS: summarize(fit.by_group(trait), self.prob) for trait in grouped_scales(fit)
         }
         return (
             pd.concat(tables, names=["scale", "quantity"])

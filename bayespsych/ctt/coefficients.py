@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
+from scipy.special import stdtrit
 
 from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import Answers
@@ -13,6 +14,8 @@ from bayespsych.errors import DataError
 
 # Keeps a logarithm finite when leaving out one person makes a coefficient perfect.
 TINY = 1e-9
+# Chosen by simulation: so few people often lack the extreme ones who would show a variance's uncertainty.
+FEW_PEOPLE = 30
 
 
 def internal_consistency(answers: Answers, bootstrap: Bootstrap) -> xr.Dataset:
@@ -32,17 +35,29 @@ def internal_consistency(answers: Answers, bootstrap: Bootstrap) -> xr.Dataset:
             "Leave out the items that few people answered, with items=."
         )
     share = _log_unreliability(summed, total, k)
-    unreliability = np.exp(bootstrap.draws(share))[..., 0]
+    logs, n = bootstrap.draws(share)[..., 0], len(answers.z)
     sem = np.exp(bootstrap.draws(share + np.log(total.clip(TINY * total[0]))) / 2)[..., 0]
     dropped = _log_unreliability(summed - item, rest, k - 1) if k > 2 else np.full_like(rest, np.nan)
+    totals = np.nan_to_num(answers.z) @ answers.spread
+    skew = abs(np.mean((totals - totals.mean()) ** 3)) / totals.std() ** 3
+    weight = min(FEW_PEOPLE / n, 1) * min(abs(np.nanmean(answers.z**3)), 1)
+
+    def guarded(draws: np.ndarray, variance: float) -> np.ndarray:
+        """Stretched by the `weight` towards the interval that a `variance` gives, where that is wider."""
+        lower, median, upper = np.quantile(draws, [0.025, 0.5, 0.975], axis=(0, 1))
+        lacking = (variance * (2 * stdtrit(n - 1, 0.975) / (upper - lower).clip(TINY)) ** 2 - 1).clip(0)
+        return median + np.sqrt(1 + weight * lacking) * (draws - median)
+
+    # Of log(1 - alpha) for normal items, and of the log of the SD for totals with a gamma's tails.
+    of_alpha, of_sd = 2 * k / (k - 1) / (n - 1), (2 + 1.5 * skew**2) / (4 * n)
     by_item = (*SAMPLE_DIMS, "item")
     return xr.Dataset(
         {
-            "alpha": (SAMPLE_DIMS, 1 - unreliability),
+            "alpha": (SAMPLE_DIMS, 1 - np.exp(guarded(logs, of_alpha))),
             "sem": (SAMPLE_DIMS, sem),
-            "total_sd": (SAMPLE_DIMS, sem / np.sqrt(unreliability)),
+            "total_sd": (SAMPLE_DIMS, np.exp(guarded(np.log(sem) - logs / 2, of_sd))),
             "item_rest": (by_item, correlation(item, rest, total, bootstrap)),
-            "alpha_if_dropped": (by_item, 1 - np.exp(bootstrap.draws(dropped))),
+            "alpha_if_dropped": (by_item, 1 - np.exp(guarded(bootstrap.draws(dropped), of_alpha))),
         },
         {"item": list(answers.items)},
     )

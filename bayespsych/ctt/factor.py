@@ -73,15 +73,26 @@ class Factors(NamedTuple):
             value = (fixed + given.log_determinant)[:, given.pattern] + precision @ x**2
             yield block, (np.sum(given.mean * given.projection, axis=1) - value) / 2 + (mean * precision) @ x
 
-    def estimates(self, scores: np.ndarray, weights: np.ndarray, offset: Any = 0.0) -> tuple[np.ndarray, ...]:
-        """Each person's posterior mean and SD, across the samples, of ``offset + weights @ factors``."""
-        estimate, variance = np.empty((2, len(scores)))
+    def estimates(
+        self, scores: np.ndarray, weights: np.ndarray, offset: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """People's posterior means and variances (sum, person) of ``offset + weights @ factors``, across samples."""
+        estimate, variance = np.empty((2, weights.shape[1], len(scores)))
+        squares = weights[..., None] * weights[..., None, :]
         for block, given in self._blocks(scores):
-            expected = np.reshape(offset, (-1, 1)) + np.einsum("sa,sap->sp", weights, given.mean)
-            within = np.einsum("sab,spab->p", weights[:, :, None] * weights[:, None], given.covariance)
-            estimate[block] = expected.mean(axis=0)
-            variance[block] = expected.var(axis=0) + within[given.pattern] / len(weights)
-        return estimate, np.sqrt(variance)
+            expected = offset[..., None] + weights @ given.mean
+            within = np.tensordot(squares, given.covariance, [(0, 2, 3), (0, 2, 3)])
+            estimate[:, block] = expected.mean(axis=0)
+            variance[:, block] = expected.var(axis=0) + within[:, given.pattern] / len(weights)
+        return estimate, variance
+
+    def from_sums(self, scores: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Kelley's estimate of some items' true total from the plain sum of each person's answers, and its variance."""
+        loading, mean = np.concatenate(self.loading)[:, own], self.mean.mean(axis=0)[own]
+        true, seen = loading.T @ loading / len(self.mean), ~np.isnan(scores[:, own])
+        shared = seen @ true.sum(axis=0)
+        slope = shared / np.sum((seen @ true + self.error.mean(axis=0)[own]) * seen, axis=1).clip(1e-300)
+        return mean.sum() + slope * np.nansum(scores[:, own] - mean, axis=1), true.sum() - slope * shared
 
     def _blocks(self, scores: np.ndarray) -> Iterator[tuple[slice, "GivenAnswers"]]:
         size = max(BLOCK // (len(self.mean) * self.loading.shape[1] ** 2), 1)
@@ -97,8 +108,8 @@ class GivenAnswers:
         self.patterns, self.pattern, _ = distinct(seen)
         # Centring first keeps the expanded products exact for scores in the millions.
         origin, weight = model.mean.mean(axis=0), model.loading / model.error[:, None]
-        shift = (weight * (model.mean - origin)[:, None]).reshape(-1, k) @ seen.T
-        projection = weight.reshape(-1, k) @ np.nan_to_num(scores - origin).T - shift
+        shift = (weight * (model.mean - origin)[:, None]).reshape(-1, k) @ self.patterns.T
+        projection = weight.reshape(-1, k) @ np.nan_to_num(scores - origin).T - shift[:, self.pattern]
         self.projection = projection.reshape(samples, m, -1)
         gain = (weight[:, :, None] * model.loading[:, None]).reshape(-1, k) @ self.patterns.T
         self._precision = np.moveaxis(gain.reshape(samples, m, m, -1), -1, 1) + np.eye(m)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayespsych.bootstrap import Bootstrap, degrees_of_freedom
+from bayespsych.ctt.factor import Factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,3 +56,22 @@ class Sandwich:
         ratio = variance.reshape(draws.shape[2:]) / draws.var(axis=(0, 1)).clip(np.finfo(float).tiny)
         median = np.median(draws, axis=(0, 1))
         return median + np.sqrt(np.fmax(ratio, 1)) * (draws - median)
+
+
+@dataclass(frozen=True, eq=False)
+class Implied(Bootstrap):
+    """In the bootstrap's place, the covariances that the model implies. Its values are by sample, not by unit."""
+
+    sandwich: Sandwich
+    factors: Factors
+    items: tuple[str, ...]
+
+    def variances(self, items: tuple[str, ...], weights: np.ndarray) -> np.ndarray:
+        """Of weighted sums of some `items`: the medians, then those of each sample."""
+        own = [*map(self.items.index, items)]
+        true = np.sum((self.factors.loading[..., own] @ weights.T) ** 2, axis=1)
+        found = true + self.factors.error[:, own] @ weights.T**2
+        return np.vstack([np.median(found, axis=0), found])
+
+    def draws(self, values: np.ndarray) -> np.ndarray:
+        return self.sandwich.widen(values[1:].reshape(*self.weights.shape[:2], *values.shape[1:]))

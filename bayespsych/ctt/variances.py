@@ -9,12 +9,15 @@ from bayespsych.bootstrap import Bootstrap, Units
 from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.factor import unit_gradients
 from bayespsych.ctt.likelihood import gradient
+from bayespsych.ctt.sandwich import Implied
 from bayespsych.ctt.starting_values import Mode, find_mode
 from bayespsych.data.patterns import distinct
 
 
 def sum_variances(answers: Answers, weights: np.ndarray, bootstrap: Bootstrap) -> np.ndarray:
     """The variance of each sum (rows of `weights`, on raw scores), then the same without each unit."""
+    if isinstance(bootstrap, Implied):
+        return bootstrap.variances(answers.items, weights)
     weights = weights * answers.spread
     n = answers.weights.sum()
     if answers.seen.all():

@@ -199,6 +199,8 @@ def _usable(data: Responses) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
         )
     if data.survey:
         remarks.append("The correlations, and those by chance, use the survey's weights.")
+    if data.group is not None:
+        remarks.append("The groups are pooled, so items on which they differ most can pass for a factor.")
     if data.survey or data.cluster is not None:
         remarks.append(
             "Chance takes people as independent. In a clustered sample, doubt a factor just above it."

@@ -132,3 +132,18 @@ def test_unidentified_or_oversized_designs_are_refused(scores, message):
 def test_covariances_that_no_data_could_have_are_refused():
     with pytest.raises(bp.DataError, match="exceed 1"):
         alpha_draws([[1, 1], [5, 5], [3, NAN], [3, NAN], [NAN, 3], [NAN, 3]])
+
+
+def test_alpha_is_covered_among_few_people_with_skewed_items():
+    loadings, cuts = np.linspace(0.8, 0.5, 6), [0.3, 0.9, 1.4, 1.9]
+    truth = alpha_of(bp.simulate.questionnaire_covariance(loadings, thresholds=cuts))
+    samples = (bp.simulate.questionnaire(20, loadings, thresholds=cuts, seed=seed) for seed in range(600))
+    below = [(alpha_draws(sample.score_array()).to_numpy() < truth).mean() for sample in samples]
+    assert 0.92 < np.mean(np.abs(np.subtract(below, 0.5)) < 0.475) < 0.98
+
+
+def test_the_estimate_from_a_plain_sum_is_the_posterior_of_parallel_items():
+    model = Factors(np.arange(4.0)[None], np.full((1, 1, 4), 0.7), np.full((1, 4), 0.5))
+    scores, own = np.array([[1, 3, 2, 5], [NAN, 0, NAN, 1]]), np.ones(4, bool)
+    posterior = model.estimates(scores, model.loading @ own[:, None], model.mean @ own[:, None])
+    np.testing.assert_allclose(model.from_sums(scores, own), np.vstack(posterior))

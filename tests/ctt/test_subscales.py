@@ -216,7 +216,6 @@ def test_invariance_finds_the_items_that_differ_and_their_part_of_the_gap():
         (lambda fit: fit.invariance(), "needs groups"),
         (lambda fit: fit.refit(structure="testlet"), "no testlet structure"),
         (lambda fit: fit.refit(model="parallel", structure="bifactor"), "cannot be parallel"),
-        (lambda fit: fit.refit(traits={"A": "A*", "B": "[BC]*"}, structure="bifactor"), "three subscales"),
         (lambda fit: fit.refit(traits={"A": "A[12]"}, structure="bifactor"), "needs 3 items"),
     ],
 )
@@ -229,9 +228,25 @@ def test_the_command_writes_the_subscales_and_their_invariance(tmp_path):
     data = bp.simulate.subscales(300, {"A": [0.7] * 4, "B": [0.7] * 3}, 0.4, thresholds=[-1, 0, 1], seed=1)
     data.scores.to_pandas().assign(sex=["f", "m"] * 150, other="text").to_csv(tmp_path / "data.csv")
     words = ["--group", "sex", "--traits", "A=A*", "B=B1,B2,B3", "--invariance", "--seed", "1"]
+    words += ["--reference", "m"]
     assert main(["ctt", str(tmp_path / "data.csv"), *words, "--out", str(tmp_path)]) == 0
     alpha = pd.read_csv(tmp_path / "scales.csv", index_col=0).loc["B", "alpha"]
     assert alpha == pytest.approx(bp.classical.alpha(data.select(items="B*")), abs=0.01)
     assert len(pd.read_csv(tmp_path / "trait_scores.csv")) == 600
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "Invariance by sex" in page and "Do the subscores add value?" in page
+    assert "Each group less m," in page and "Do the subscores add value?" in page
+
+
+def test_booklets_borrow_what_they_lack_from_the_subscales_model():
+    whole = bp.simulate.subscales(3000, {"A": [0.8] * 4, "B": [0.8] * 4}, 0.1, seed=1)
+    x = whole.score_array()
+    # Only A2 and B2 are in both booklets.
+    x[::2, [0, 4]] = x[1::2, [2, 3, 6, 7]] = np.nan
+    data = bp.Responses.from_array(x, whole.items, group=np.arange(3000) % 3)
+    fit = bp.fit_ctt(data, traits={"A": "A*", "B": "B*"}, **QUIETLY)
+    own, shared = 4 + 12 * 0.64, 16 * 0.064
+    truth = {"alpha": 8 / 7 * (1 - 4 / (own + shared)), "observed_correlation[A, B]": shared / own}
+    table = pd.concat([fit.summary(), bp.summarize(fit.scales()[["observed_correlation"]])]).loc[list(truth)]
+    assert (abs(table["median"] - pd.Series(truth)) < 3 * table["sd"]).all()
+    with pytest.raises(bp.DataError, match="one subscale at a time"):
+        fit.by_group()

@@ -189,6 +189,9 @@ KINDS = {
     "ctt awkward": lambda **sampler: bp.fit_ctt(read(awkward(answers())), **sampler),
     "subscales bifactor, two groups, clusters": subscales("bifactor", groups=2, clusters=True),
     "subscales tau-equivalent, three groups, gaps": subscales("correlated", "tau-equivalent", 0.1, groups=3),
+    "subscales correlated, a survey's zones, booklets, two groups": subscales(
+        "correlated", groups=2, booklets=True, survey=ZONES
+    ),
     "two scales, clusters, gaps": two_scales(clusters=True, missing=0.1),
     "two scales": two_scales(),
     "gstudy unbalanced": gstudy(

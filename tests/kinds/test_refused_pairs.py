@@ -15,6 +15,12 @@ REFUSED = {
     "raters, covariates": (table.facets(covariates=["age"]), "not 'covariates'"),
     "raters, clusters": (table.facets(cluster="school"), "not 'cluster'"),
     "raters, survey": (table.facets(survey=bp.Survey(weight="theta")), "survey=False"),
+    "linear bifactor model, two subscales": (
+        lambda **sampler: bp.fit_ctt(
+            table.questionnaire(), traits={"x": "q[123]", "y": "q[456]"}, structure="bifactor", **sampler
+        ),
+        "three subscales",
+    ),
     "several traits, learned shape": (
         table.traits("correlated", options={"population": "learned"}),
         "population",

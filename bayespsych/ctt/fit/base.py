@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -34,9 +35,9 @@ class TrueScoreFit(Fit):
     options: CTTOptions | TwoScalesOptions
     setup: CTTSetup
 
-    # The quantities that stand or fall with the factor model, and the same in words.
+    # The quantities that stand or fall with the factor model; the same in words, and those that do not.
     modelled: ClassVar[tuple[str, ...]]
-    at_stake: ClassVar[str]
+    at_stake: ClassVar[tuple[str, str]]
 
     @abstractmethod
     def _derive(self) -> xr.Dataset:
@@ -84,10 +85,10 @@ class TrueScoreFit(Fit):
                 "The coefficients describe a total over every item."
             )
         if setup.unpaired:
-            notes.append(
-                f"Hardly anyone answered both items of {setup.unpaired:,} of the pairs, so their "
-                "covariances come from a one-factor model."
-            )
+            so = "their covariances come from a one-factor model"
+            if posterior.is_implied(self):
+                so = "all figures come from the model, those of observed totals too"
+            notes.append(f"Hardly anyone answered both items of {setup.unpaired:,} of the pairs, so {so}.")
         if setup.clusters:
             few = " So few clusters make them rough." if setup.clusters < FEW_CLUSTERS else ""
             notes.append(f"The intervals allow for the {setup.clusters:,} clusters.{few}")
@@ -111,7 +112,7 @@ def model_name(fit: TrueScoreFit) -> str:
 def coefficients_of(fit: TrueScoreFit) -> xr.Dataset:
     """The draws. Those of a rejected model say so in ``attrs["misfit"]``, which `bayespsych.ctt` heeds."""
     draws = fit.idata["coefficients"].to_dataset().drop_attrs(deep=False)
-    doubtful = fit.modelled if fit.misfit else ()
+    doubtful = (draws if posterior.is_implied(fit) else fit.modelled) if fit.misfit else ()
     return draws.assign(
         {name: draws[name].assign_attrs(misfit=fit.misfit) for name in doubtful if name in draws}
     )
@@ -122,7 +123,8 @@ def summary_of(fit: TrueScoreFit, parts: list[xr.Dataset], prob: float) -> pd.Da
     table = pd.concat([summarize(part, prob) for part in parts]).rename_axis("quantity")
     if not fit.misfit:
         return table
-    return table.assign(misfit=[name.partition("[")[0] in fit.modelled for name in table.index])
+    modelled = np.array([name.partition("[")[0] in fit.modelled for name in table.index])
+    return table.assign(misfit=modelled | posterior.is_implied(fit))
 
 
 def doubts(fit: TrueScoreFit) -> list[str]:
@@ -130,7 +132,9 @@ def doubts(fit: TrueScoreFit) -> list[str]:
     found = []
     if fit.misfit:
         freer = "" if fit.options.model == "congeneric" else " The congeneric model assumes less."
-        found.append(f"{fit.misfit} {fit.at_stake}{freer} {ELSEWHERE}")
+        but = f"{fit.at_stake[1]} {'too' if posterior.is_implied(fit) else 'not'}"
+        stake = f"{fit.at_stake[0]} rest on the model, and may be wrong; {but}."
+        found.append(f"{fit.misfit} {stake}{freer} {ELSEWHERE}")
     elif fit.misfit is None:
         found.append("This fit was saved without people or a check of its model. Refit to check it.")
     draws = coefficients_of(fit)

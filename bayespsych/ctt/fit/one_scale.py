@@ -85,7 +85,7 @@ class CTTFit(TrueScoreFit):
     construct = "ctt"
     comparer = Comparer(likelihoods.log_likelihoods, likelihoods.maximum_likelihood, likelihoods.nested_in)
     modelled = (*OMEGAS, *(subscales.OWN + name for name in OMEGAS), *LOADINGS, "correlation")
-    at_stake = "Omega, the loadings and the true scores rest on the model, and may be wrong; alpha does not."
+    at_stake = "Omega, the loadings and the true scores", "alpha does"
 
     @property
     def title(self) -> str:
@@ -194,6 +194,8 @@ class CTTFit(TrueScoreFit):
         answers, rng = posterior.answers(self).on(posterior.items_of(self, trait)), generator(self)
         if self.data.group is None:
             raise DataError("These data have no groups. Read them with group='column'.")
+        if posterior.is_implied(self) and posterior.items_of(self, trait).all():
+            raise DataError("With booklets, groups are compared on one subscale at a time. Give trait=.")
         names = ["alpha", "sem", "total_sd"]
         group = self.data.group.to_numpy()[answers.rows]
         sizes = self.data.group.iloc[answers.rows].value_counts().sort_index()
@@ -232,7 +234,8 @@ class CTTFit(TrueScoreFit):
         answers, factors = posterior.answers(self), posterior.factors(self)
         sandwich = posterior.sandwich(self)
         unreliability = factor.log_unreliability(factors).to_numpy()
-        derived = coefficients.internal_consistency(answers, sandwich.paired(unreliability))
+        bootstrap = posterior.implied(self) or sandwich.paired(unreliability)
+        derived = coefficients.internal_consistency(answers, bootstrap)
         derived["omega"] = SAMPLE_DIMS, sandwich.reliability(unreliability)
         item_sd = np.sqrt(((factors["loading"] ** 2).sum("factor") + factors["error_sd"] ** 2).to_numpy())
         arrays, by_item = posterior.arrays(self), (*SAMPLE_DIMS, "item")
@@ -243,13 +246,14 @@ class CTTFit(TrueScoreFit):
                 angle = sandwich.widen(np.arcsin(arrays[name] / item_sd))
                 derived[standardized] = by_item, np.sin(angle.clip(-np.pi / 2, np.pi / 2))
         if self.options.traits:
-            derived = subscales.derived(self, sandwich, derived)
+            derived = subscales.derived(self, sandwich, bootstrap, derived)
         for name in ("alpha", "omega", "sem", "alpha_if_dropped"):
             derived[name].attrs.update(BY_ITEMS)
         return derived
 
     def _splits(self, halves: list[np.ndarray]) -> xr.DataArray:
-        draws = coefficients.split_halves(posterior.answers(self), halves, posterior.bootstrap(self))
+        bootstrap = posterior.implied(self) or posterior.bootstrap(self)
+        draws = coefficients.split_halves(posterior.answers(self), halves, bootstrap)
         return posterior.labelled(
             self, xr.DataArray(draws, None, (*SAMPLE_DIMS, "split"), "split_half", BY_ITEMS)
         )

@@ -7,7 +7,7 @@ from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt.answers import Answers
 from bayespsych.ctt.factor import FactorPattern, Factors, unit_gradients
 from bayespsych.ctt.replicates import resampling
-from bayespsych.ctt.sandwich import Sandwich
+from bayespsych.ctt.sandwich import Implied, Sandwich
 from bayespsych.data.traits import GENERAL
 from bayespsych.draws import SAMPLE_DIMS
 from bayespsych.errors import ModelError, require_known
@@ -75,6 +75,25 @@ def sandwich(fit: Fit) -> Sandwich:
     points = Factors.of(factors(fit)).points(people.centre, people.spread)
     gradients = unit_gradients(weights.units.totals, people.z, np.median(points, axis=0))
     return Sandwich(points.reshape(len(points), -1), gradients, weights, bool(people.survey))
+
+
+def is_implied(fit: Fit) -> bool:
+    """Whether even alpha rests on the model: one factor cannot supply covariances that several traits lack."""
+    return bool(fit.options.layout and fit.setup.unpaired)
+
+
+def implied(fit: Fit) -> Implied | None:
+    """What then takes the bootstrap's place."""
+    if not is_implied(fit):
+        return None
+    plain = (widening := sandwich(fit)).bootstrap
+    model = Factors.of(factors(fit))
+    return Implied(plain.units, plain.weights, plain.rng, widening, model, answers(fit).items)
+
+
+def grouped_scales(fit: Fit) -> list[str | None]:
+    """Each ``trait=`` that `by_group` takes."""
+    return [*[None] * (not is_implied(fit)), *(fit.options.traits or ())]
 
 
 def turned(fit: Fit) -> xr.Dataset:

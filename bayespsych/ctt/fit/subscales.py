@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayespsych.bootstrap import Bootstrap
 from bayespsych.ctt import coefficients, subscales
-from bayespsych.ctt.factor import log_unreliability
 from bayespsych.ctt.fit import posterior
 from bayespsych.ctt.fit.base import ALMOST, coefficients_of
 from bayespsych.ctt.sandwich import Sandwich
@@ -101,11 +101,10 @@ def added_value(fit: "CTTFit") -> xr.Dataset:
     return found.assign(added_value=found["prmse_subscore"] - found["prmse_total"])
 
 
-def derived(fit: "CTTFit", sandwich: Sandwich, total: xr.Dataset) -> xr.Dataset:
+def derived(fit: "CTTFit", sandwich: Sandwich, bootstrap: Bootstrap, total: xr.Dataset) -> xr.Dataset:
     """The coefficients of the `total`, joined by those of the subscales."""
     answers, factors, pattern = posterior.answers(fit), posterior.factors(fit), posterior.pattern(fit)
-    names, members = list(fit.options.traits or ()), pattern.members
-    bootstrap, parts = sandwich.paired(log_unreliability(factors).to_numpy()), []
+    names, members, parts = list(fit.options.traits or ()), pattern.members, []
     for name, own in zip(names, members, strict=True):
         try:
             parts.append(coefficients.internal_consistency(answers.on(own), bootstrap))

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from bayespsych.ctt.fit.one_scale import CTTFit
 
 DRAWS = 400
+# Chosen by simulation: with no more people than this, ratings that the model weighs do no better than their sum.
+FEW_PEOPLE = 30
 
 
 def true_scores(fit: "CTTFit", prob: float = 0.95, *, trait: str | None = None) -> pd.DataFrame:
@@ -83,18 +85,12 @@ def scores(fit: "CTTFit", *, trait: str | None = None, prob: float = 0.95) -> pd
     >>> fit.scores(trait="B").shape
     (200, 6)
     """
-    own, names = posterior.items_of(fit, trait), list(fit.options.traits or ())
-    given, rows = likelihoods.modelled(fit, "a score").scores.to_numpy(), posterior.answers(fit).rows
-    draws, arrays = posterior.factors(fit), posterior.arrays(fit)
-    if "correlation" not in arrays:
-        weights = np.eye(draws.sizes["factor"])[names.index(trait) + 1 if trait in names else 0]
-    elif trait is None:
-        raise ModelError(f"These traits have no general one. Choose one of {listing(names)} with trait=.")
-    else:
-        weights = cholesky(np, arrays["correlation"], len(names))[..., names.index(trait)]
-    draws["weights"] = (*SAMPLE_DIMS, "factor"), np.broadcast_to(weights, draws["loading"].shape[:3])
-    draws = thin(draws, DRAWS)
-    theta, sd = Factors.of(draws).estimates(given[rows], np.concatenate(draws["weights"].to_numpy()))
+    own, given = posterior.items_of(fit, trait), likelihoods.modelled(fit, "a score").scores.to_numpy()
+    if trait is None and "correlation" in fit.posterior:
+        names = listing(fit.options.traits or ())
+        raise ModelError(f"These traits have no general one. Choose one of {names} with trait=.")
+    theta, variance = _people(fit)["trait", None if own.all() else trait]
+    sd, rows = np.sqrt(variance), posterior.answers(fit).rows
     table = pd.DataFrame({"theta": theta, "sd": sd}, rows)
     table[["lower", "upper"]] = theta[:, None] + np.outer(sd, ndtri(tails(prob)))
     table = table.reindex(range(len(given))).set_axis(fit.data.people)
@@ -136,16 +132,37 @@ def estimates(fit: "CTTFit", trait: str | None = None) -> TrueScores:
 
 
 @remembered
-def _estimates(fit: "CTTFit", trait: str | None) -> TrueScores:
+def _people(fit: "CTTFit") -> dict[tuple[str, str | None], tuple[np.ndarray, np.ndarray]]:
+    """People's means and variances of each "total" and each "trait", all in one pass. None is that of all items."""
     scores = likelihoods.modelled(fit, "a true score").scores.to_numpy()[posterior.answers(fit).rows]
-    factors = Factors.of(thin(posterior.factors(fit), DRAWS))
+    draws = thin(posterior.factors(fit), DRAWS)
+    factors, m, names = Factors.of(draws), draws.sizes["factor"], [None, *(fit.options.traits or ())]
+    totals, traits = np.array([posterior.items_of(fit, name) for name in names]), np.eye(m)
+    if "correlation" in fit.posterior:
+        correlation = thin(fit.posterior["correlation"], DRAWS).transpose(*SAMPLE_DIMS, ...).to_numpy()
+        traits = cholesky(np, np.concatenate(correlation), m).mT
+    weights = np.hstack([totals @ factors.loading.mT, np.broadcast_to(traits, (len(factors.mean), m, m))])
+    found = factors.estimates(scores, weights, np.pad(factors.mean @ totals.T, [(0, 0), (0, m)]))
+    keys = [("total", name) for name in names] + [("trait", name) for name in names[-m:]]
+    return dict(zip(keys, zip(*found, strict=True), strict=True))
+
+
+@remembered
+def _estimates(fit: "CTTFit", trait: str | None) -> TrueScores:
     own = posterior.items_of(fit, trait)
-    mean, sd = factors.estimates(scores, factors.loading @ own, factors.mean @ own)
+    mean, variance = _people(fit)["total", None if own.all() else trait]
+    scores = likelihoods.modelled(fit).scores.to_numpy()[posterior.answers(fit).rows]
     items = [Bounds.of(column) for column in scores.T[own]]
     # A rating whose end nobody chose has the ends of the items like it.
     seen = Counter((item.low, item.high) for item in items if item.floor and item.ceiling)
     for k, item in enumerate(items):
         if item.floor and item.ceiling:
             items[k] = Bounds(*shared_range((item.low, item.high), seen), item.step, True, True)
+    bounds = Bounds.of_total(items)
+    if bounds.floor or bounds.ceiling:
+        # A normal model is too sure of which skewed items are the best, so allow that the plain sum is right.
+        plain, uncertain = Factors.of(thin(posterior.factors(fit), DRAWS)).from_sums(scores, own)
+        excess = (uncertain - variance).clip(0) + (plain - mean) ** 2
+        variance = variance + min(FEW_PEOPLE / len(scores), 1) * excess
     error = float(point(fit.reliability(trait)["sem"])) ** 2
-    return TrueScores(mean, sd**2, Bounds.of_total(items), error, posterior.answers(fit).weights)
+    return TrueScores(mean, variance, bounds, error, posterior.answers(fit).weights)

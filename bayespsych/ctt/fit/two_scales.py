@@ -69,10 +69,7 @@ class TwoScalesFit(TrueScoreFit):
 
     construct = "two-scales"
     modelled = ("correlation", "slope", "omega")
-    at_stake = (
-        "Omega and the true scores' correlation and slope rest on the model, and may be wrong; those of the "
-        "observed totals do not."
-    )
+    at_stake = "Omega and the true scores' correlation and slope", "those of the observed totals do"
 
     @property
     def title(self) -> str:
@@ -135,7 +132,7 @@ class TwoScalesFit(TrueScoreFit):
         unreliability = np.stack([*map(log_unreliability, parts)], axis=-1)
 
         sandwich, fisher = posterior.sandwich(self), np.arctanh(correlation)
-        observed = totals_association(answers, second, sandwich.paired(fisher))
+        observed = totals_association(answers, second, posterior.implied(self) or sandwich.paired(fisher))
         return xr.Dataset(
             {
                 "correlation": (SAMPLE_DIMS, np.tanh(sandwich.widen(fisher))),

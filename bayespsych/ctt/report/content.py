@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayespsych import ctt
 from bayespsych.ctt import plots
-from bayespsych.ctt.fit import true_scores
+from bayespsych.ctt.fit import posterior, true_scores
 from bayespsych.ctt.fit.base import TrueScoreFit
 from bayespsych.ctt.fit.one_scale import CTTFit
 from bayespsych.ctt.fit.two_scales import TwoScalesFit
@@ -49,11 +49,12 @@ def content(
     norms: bool | str | list[str] = False,
     reliable_change: pd.DataFrame | None = None,
     invariance: bool | str = False,
+    reference: str | float | None = None,
 ) -> Content:
     """Describe a fit. `goal` is the reliability that the intended use calls for.
 
     `norms` is true or the ``by=`` of ``fit.norms``, and `reliable_change` a table from the method of that name.
-    `invariance` is true or the ``by=`` of ``fit.invariance``.
+    `invariance` is true or the ``by=`` of ``fit.invariance``, which also takes the `reference`.
     """
     if norms and isinstance(fit, TwoScalesFit):
         raise ModelError("Norms are for one scale. Leave out norms=, or fit each scale with fit_ctt.")
@@ -67,9 +68,8 @@ def content(
         minor = replace(body, findings=[Finding(body.findings[0], MINOR)])
         body = body + several if fit.options.structure == "bifactor" else several + minor
     if invariance and isinstance(fit, CTTFit):
-        last = (
-            subscales.invariance(fit.invariance(invariance if isinstance(invariance, str) else None)) + last
-        )
+        by = invariance if isinstance(invariance, str) else None
+        last = subscales.invariance(fit.invariance(by, reference=reference)) + last
     if fit.record.people:
         if isinstance(fit, CTTFit) and true_scores.estimates(fit).bounded:
             last += bounded.content(fit.plot_conditional_sem)
@@ -186,15 +186,17 @@ def _structure(fit: TrueScoreFit) -> Content:
 
 
 def _groups(fit: CTTFit) -> Content:
-    tables = {}
-    for trait in [None, *(fit.options.traits or ())]:
+    tables, scales = {}, posterior.grouped_scales(fit)
+    for trait in scales:
         draws = fit.by_group(trait)
         tables[trait or ALL_ITEMS] = draws["n"].to_pandas().to_frame("people").join(with_intervals(draws))
     table = pd.concat(tables, names=["scale"]) if fit.options.traits else tables[ALL_ITEMS]
     note = "Alpha falls where scores spread less, so compare the groups' precision by the SEM."
     blocks: list[Element] = [
         Table("Alpha and the SEM in each group", table, note),
-        Figure("Precision of the total by group", fit.plot_groups),
+        Figure(
+            f"Precision of {scales[0] or 'the total'} by group", partial(fit.plot_groups, trait=scales[0])
+        ),
     ]
     return Content(sections=[Section("Reliability by group", blocks)])
 

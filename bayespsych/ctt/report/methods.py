@@ -2,6 +2,7 @@
 
 from bayespsych.bootstrap import RUBIN
 from bayespsych.ctt.fit.base import TrueScoreFit
+from bayespsych.ctt.fit.posterior import is_implied
 from bayespsych.report.content import Content, count, series
 
 CONSTRAINTS = {
@@ -60,7 +61,7 @@ def methods(fit: TrueScoreFit) -> Content:
         f"{free} came from an unrestricted covariance matrix, with intervals from a Bayesian bootstrap "
         f"(Rubin, 1981) of jackknife values over {units}."
     ]
-    if setup.unpaired:
+    if setup.unpaired and not is_implied(fit):
         second.append(
             f"The covariances of {count(setup.unpaired, 'pair')} of items that were seldom or never "
             "answered together were taken from a one-factor model."
@@ -75,7 +76,17 @@ def methods(fit: TrueScoreFit) -> Content:
             f"{free} came from an unrestricted weighted covariance matrix, with the design's linearised variance."
         )
         second[-1] = f"{modelled} came from the model. Reliability treats items as the replications."
+    if is_implied(fit):
+        second[0] = (
+            f"{free} came from the covariances that the model implied, since "
+            f"{count(setup.unpaired, 'pair')} of items were seldom or never answered together."
+        )
     if fit.misfit:
         second.append(f"A posterior predictive check rejected the model. {fit.misfit}")
-    references = [MCDONALD, *[GIORDANO, RUBIN] * (not survey), *[CRONBACH] * one]
+    references = [
+        MCDONALD,
+        *[GIORDANO] * (not survey),
+        *[RUBIN] * (not (survey or is_implied(fit))),
+        *[CRONBACH] * one,
+    ]
     return Content(methods=[" ".join(first), " ".join(second)], references=references)
