@@ -129,7 +129,7 @@ FEATURES = {
         "[agreement]\nitem = 'criterion'",
     ),
     "G study of 3 variables, 6 raters, 5% missing": Feature(
-        (70, 260),
+        (70, 650),
         profiles,
         lambda: bp.fit_gstudy(FILE, "person x rater", variable="variable", **SAMPLER),
         f"gstudy {FILE} --design 'person x rater' --variable variable",
