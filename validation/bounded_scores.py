@@ -36,7 +36,7 @@ def analyse(seed: int, scores: str) -> pd.DataFrame:
     else:
         long, design, truth = _ratings(rng, scores)
         fit = bp.fit_gstudy(long, design, seed=seed, **SAMPLER)
-        table, normal = fit.universe_scores(), normal_estimates(fit)
+        table, normal = fit.universe_scores(), normal_estimates(fit, (), None)
     order = np.lexsort([rng.random(len(table)), table["observed"]]).argsort() / len(table)
     reach = ndtri(0.975) * np.sqrt(normal.variance)
     return table[["lower", "upper"]].assign(

@@ -81,7 +81,7 @@ class Factors(NamedTuple):
         squares = weights[..., None] * weights[..., None, :]
         for block, given in self._blocks(scores):
             expected = offset[..., None] + weights @ given.mean
-            within = np.tensordot(squares, given.covariance, [(0, 2, 3), (0, 2, 3)])
+            within = np.tensordot(squares, given.covariance, ((0, 2, 3), (0, 2, 3)))
             estimate[:, block] = expected.mean(axis=0)
             variance[:, block] = expected.var(axis=0) + within[:, given.pattern] / len(weights)
         return estimate, variance
