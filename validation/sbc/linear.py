@@ -10,7 +10,7 @@ import bayespsych as bp
 from bayespsych.engine.prior_draws import prior_draws
 from validation.sbc.cases import Case, Factories
 
-PEOPLE = 120
+PEOPLE = 200
 # The number of subscales, and the items of each.
 SIZES = {"one": (1, 6), "two scales": (2, 3), "correlated": (3, 3), "bifactor": (3, 3)}
 
