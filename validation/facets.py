@@ -17,9 +17,9 @@ CONDITIONS = [
     {"fit": "halo=False (control)", "people": 300, "raters": 12},
     {"fit": "two groups", "people": 80, "raters": 6},
 ]
-REPLICATIONS = [100, 30, 30, 8, 200]
+REPLICATIONS = [100, 24, 24, 8, 200]
 # For all but the first condition.
-SHORT = {"chains": 2, "draws": 400}
+SHORT = {"chains": 1, "draws": 700}
 # Those of `bp.simulate.ratings`, by criterion and step.
 THRESHOLDS = np.linspace(-0.5, 0.5, 4)[:, None] + [-2, 0, 2]
 SD, SEVERITY_SD, HALO_SD, GAP = 1.5, 0.5, 0.7, 0.5
