@@ -141,6 +141,10 @@ def link(model="2pl", drift=True, population="auto", **design):
     )
 
 
+def growth(years=2, **design):
+    return lambda **sampler: bp.fit_link(forms(years, apart=10, **design), same_people=True, **sampler)
+
+
 def onto_bank(survey=None, **sampler):
     old, new = forms(survey=survey).values()
     return bp.fit_link(new, bank=bp.fit_irt(old, **sampler).bank, **sampler)
@@ -263,13 +267,20 @@ KINDS = {
         survey=bp.Survey("weight", strata="half", psu="zone"),
     ),
     "link two years, a survey's replicates": link(survey=bp.Survey("weight", replicates="rep*", fay=0.5)),
-    "traits correlated, mixed, two groups": traits("correlated", [*MIXED.values(), "graded"], groups=2),
+    "traits correlated, mixed, two groups, a survey's schools": traits(
+        "correlated", [*MIXED.values(), "graded"], groups=2, survey=bp.Survey(psu="zone")
+    ),
+    "traits bifactor, nominal, booklets, a survey's zones": lambda **sampler: bp.fit_irt(
+        choices(booklets=True, survey=ZONES),
+        "nominal",
+        traits={"x": ITEMS[:2], "y": ITEMS[2:4]},
+        structure="bifactor",
+        **sampler,
+    ),
     "traits testlet, rasch, two groups, covariates, clusters": traits(
         "testlet", "rasch", groups=2, covariates=True, clusters=True
     ),
-    "link of the same people in three waves, which some miss": lambda **sampler: bp.fit_link(
-        forms(3, apart=10), same_people=True, **sampler
-    ),
+    "link of the same people in three waves, which some miss": growth(3),
     "traits bifactor, a theta for each person": traits("bifactor", "graded", {"marginal": False}),
     "link 3pl, many covariates with gaps": link("3pl", covariates="many, with gaps"),
     "facets rating-scale, tasks, two groups, learned shape": facets(

@@ -21,6 +21,15 @@ REFUSED = {
         ),
         "three subscales",
     ),
+    "several traits, item covariates": (
+        table.traits("testlet", options={"item_covariates": table.FEATURES}),
+        "item_covariates=",
+    ),
+    "several traits, link": (
+        lambda **_: bp.models.linking(table.forms(), traits={"x": "anchor*"}),
+        "traits=",
+    ),
+    "growth, covariates, clusters": (table.growth(covariates=True, clusters=True), "cluster= or covariates="),
     "several traits, learned shape": (
         table.traits("correlated", options={"population": "learned"}),
         "population",

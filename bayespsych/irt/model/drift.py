@@ -44,10 +44,10 @@ def with_drift(
         error = np.sqrt(1 / own + 1 / (everyone - own))[chosen]
         if not chosen.all():
             model.add_coord(dim, np.array(versions.labels)[chosen].tolist())
-        sigma = scale * constant(versions.spread[versions.drifting][chosen] / error)
+        sigma = scale * (versions.spread[versions.drifting][chosen] / error)
         raw = pm.StudentT(f"{name}_raw", nu=4, sigma=sigma, dims=dim, default_transform=ShiftUnits())
         start.update({f"{name}_scale": TYPICAL_DRIFT, f"{name}_raw": np.zeros(len(error))})
-        value = raw * constant(error)
+        value = raw * error
         if not chosen.all():
             value = among(chosen, constant(np.zeros(len(chosen)))).set(value)
         return parameter(name, value, "version", [Law(chosen, pm.StudentT.dist(4, sigma=sigma * error))])
@@ -61,12 +61,12 @@ def with_drift(
         return copies
     spread = SLOPE_INFORMATION * (information @ theta**2 - (information @ theta) ** 2 / total)
     change = drift("slope_drift", "the log of an anchor's slope", spread, sloped)
-    return copies + Term("steepness", reaches, change, _pivots(items, versions)[constant(position, int)])
+    return copies + Term("steepness", reaches, change, _pivots(items, versions)[position])
 
 
 def _pivots(items: ItemTensors, versions: Versions) -> TensorVariable:
     """Where the groups that saw each item measure it best, so that its shift and its slope hardly correlate."""
     model, seen = pm.modelcontext(None), versions.seen[versions.banked :]
-    share = constant(seen.T / np.maximum(seen.sum(axis=0), 1)[:, None])
-    mean, variance = ((share * x).sum(axis=1) for x in (model["group_mean"], model["group_sd"] ** 2))
+    share = seen.T / np.maximum(seen.sum(axis=0), 1)[:, None]
+    mean, variance = ((x * share).sum(axis=1) for x in (model["group_mean"], model["group_sd"] ** 2))
     return pm.Deterministic("pivot", items.centres(mean, variance), dims="item")
