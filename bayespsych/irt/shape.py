@@ -54,6 +54,11 @@ def skewness(found: Knots) -> Any:
     return (found.x**3 * WEIGHTS).sum(axis=-1)
 
 
+def middle_width(found: Knots) -> Any:
+    """Half the distance from the 16th percentile to the 84th, which is 1 for a normal."""
+    return found.x @ (np.sign(Z) * (np.abs(Z) == 1) / 2)
+
+
 def rise(found: Knots) -> np.ndarray:
     """g' at each knot: the local SD."""
     return np.exp(LOG_NORMAL - found.log_density)

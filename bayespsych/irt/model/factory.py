@@ -28,11 +28,11 @@ from bayespsych.irt.model.items import item_tensors
 from bayespsych.irt.model.joint import joint_likelihood, person_thetas
 from bayespsych.irt.model.marginal import marginal_likelihood, sampler_hints
 from bayespsych.irt.model.population import population_tensors
-from bayespsych.irt.model.shape import learned_shape, shape_evidence, without_shape
+from bayespsych.irt.model.shape import priors_without, shape_evidence
 from bayespsych.irt.model.survey import follow_survey, likelihood_weights
 from bayespsych.irt.model.traits import require_possible, traits_likelihood
 from bayespsych.irt.options import POPULATIONS, Counts, IRTOptions, IRTSetup
-from bayespsych.irt.shape import ENOUGH, TERMS
+from bayespsych.irt.shape import ENOUGH
 from bayespsych.irt.versions import Versions
 
 ON_A_RIDGE = {"ridge": True, "target_accept": 0.95}
@@ -149,14 +149,18 @@ def calibration(
     build = partial(_built, construct, data, choice, held)
     if options.population == "normal" or traits or options.same_people:
         return build(chosen, options, None)[0]
-    return with_shape(build, chosen, options, "c" in choice.layout.extras, bool(data.survey))
+    designed = bool(data.survey) or data.cluster is not None
+    return with_shape(build, chosen, options, "c" in choice.layout.extras, designed)
 
 
 def with_shape(
-    build: Any, chosen: PriorChoices, options: IRTOptions, guesses: bool = False, weighted: bool = False
+    build: Any, chosen: PriorChoices, options: IRTOptions, guesses: bool = False, designed: bool = False
 ) -> pm.Model:
-    """A model with a learned shape, if that is asked for or the data call for one. `build` is as `_built`."""
-    others = without_shape(chosen)
+    """A model with a learned shape, if that is asked for or the data call for one. `build` is as `_built`.
+
+    The trial that weighs the evidence is not the model itself if the sample is `designed`.
+    """
+    others = priors_without(chosen)
     wanted = others is not chosen or options.population == "learned"
     if wanted and not guesses:
         return build(chosen, options, 0.0)[0]
@@ -169,7 +173,7 @@ def with_shape(
         if found and found.others and options.marginal:
             start = {**model.specification.start, **found.others}
             replace(model.specification, start=start, sampler=ON_A_RIDGE).store(model)
-    elif options.marginal and not weighted and pm.Model.get_context(error_if_none=False) is None:
+    elif options.marginal and not designed and pm.Model.get_context(error_if_none=False) is None:
         hints = {**trial.specification.sampler, "frame": found.frame}
         model = replace(trial.specification, sampler=hints).store(trial)
     else:
@@ -206,6 +210,9 @@ def _built(
     apart: bool = False,
 ) -> tuple[pm.Model, np.ndarray]:
     """The model, and the group of each of its strata. It is normal unless `shape` gives the starting values of one."""
+    if apart and data.cluster is not None:
+        # At a joint mode of the clusters' effects, heavy tails gain by shrinking them all, whatever the data.
+        data, chosen = replace(data, cluster=None), priors_without(chosen, ("icc", "cluster_correlation"))
     layout, priors, start = choice.layout, Priors(chosen), dict[str, Any]()
     codes = encode(data.select(items=list(layout.items)) if layout.items != data.items else data, layout)
     given, versions, source = codes >= 0, None, np.arange(len(layout.items))
@@ -225,15 +232,11 @@ def _built(
             reference=options.reference,
             groups=options.groups,
             traits=correlated,
+            shape=shape,
             **scale,
         )
         groups = built.coords["group"]
         group = group_positions(data, groups)
-        if shape is not None:
-            rough = (np.zeros(len(groups) * TERMS) + shape).reshape(-1, TERMS)
-            people = replace(
-                people, shape=learned_shape(priors, start, rough, people.sd), rough={"shape": rough}
-            )
         if options.drift or construct != "irt":
             versions = Versions.of(data, groups, people.reference, layout.items, held.items if held else None)
         if versions and options.drift:

@@ -1,6 +1,6 @@
 """The distribution of theta: groups, a latent regression and clusters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -23,8 +23,10 @@ from bayespsych.engine.parameters import Law, parameter
 from bayespsych.engine.priors import Priors, constant
 from bayespsych.errors import DataError, ModelError, listing, require_known
 from bayespsych.irt.model.regression import SCORE_VARIANCE, composition, effects, regression
+from bayespsych.irt.model.shape import learned_shape
 from bayespsych.irt.model.strata import GapStrata
 from bayespsych.irt.population import dilution
+from bayespsych.irt.shape import TERMS, knots, middle_width
 from bayespsych.irt.versions import Versions
 
 if TYPE_CHECKING:
@@ -118,6 +120,7 @@ def population_tensors(
     free_origin: bool = False,
     groups: Sequence[str] | None = None,
     traits: Traits | None = None,
+    shape: np.ndarray | float | None = None,
 ) -> PopulationTensors:
     """Add the population to the current model.
 
@@ -133,6 +136,8 @@ def population_tensors(
         The order of the groups, which are otherwise sorted.
     traits : Traits, optional
         Correlated traits, whose dim ``trait`` every mean and SD then has too.
+    shape : array or float, optional
+        The starting values of a learned shape. Without them the population is normal.
     """
     if data.group is None and reference not in (None, UNGROUPED):
         raise ModelError(f"reference={reference!r} names a group, but the data were read without group=.")
@@ -157,11 +162,15 @@ def population_tensors(
         coding = Regressors.of(data, group)
     else:
         sd = parameter("group_sd", sd, dims, laws)
+    rough = {} if shape is None else {"shape": (np.zeros(len(groups) * TERMS) + shape).reshape(-1, TERMS)}
+
+    def shaped(residual_sd: TensorVariable) -> TensorVariable | None:
+        return learned_shape(priors, start, rough["shape"], residual_sd) if rough else None
+
     if coding is None and data.cluster is None:
         each = np.arange(len(groups))
-        return PopulationTensors(
-            mean, CellDesign.own(len(each)), sd, group, each, reference, identification, coding
-        )
+        plain = mean, CellDesign.own(len(each)), sd, group, each, reference, identification, coding
+        return PopulationTensors(*plain, shape=shaped(sd), rough=rough)
 
     keys, strata, added = [group], None, None
     if coding:
@@ -193,10 +202,12 @@ def population_tensors(
     if data.cluster is not None:
         members = pd.DataFrame({"group": group, "cluster": data.cluster.to_numpy(), "size": counted})
         table = members.groupby(unit).agg({"group": "first", "cluster": "first", "size": "sum"})
-        effect, sd = _clusters(priors, start, table.set_axis(units), groups, sd)
+        effect, sd, form = _clusters(priors, start, table.set_axis(units), groups, sd, shaped)
         coefficients.append(effect)
         columns.append(len(groups) * np.column_stack(columns).shape[1] + unit[first])
         weights.append(weights[0])
+    else:
+        form = shaped(sd)
     sd = pm.Deterministic("residual_sd", sd, dims="group")
     design, joined = (
         CellDesign(np.column_stack(columns), np.column_stack(weights)),
@@ -213,6 +224,8 @@ def population_tensors(
         coding,
         added,
         (x, root) if coding else None,
+        form,
+        rough,
     )
 
 
@@ -244,9 +257,14 @@ def _by_group(
 
 
 def _clusters(
-    priors: Priors, start: dict[str, Any], units: pd.DataFrame, groups: list[str], sd: TensorVariable
-) -> tuple[TensorVariable, TensorVariable]:
-    """The effect of each cluster within each group, and the SD left within clusters."""
+    priors: Priors,
+    start: dict[str, Any],
+    units: pd.DataFrame,
+    groups: list[str],
+    sd: TensorVariable,
+    shaped: Callable[[TensorVariable], TensorVariable | None],
+) -> tuple[TensorVariable, TensorVariable, TensorVariable | None]:
+    """The effect of each cluster within each group, the SD left within clusters, and what is `shaped` for that."""
     seen = units[units["size"] > 0]
     if lone := [groups[k] for k in np.flatnonzero(np.bincount(seen["group"]) < 2)]:
         raise DataError(
@@ -262,7 +280,11 @@ def _clusters(
     meaning = "share of a group's variance, beyond covariates, that lies between clusters"
     icc = priors.variable("icc", "Beta(1.5, 4)", meaning, support="unit", dims="group")
     between = (sd * pt.sqrt(icc))[constant(units["group"], int)]
-    precision = constant(units["size"] / SCORE_VARIANCE) * (icc / (1 - icc))[constant(units["group"], int)]
+    odds, residual = icc / (1 - icc), sd * pt.sqrt(1 - icc)
+    if (shape := shaped(residual)) is not None:
+        # A cluster's mean is told by the middle of the shape. Were that ignored, the mode would run to heavy tails.
+        odds /= middle_width(knots(pt, shape)) ** 2
+    precision = constant(units["size"] / SCORE_VARIANCE) * odds[constant(units["group"], int)]
     priors.fixed("cluster_effect", "Normal(0, sqrt(icc) sd)", "a cluster's mean less its group's")
 
     parent, parents = pd.factorize(units["cluster"], sort=True)
@@ -277,7 +299,7 @@ def _clusters(
         pooled = constant(np.zeros(len(parents)))[index].inc(precision / (1 + (1 - shared) * precision))
         common = effects("shared_cluster_raw", "shared_cluster", shared, pooled, start)
         standard = common[index] + effects("cluster_raw", "cluster", 1 - shared, precision, start)
-    return parameter("cluster_effect", between * standard, "cluster"), sd * pt.sqrt(1 - icc)
+    return parameter("cluster_effect", between * standard, "cluster"), residual, shape
 
 
 def _identification(reference: str, n_groups: int, free_origin: bool, free_scale: bool) -> str:

@@ -18,11 +18,11 @@ from bayespsych.irt.shape import GROUP_CORRELATION, PRIOR_SD, TERMS, knots, skew
 PRIOR_NAMES = ("shape", "shape_common")
 
 
-def without_shape(chosen: PriorChoices) -> PriorChoices:
-    """A user's priors without those of a shape and their own hyperparameters; the same object if there are none."""
-    if not isinstance(chosen, Mapping) or set(PRIOR_NAMES).isdisjoint(chosen):
+def priors_without(chosen: PriorChoices, names: tuple[str, ...] = PRIOR_NAMES) -> PriorChoices:
+    """A user's priors without those `names` and their own hyperparameters; the same object if there are none."""
+    if not isinstance(chosen, Mapping) or set(names).isdisjoint(chosen):
         return chosen
-    kept = {name: chosen[name] for name in Priors(chosen).replaced if name not in PRIOR_NAMES}
+    kept = {name: chosen[name] for name in Priors(chosen).replaced if name not in names}
     while wanted := (set().union(*map(names_in, kept.values())) & set(chosen)) - set(kept):
         kept |= {name: chosen[name] for name in wanted}
     return kept
