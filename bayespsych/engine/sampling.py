@@ -174,7 +174,7 @@ class Course:
         large = target.size > FEW_PARAMETERS or target.sketch_sizes
         usable = whitened and large and given and len(given.centre) == target.size
         self._frame: Frame | None = given if usable else None
-        self._tune = hints.get("tune", 300)
+        self._tune, self.depth = hints.get("tune", 300), DEEPEST
         self.lay()
 
     def lay(self) -> None:

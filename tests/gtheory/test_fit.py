@@ -46,7 +46,7 @@ def test_the_posterior_is_that_of_the_stated_model(scores):
     """Against importance sampling from the prior, with the mean integrated out of a dense normal."""
     design, y = bp.Design("person x item"), scores["score"].to_numpy(float)
     sds = np.abs(
-        stats.t.rvs(4, scale=y.std(ddof=1) * np.array([0.5, 0.35, 0.5]), size=(20_000, 3), random_state=1)
+        stats.t.rvs(4, scale=y.std(ddof=1) * np.array([0.5, 0.42, 0.5]), size=(20_000, 3), random_state=1)
     )
     dense = covariance(scores, design, sds.T[..., None, None] ** 2)
     precision = np.linalg.inv(dense)

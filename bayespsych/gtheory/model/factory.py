@@ -30,7 +30,7 @@ from bayespsych.gtheory.options import GStudyOptions, GStudySetup
 
 # The default half-t prior on each SD, with scales in units of the scores' SD. Effects without the target have
 # few levels, and at the wider scale their prior pulls phi's interval below the truth too often.
-PRIOR_DF, WITH_TARGET, WITHOUT_TARGET = 4, 0.5, 0.35
+PRIOR_DF, WITH_TARGET, WITHOUT_TARGET = 4, 0.5, 0.42
 # The SD of the grand mean's normal prior, in the same units. It is flat wherever a posterior lies.
 MEAN_WIDTH = 100
 # A residual SD this small, in the same units, is rounding error.
