@@ -224,19 +224,22 @@ KINDS = {
     "irt 3pl, common guessing, own prior": irt(
         "3pl", {"guessing": "common", "priors": {"a": "LogNormal(0, 0.5)"}}
     ),
-    "irt 2pl, item covariates, two groups": irt("2pl", {"item_covariates": FEATURES}, groups=2),
+    "irt 2pl, item covariates, two groups, a survey": irt(
+        "2pl", {"item_covariates": FEATURES}, groups=2, survey=ZONES
+    ),
     "irt pcm, item covariates with no residual": irt(
         "pcm", {"item_covariates": FEATURES, "item_residual": False}
     ),
-    "irt own family, two groups, reporting scale": scaled(
-        lambda **sampler: bp.fit_irt(read(answers(), groups=2), OWN, **sampler), **SCALE
+    "irt own family, two groups, learned shape, reporting scale": scaled(
+        lambda **sampler: bp.fit_irt(read(answers(), groups=2), OWN, population="learned", **sampler), **SCALE
     ),
     "irt pcm, gaps": irt("pcm", missing=0.25),
     "irt gpcm, three groups": irt("gpcm", groups=3),
     "irt graded, booklets": irt("graded", booklets=True),
-    "irt nominal, two groups, reporting scale": scaled(
-        lambda **sampler: bp.fit_irt(choices(groups=2), "nominal", **sampler), **SCALE
+    "irt nominal, two groups, learned shape, reporting scale": scaled(
+        lambda **sampler: bp.fit_irt(choices(groups=2), "nominal", population="learned", **sampler), **SCALE
     ),
+    "link own family": lambda **sampler: bp.fit_link(forms(), OWN, **sampler),
     "link graded, exact anchors": link("graded", drift=False),
     "link onto a stored bank, reporting scale": scaled(
         onto_bank, points={0: 250, 1: 300}, cuts=SCALE["cuts"]

@@ -7,6 +7,14 @@ from tests.kinds import table
 
 # The fit, and what its refusal must say.
 REFUSED = {
+    "item covariates, several traits": (
+        table.traits("testlet", options={"item_covariates": table.FEATURES}),
+        "item_covariates= is for one trait",
+    ),
+    "item covariates, a link": (
+        lambda **sampler: bp.fit_link(table.forms(), item_covariates=table.FEATURES, **sampler),
+        "item_covariates",
+    ),
     "survey, growth": (
         lambda **sampler: bp.fit_link(table.forms(apart=0, survey=table.ZONES), same_people=True, **sampler),
         "same_people=True cannot follow a survey",
