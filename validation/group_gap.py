@@ -7,7 +7,7 @@ import bayespsych as bp
 
 TITLE = "Gaps between groups"
 CONDITIONS = [{"people": 500}, {"people": 300, "schools": 25}]
-REPLICATIONS = [200, 150]
+REPLICATIONS = 200
 GAP, ICC, ITEMS = 0.5, 0.2, 10
 
 

@@ -16,7 +16,7 @@ CONDITIONS = [
         for model in ("2pl", "rasch", "graded", "3pl")
     ),
 ]
-REPLICATIONS = [30, 30, 30, 30, 30, 60, 20, 20, 15, 15]
+REPLICATIONS = [30, 30, 30, 30, 30, 60, 15, 15, 12, 12]
 PEOPLE_KEPT = 200
 SHORT = {"chains": 1, "draws": 600}
 
