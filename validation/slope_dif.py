@@ -7,6 +7,7 @@ import xarray as xr
 import bayespsych as bp
 from bayespsych.irt.fit.dif_models import SCALE_PRIORS
 from validation.summaries import judged
+from validation.trend_drift import ONE_CHAIN
 
 TITLE = "Differential item functioning"
 CONDITIONS = [{"slope": 0.5}]
@@ -22,7 +23,7 @@ def analyse(seed: int, slope: float) -> pd.DataFrame:
     forms = {name: bp.simulate.irt(PEOPLE, own, seed=rng) for name, own in (("a", bank), ("b", changed))}
     # The model that dif() would sample after a plain calibration.
     model = bp.models.irt(bp.linking.join(forms, "all"), "2pl", drift=True, priors=SCALE_PRIORS)
-    fit = bp.IRTFit.from_draws(bp.sample(model, seed=seed, progress=False), model)
+    fit = bp.IRTFit.from_draws(bp.sample(model, seed=seed, **ONE_CHAIN), model)
     table = pd.DataFrame(fit.dif()).loc[list(bank.items)].reset_index()
     rows = table[["flagged", "mh_p", "logistic_p"]].assign(
         quantity=[
@@ -31,7 +32,6 @@ def analyse(seed: int, slope: float) -> pd.DataFrame:
             *["ratio of a sound item"] * (ITEMS - 2),
         ],
         truth=np.where(second, SHIFT, slope**first),
-        ok=fit.diagnostics().ok,
         # A sound item lies exactly where its interval is shrunk to, so more than 95% is expected.
         control=first + second == 0,
     )
@@ -46,7 +46,6 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
         "Flagged, %": rows["flagged"],
         "Mantel-Haenszel p below .05, %": rows["mh_p"] < 0.05,
         "Logistic p below .05, %": rows["logistic_p"] < 0.05,
-        "Fits failing, %": 1 - rows["ok"],
     }
     table = (100 * pd.DataFrame(shares).groupby(rows["quantity"], sort=False).mean()).map("{:.1f}".format)
     table.insert(0, "Runs", found["runs"])

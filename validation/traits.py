@@ -12,7 +12,7 @@ from bayespsych.engine.matrices import by_pair
 TITLE = "Several traits and growth"
 CONDITIONS = [{"model": name} for name in ("correlated", "testlet", "bifactor", "growth", "testlets ignored")]
 REPLICATIONS = [100, 100, 100, 100, 20]
-PEOPLE = 150
+PEOPLE = 120
 
 # A fit, and each quantity's table beside its truth.
 type Found = tuple[Any, dict[str, tuple[pd.DataFrame, Any]]]

@@ -222,8 +222,7 @@ def _anchors(fit: "LinkFit") -> Content:
         attention.append(f"These anchors do not seem exact: {series(dict.fromkeys(moved.index))}.")
     note = (
         "Drift is how much harder the anchor is in that group. It is flagged if it is clear and, unshrunk, at "
-        "least 0.3 logits; its interval then holds the unshrunk one. Influence is the trend less the trend without "
-        "the anchor."
+        "least 0.3 logits. Influence is the trend less the trend without the anchor."
     )
     slopes = (
         "The anchor's slope in that group over its other. A clear ratio beyond 0.8 to 1.25 is flagged too."

@@ -47,7 +47,7 @@ def test_one_calibration_finds_each_kind_of_dif_under_its_own_variable(fit):
     assert "leaves out 30 people with no value" in repr(table)
 
 
-def test_only_a_flagged_change_has_its_interval_widened(fit):
+def test_an_interval_holds_the_posteriors_and_the_unshrunk_figure(fit):
     table = fit.dif(by="language")
     steep, plain = (
         table.loc["q0"],
@@ -55,7 +55,8 @@ def test_only_a_flagged_change_has_its_interval_widened(fit):
     )
     assert steep["slope_ratio_lower"] < np.exp(plain["lower"].iloc[0])
     assert steep["slope_ratio_lower"] < 0.5 < steep["slope_ratio_upper"]
-    np.testing.assert_allclose(table.loc["q5", "slope_ratio_lower"], np.exp(plain["lower"].iloc[5]))
+    assert table["unshrunk_ratio"].between(table["slope_ratio_lower"], table["slope_ratio_upper"]).all()
+    assert table["unshrunk"].between(table["shift_lower"], table["shift_upper"]).all()
 
 
 def test_the_report_and_a_saved_fit_have_each_variable(fit, tmp_path):

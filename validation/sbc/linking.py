@@ -9,7 +9,7 @@ import bayespsych as bp
 from validation.sbc.cases import CENTRES, GROUPS, SLOPES, Case, Factories, from_prior
 from validation.sbc.traits import with_pairs
 
-PEOPLE, ANCHORS = 150, 5
+PEOPLE, ANCHORS = 100, 5
 ITEMS = bp.simulate.item_bank(9, seed=1)
 OLD, NEW = ITEMS.items[:7], ITEMS.items[:ANCHORS] + ITEMS.items[7:]
 NAMES = ["a", "intercept", "log_a_sd", "group_mean", "group_sd", "correlation"]

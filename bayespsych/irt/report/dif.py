@@ -26,7 +26,7 @@ MOST_DRAWN = 6  # Groups of one variable that get a figure
 SHIFTS = (
     "Shift is how much harder the item is for the group, in units of theta, and the slope ratio is the group's "
     "slope over the other's. Uniform DIF is a shift, and non-uniform DIF a change of slope. Unshrunk figures "
-    "are from the item's own responses alone, and a flagged change's interval holds theirs too."
+    "are from the item's own responses alone, and each interval holds theirs too."
 )
 EFFECTS = (
     "Score effect is the points that the group gains by the item's DIF, and gap effect what that adds to the "
