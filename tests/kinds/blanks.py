@@ -54,6 +54,8 @@ BLANKS = [
     ("dif", "(mh|logistic)_.*", lambda x, part, fit: x.index.isin(_constant_items(fit))),
     ("distractors", "rows", lambda x, part, fit: not fit.data.coding.key),
     ("items", "s_x2.*", lambda x, part, fit: fit.data.scores.isnull().any("item").all()),
+    # So few responses do not fill two bins.
+    ("items", "rmsd|chi2|df|tilt|p|p_adjusted", lambda x, part, fit: x["n"] < 50),
     ("items", "s_x2_p", lambda x, part, fit: x["s_x2_df"] < 1),
     (
         "rater_fit",

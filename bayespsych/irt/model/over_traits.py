@@ -26,7 +26,7 @@ from bayespsych.irt.nodes import fullest_forms, normal_taps
 from bayespsych.irt.traits.correlated import POOL, Correlated
 from bayespsych.irt.traits.nested import Nested
 from bayespsych.irt.traits.propagation import propagate
-from bayespsych.irt.traits.structure import Normals, Structure, covariances
+from bayespsych.irt.traits.structure import Normals, Structure, TraitAnswers, covariances
 from bayespsych.progress import counted
 
 # Each person's points in the exact integral over correlated traits, at first.
@@ -135,7 +135,7 @@ class OverClusters(OverTraits[Nested]):
             np.arange(patterns + 1, dtype=np.int32),
         )
         self._tree = [0 * place, (place - 1).clip(0), place[1:].copy()]
-        self._halves = _halves(*self._answers.entries, self.structure.layout.n_categories.max())
+        self._halves = _halves(self._answers, self.structure.layout.n_categories.max())
 
     def weigh(self, weights: np.ndarray) -> None:
         super().weigh(weights)
@@ -253,8 +253,9 @@ class OverCorrelated(OverTraits[Correlated]):
         return float(self.people.weights @ exact - self.evaluate(parameters)[0])
 
 
-def _halves(starts: np.ndarray, rows: np.ndarray, categories: int) -> list[np.ndarray]:
+def _halves(answers: TraitAnswers, categories: int) -> list[np.ndarray]:
     """The distinct halves of some patterns, as starts and rows, and each pattern's head and tail among them."""
+    starts, rows = answers.entries
     # The last pattern, of no answers, is nobody's in the kernel.
     lengths = np.diff(starts[:-1])[:, None]
     place, padded = np.arange(lengths.max()), np.full((len(lengths), lengths.max()), -1)

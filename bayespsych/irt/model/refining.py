@@ -81,6 +81,6 @@ def typical(draws: Sequence[Arrays]) -> Arrays:
 
 def steepest_item(items: Sequence[str], slopes: np.ndarray) -> str:
     return (
-        f"The steepest item is {items[slopes.argmax()]!r}, with a slope of {slopes.max():.1f}: it may repeat or "
+        f"The steepest item is {items[int(slopes.argmax())]!r}, with a slope of {slopes.max():.1f}: it may repeat or "
         "depend on another item. Leave it out or merge the two, or give its slope a tighter prior."
     )
