@@ -61,6 +61,8 @@ def _local(workers: int | None, tasks: int) -> Iterator[Any]:
     workers = min(workers or CPU_COUNT, tasks)
     # A worker that is compiling answers late, and is not dead.
     settings = {"distributed.scheduler.worker-ttl": None, "distributed.worker.profile.enabled": False}
+    # Handing memory back at once makes every array that a fit allocates slow to fill.
+    settings["distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"] = None
     with (
         dask.config.set(settings),
         # multiprocessing does not run a main module of this name again in new processes, so the user's script

@@ -17,9 +17,9 @@ from bayespsych.engine.backend.tape import Cells
 PLAIN = Mode(linker="py", optimizer=None)
 
 
-def constant(value: Any, dtype: Any = float) -> pt.TensorVariable:
-    """Data for a model's graph."""
-    return pt.constant(np.array(value, dtype=dtype, order="C"))
+def constant(value: Any) -> pt.TensorVariable:
+    """Numbers for a model's graph, in double precision. PyTensor would narrow a plain one."""
+    return pt.constant(np.array(value, dtype=float, order="C"))
 
 
 def starting_point(model: pm.Model, start: Mapping[str, Any]) -> list[np.ndarray]:

@@ -194,14 +194,14 @@ class _OwnTerms:
             d, centre, sd = variables.pooled("d", "d", dim, mean, *self._evidence(mean))
             self.difficulty_laws = [Law(free, pm.Normal.dist(centre, sd), -a)]
         owner = (np.cumsum(free) - 1)[layout.step_item[steps]]
-        yield Term("intercept", steps, d if len(owner) == len(mean) else d[constant(owner, int)])
+        yield Term("intercept", steps, d if len(owner) == len(mean) else d[owner])
 
     def _evidence(self, mean: np.ndarray) -> list[TensorVariable]:
         """What the data alone say of the free items' mean intercepts, which are roughly `mean`, and its error."""
         free, evidence = self.free, [constant(mean), constant(self.found.d_error[self.free])]
         if "c" not in self.rough:
             return evidence
-        guesses = constant(self.choice.layout.having("c")[free], bool)
+        guesses = self.choice.layout.having("c")[free]
         given_c = intercept_given(self.found, self.guide["a"], self.guide["c"])
         return [pt.where(guesses, among(free, x), y) for x, y in zip(given_c, evidence, strict=True)]
 
@@ -227,6 +227,5 @@ class _OwnTerms:
             # The running sum crosses from item to item, but what it carries over leaves with each item's mean.
             fallen = pt.cumsum(among(later[steps], constant(np.zeros(steps.sum()))).set(falls))
             owner = np.unique(layout.step_item[steps], return_inverse=True)[1]
-            index = constant(owner, int)
-            mean = constant(np.zeros(owner.max() + 1))[index].inc(fallen) / constant(np.bincount(owner))
-            yield Term("intercept", steps, mean[index] - fallen)
+            mean = constant(np.zeros(owner.max() + 1))[owner].inc(fallen) / np.bincount(owner)
+            yield Term("intercept", steps, mean[owner] - fallen)

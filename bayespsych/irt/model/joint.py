@@ -10,7 +10,6 @@ from pytensor.tensor import TensorVariable
 
 from bayespsych.engine.observed import Arrays, Likelihood, Tensors, observed
 from bayespsych.engine.parameters import parameter
-from bayespsych.engine.priors import constant
 from bayespsych.irt import curves
 from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.population import PopulationTensors
@@ -22,7 +21,7 @@ from bayespsych.irt.shape import STEP, Z, knots
 def person_thetas(population: PopulationTensors) -> TensorVariable:
     """Add ``theta`` over the dim ``person`` to the current model."""
     population = population.stratified()
-    cell, group = constant(population.cell, int), constant(population.group[population.cell], int)
+    cell, group = population.cell, population.group[population.cell]
     mean, sd = population.design.means(population.coefficients)[cell], population.sd[group]
     if population.shape is None:
         return pm.Normal("theta", mean, sd, dims="person")

@@ -103,9 +103,8 @@ class PopulationTensors:
         if self.widening is None:
             return self
         stratum, group, variance = self.widening
-        index = constant(group, int)
-        sd = pt.sqrt(self.sd[index] ** 2 + variance)
-        shape = None if self.shape is None else self.shape[index] * dilution(self.sd[index], sd)[:, None]
+        sd = pt.sqrt(self.sd[group] ** 2 + variance)
+        shape = None if self.shape is None else self.shape[group] * dilution(self.sd[group], sd)[:, None]
         rough = {name: values[group] for name, values in self.rough.items()}
         return replace(self, sd=sd, group=stratum, shape=shape, rough=rough, widening=None)
 
@@ -196,7 +195,7 @@ def population_tensors(
         columns.append(len(groups) + x.shape[1] * group[first, None] + np.arange(x.shape[1]))
         weights.append(x[first])
     if strata:
-        own = beta[constant(strata.group, int)]
+        own = beta[strata.group]
         variance = ((constant(strata.covariance) * own[:, None, :]).sum(axis=2) * own).sum(axis=1)
         added = Widening(strata.stratum[first], strata.group, variance)
     if data.cluster is not None:
@@ -279,12 +278,12 @@ def _clusters(
     model.add_coord("cluster", list(units.index))
     meaning = "share of a group's variance, beyond covariates, that lies between clusters"
     icc = priors.variable("icc", "Beta(1.5, 4)", meaning, support="unit", dims="group")
-    between = (sd * pt.sqrt(icc))[constant(units["group"], int)]
+    between = (sd * pt.sqrt(icc))[units["group"]]
     odds, residual = icc / (1 - icc), sd * pt.sqrt(1 - icc)
     if (shape := shaped(residual)) is not None:
         # A cluster's mean is told by the middle of the shape. Were that ignored, the mode would run to heavy tails.
         odds /= middle_width(knots(pt, shape)) ** 2
-    precision = constant(units["size"] / SCORE_VARIANCE) * odds[constant(units["group"], int)]
+    precision = constant(units["size"] / SCORE_VARIANCE) * odds[units["group"]]
     priors.fixed("cluster_effect", "Normal(0, sqrt(icc) sd)", "a cluster's mean less its group's")
 
     parent, parents = pd.factorize(units["cluster"], sort=True)
@@ -295,10 +294,9 @@ def _clusters(
         model.add_coord("shared_cluster", list(parents))
         meaning = "correlation of the effects of clusters that have one label in different groups"
         shared = priors.variable("cluster_correlation", "Beta(1, 1)", meaning, support="unit")
-        index = constant(parent, int)
-        pooled = constant(np.zeros(len(parents)))[index].inc(precision / (1 + (1 - shared) * precision))
+        pooled = constant(np.zeros(len(parents)))[parent].inc(precision / (1 + (1 - shared) * precision))
         common = effects("shared_cluster_raw", "shared_cluster", shared, pooled, start)
-        standard = common[index] + effects("cluster_raw", "cluster", 1 - shared, precision, start)
+        standard = common[parent] + effects("cluster_raw", "cluster", 1 - shared, precision, start)
     return parameter("cluster_effect", between * standard, "cluster"), residual, shape
 
 

@@ -57,18 +57,17 @@ def regression(
         return ((constant(covariances) * beta[:, None, :]).sum(axis=2) * beta).sum(axis=1)
 
     # One change of unit gives the reference group's whole SD the value that its residual SD had.
-    position = constant(reference, int)
-    scale = sd[position]
-    per_unit = scale / pt.sqrt(1 + explained(raw / spread)[position]) / spread
+    scale = sd[reference]
+    per_unit = scale / pt.sqrt(1 + explained(raw / spread)[reference]) / spread
     if grouped:
         pm.Deterministic("beta", average * per_unit, dims="covariate")
         beta = parameter("group_beta", raw * per_unit, ("group", "covariate"))
     else:
         beta = parameter("beta", average * per_unit, "covariate")[None, :]
     part = explained(beta)
-    residual = sd * pt.sqrt(1 - part[position] / scale**2)
+    residual = sd * pt.sqrt(1 - part[reference] / scale**2)
     # Set, so that rounding does not make a fixed SD look like a parameter.
-    return beta, residual, pt.sqrt(residual**2 + part)[position].set(scale)
+    return beta, residual, pt.sqrt(residual**2 + part)[reference].set(scale)
 
 
 def composition(

@@ -86,7 +86,7 @@ class ItemTensors:
         source = {name: items if dim == "item" else steps for name, dim in layout.parameter_dims.items()}
         return type(self)(
             replace(layout, items=tuple(names)),
-            {name: self.tensors[name][constant(index, int)] for name, index in source.items()},
+            {name: self.tensors[name][index] for name, index in source.items()},
             {**self.rough, **{name: self.rough[name][index] for name, index in source.items()}},
         )
 
@@ -130,7 +130,7 @@ class ItemTensors:
         return replace(self, tensors={**self.tensors, **tensors})
 
     def _by_step(self, by_item: TensorVariable) -> TensorVariable:
-        return by_item[constant(self.layout.step_item, int)]
+        return by_item[self.layout.step_item]
 
     def _item_means(self, by_step: TensorVariable) -> TensorVariable:
         totals = self._by_step(constant(np.zeros(len(self.layout.items)))).inc(by_step)
@@ -139,7 +139,7 @@ class ItemTensors:
 
 def among(chosen: np.ndarray, values: TensorVariable) -> TensorVariable:
     """The `chosen` values, without indexing where that is all of them."""
-    return values if chosen.all() else values[constant(np.flatnonzero(chosen), int)]
+    return values if chosen.all() else values[np.flatnonzero(chosen)]
 
 
 def _placed(base: TensorVariable, term: Term) -> TensorVariable:
