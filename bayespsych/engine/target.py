@@ -1,6 +1,6 @@
 """A model, seen as a density over flat points."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -44,14 +44,17 @@ class Target:
         self.size = len(self.start)
         self.likelihood: Likelihood | None
         own, self.likelihood, parameters = likelihood_of(model) or (None, None, {})
-        others = [
-            each for each in (*model.free_RVs, *model.observed_RVs, *model.potentials) if each is not own
-        ]
-        self._terms = [term.sum() for term in model.logp(others, sum=False)]
         self._variables = [*model.free_RVs, *model.deterministics]
-        named = model.replace_rvs_by_values([*self._variables, *parameters.values()])
-        self._named = named[: len(self._variables)]
-        self.parameters = dict(zip(parameters, named[len(self._variables) :], strict=True))
+        arguments = [x for rv in model.free_RVs for x in rv.owner.inputs if isinstance(x, TensorVariable)]
+        wanted = list(dict.fromkeys([*self._variables, *parameters.values(), *arguments]))
+        valued = dict(zip(wanted, model.replace_rvs_by_values(wanted), strict=True))
+        self._named = [valued[each] for each in self._variables]
+        self.parameters = {name: valued[each] for name, each in parameters.items()}
+        self._priors, self._jacobians = zip(
+            *(_prior(model, rv, valued) for rv in model.free_RVs), strict=True
+        )
+        others = [each for each in (*model.observed_RVs, *model.potentials) if each is not own]
+        self._terms = [*self._priors, *self._jacobians, *([model.logp(others)] if others else [])]
 
     @graph_work()
     def free(self, name: str, make: Callable[[TensorVariable], TensorVariable], start: np.ndarray) -> None:
@@ -109,13 +112,10 @@ class Target:
     def trace(self, points: np.ndarray, statistics: dict[str, np.ndarray]) -> xr.DataTree:
         """The draws of every named variable, from points ``(chain, draw, parameter)``."""
         free = self.model.free_RVs
-        priors = [term.sum() for term in self.model.logp(free, jacobian=False, sum=False)]
-        with_jacobian, *results = self.at(points, [pt.add(*self._terms[: len(free)]), *priors, *self._named])
+        jacobian, *results = self.at(points, [pt.add(*self._jacobians), *self._priors, *self._named])
         log_prior = {rv.name: (SAMPLE_DIMS, values) for rv, values in zip(free, results, strict=False)}
-        totals = {
-            "log_prior": sum(results[: len(free)]),
-            TOTAL_LOG_LIKELIHOOD: statistics["lp"] - with_jacobian,
-        }
+        prior = sum(results[: len(free)])
+        totals = {"log_prior": prior, TOTAL_LOG_LIKELIHOOD: statistics["lp"] - prior - jacobian}
         posterior = self._dataset(results[len(free) :])
         coords = {dim: posterior[dim] for dim in SAMPLE_DIMS}
         stats = {name: (SAMPLE_DIMS, values) for name, values in (statistics | totals).items()}
@@ -136,6 +136,20 @@ class Target:
                 for dim, given in labels.items()
             }
         )
+
+
+def _prior(
+    model: pm.Model, variable: TensorVariable, valued: Mapping[Any, TensorVariable]
+) -> tuple[TensorVariable, TensorVariable]:
+    """A free variable's log density and its transform's log Jacobian, from graphs of the `valued` variables.
+
+    ``model.logp`` gives the same, but rewrites the whole model first, which is a third of a small fit's set-up.
+    """
+    inputs = [valued.get(each, each) for each in variable.owner.inputs]
+    given = variable.owner.clone_with_new_inputs(inputs, strict=False).outputs[variable.index]
+    transform, point = model.rvs_to_transforms[variable], model.rvs_to_values[variable]
+    jacobian = transform.log_jac_det(point, *inputs).sum() if transform else pt.constant(0.0)
+    return pm.logp(given, valued[variable], warn_rvs=False).sum(), jacobian
 
 
 @graph_work()

@@ -136,6 +136,26 @@ def test_every_prior_that_text_can_name_has_pymcs_density(name):
     assert found[0] == pytest.approx(value) and found[1] == pytest.approx(np.hstack(gradients))
 
 
+def test_composite_priors_have_pymcs_density():
+    with pm.Model() as model:
+        scale = pm.HalfNormal("scale")
+        seen = pm.Normal("seen", 0, scale, observed=[0.4, 1.0])
+        pm.Truncated("cut", pm.Logistic.dist(seen.sum(), scale), lower=-scale)
+        pm.CustomDist("derived", scale, dist=lambda scale, size: 2 + scale * pm.Laplace.dist(0, 1, size=size))
+        weights = pm.Dirichlet("weights", [1.0, 2.0])
+        means = pm.Normal(
+            "means", 0, scale, transform=pm.distributions.transforms.ordered, initval=[-1, 1], shape=2
+        )
+        pm.Mixture("mixed", weights, pm.Normal.dist(means, scale))
+        pm.ZeroSumNormal("contrast", scale, shape=3)
+        pm.Potential("pull", -(scale**2))
+    target = Target(model, {})
+    point = np.linspace(-0.7, 0.9, target.size)
+    expected = pytensor.function(model.value_vars, model.logp(), mode="FAST_COMPILE")
+    value = target.exact()(point)[0]
+    assert value == pytest.approx(expected(*target.at(point, model.value_vars)))
+
+
 def factories():
     lsat, ratings = bp.datasets.load("lsat7"), bp.datasets.load("shrout_fleiss")
     kinds = ["3pl", "graded", "gpcm", "2pl"] * 2
