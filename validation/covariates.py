@@ -1,6 +1,6 @@
 """Coefficients when covariates have gaps, and gaps in plausible values when groups' coefficients differ."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ REPLICATIONS = [150, 200]
 SHORT = {"chains": 1, "draws": 600}
 EFFECTS = {"wealth": 0.4, "age": 0.3, "home=town": 0.4, "home=village": -0.2}
 SEX_GAPS = {"A": 0.6, "B": 0.0, "C": -0.3}
+# In each country. The error of its gap adds 1% to the variance of a sample's.
+POPULATION = 40_000
 
 
 def analyse(seed: int, gaps: str, people: int = 500) -> pd.DataFrame:
@@ -55,25 +57,34 @@ def _lost(rng: np.random.Generator, cause: np.ndarray) -> np.ndarray:
     return rng.random(len(cause)) < expit(-1.9 - 1.5 * (cause - cause.mean()) / cause.std())
 
 
-def _countries(rng: np.random.Generator, seed: int) -> pd.DataFrame:
-    country, girl = np.repeat(list(SEX_GAPS), 500), rng.integers(0, 2, 1500)
-    gap = pd.Series(SEX_GAPS)[country].to_numpy()
+def _pupils(rng: np.random.Generator, bank: bp.ItemBank, each: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Each pupil's country, theta and sex, where that is known; and their scores."""
+    country, gap = np.repeat(list(SEX_GAPS), each), np.repeat(list(SEX_GAPS.values()), each)
+    girl = rng.integers(0, 2, len(gap))
     theta = gap * (girl - 0.5) + rng.normal(0, np.sqrt(1 - gap**2 / 4))
-    scores = bp.simulate.irt(items=15, theta=theta, seed=rng).scores.to_numpy()
-    lost = _lost(rng, scores.sum(axis=1))
-    data = bp.Responses.from_array(scores, group=country, covariates={"girl": np.where(lost, np.nan, girl)})
+    scores = bp.simulate.irt(bank=bank, theta=theta, seed=rng).score_array()
+    known = np.where(_lost(rng, scores.sum(axis=1)), np.nan, girl)
+    return pd.DataFrame({"country": country, "theta": theta, "girl": known}), scores
+
+
+def _gaps(pupils: pd.DataFrame, values: pd.Series) -> tuple[pd.Series, pd.Series]:
+    by = pupils.assign(value=values.to_numpy()).groupby(["country", "girl"])["value"]
+    return by.mean().unstack().diff(axis=1)[1], np.hypot(*by.sem().unstack().to_numpy().T)
+
+
+def _countries(rng: np.random.Generator, seed: int) -> pd.DataFrame:
+    bank = bp.simulate.item_bank(15, seed=rng)
+    pupils, scores = _pupils(rng, bank, 500)
+    data = bp.Responses.from_array(scores, group=pupils["country"].to_numpy(), covariates=pupils[["girl"]])
     fit = bp.fit_irt(data, "2pl", seed=seed, progress=False, **SHORT)
-    cells = [country[~lost], girl[~lost]]
-
-    def gaps(values: pd.Series) -> tuple[pd.Series, pd.Series]:
-        by = values[~lost].groupby(cells)
-        return by.mean().unstack().diff(axis=1)[1], np.hypot(*by.sem().unstack().to_numpy().T)
-
-    # Plausible values are held to the gap in the true thetas of the people whose sex is known.
-    pooled, truth = bp.pool(fit.plausible_values(10), gaps), gaps(pd.Series(theta))[0]
+    pooled = bp.pool(fit.plausible_values(10), partial(_gaps, pupils))
     pooled = pooled.rename(columns={"estimate": "median", "se": "sd"})[["sd", "median", "lower", "upper"]]
+    # Plausible values are held to the population's gap among those whose sex is known.
+    everyone = _pupils(rng, bank, POPULATION)[0]
+    pooled = pooled.assign(
+        quantity="plausible gap in " + pooled.index, truth=_gaps(everyone, everyone["theta"])[0]
+    )
     rows = _rows(fit, {f"group_beta[{name}, girl]": value for name, value in SEX_GAPS.items()})
-    pooled = pooled.assign(quantity="plausible gap in " + pooled.index, truth=truth, control=True)
     return pd.concat([rows, pooled], ignore_index=True)
 
 
