@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import bayespsych as bp
-from validation.summaries import judged
+from validation.summaries import judged, percent
 
 TITLE = "Agreement"
 # Each target is scored by `each` of the `raters`, who cut a normal variable of this reliability into categories.
@@ -46,10 +46,6 @@ def analyse(seed: int, targets: int, raters: int, each: int, scores: str) -> pd.
 def summary(rows: pd.DataFrame) -> pd.DataFrame:
     """Coverage alone, with a column for each quantity."""
     found = judged(rows)
-    cells = [
-        f"{'**' * outside}{100 * share:.1f}{'**' * outside} ± {100 * error:.1f}"
-        for share, error, outside in zip(found["share"], found["error"], found["outside"], strict=True)
-    ]
-    table = pd.Series(cells, found.index).unstack(fill_value="").add_suffix(", %")
+    table = found.apply(percent, axis=1).unstack(fill_value="").add_suffix(", %")
     table.insert(0, "Runs", found["runs"].groupby("condition").max())
     return table.loc[rows["condition"].unique()].reset_index(names="Condition")

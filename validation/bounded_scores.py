@@ -7,6 +7,7 @@ from scipy.special import expit, ndtri
 import bayespsych as bp
 from bayespsych.ctt.fit.true_scores import estimates
 from bayespsych.gtheory.fit.levels import normal_estimates
+from validation.summaries import judged, percent
 
 TITLE = "Scores at the ends of a scale"
 # The slope and thresholds of a typical item, the people, and the items.
@@ -64,13 +65,12 @@ def _ratings(rng: np.random.Generator, scores: str) -> tuple[pd.DataFrame, str, 
 def summary(rows: pd.DataFrame) -> pd.DataFrame:
     """Coverage by the observed score, with a constant SEM's in brackets, and the mean width against its."""
     rows = rows.assign(normal=rows["truth"].between(rows["normal_lower"], rows["normal_upper"]))
-    table = []
+    table, figures = [], judged(rows)
     for condition, some in rows.groupby("condition", sort=False):
         row = {"Scores": condition.removeprefix("scores "), "Runs": some["replication"].nunique()}
         for part, title in (("lowest", "Lowest fifth"), ("middle", "Middle"), ("highest", "Highest fifth")):
-            runs = 100 * some[some["quantity"] == part].groupby("replication")[["covered", "normal"]].mean()
-            covered = runs["covered"]
-            row[f"{title}, %"] = f"{covered.mean():.1f} ± {covered.sem():.1f} ({runs['normal'].mean():.0f})"
+            constant = 100 * some.loc[some["quantity"] == part, "normal"].mean()
+            row[f"{title}, %"] = f"{percent(figures.loc[condition, part])} ({constant:.0f})"
         width = (some["upper"] - some["lower"]).sum() / (some["normal_upper"] - some["normal_lower"]).sum()
         table.append(row | {"Width": f"{width:.2f}"})
     return pd.DataFrame(table)

@@ -5,7 +5,7 @@ import pandas as pd
 
 import bayespsych as bp
 from validation.populations import SHAPES
-from validation.summaries import judged
+from validation.summaries import judged, percent
 
 TITLE = "Populations that are not normal"
 CONDITIONS = [
@@ -56,14 +56,13 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
         row["Learned, %"] = f"{100 * some['learned'].mean():.0f}"
         widths = []
         for quantity, these in some.groupby("quantity"):
-            _, share, error, ok, outside = figures.loc[condition, quantity]
-            bold = "**" if outside else ""
-            row[f"{quantity}, %"] = f"{bold}{100 * share:.1f}{bold} ± {100 * error:.1f}"
+            own = figures.loc[condition, quantity]
+            row[f"{quantity}, %"] = percent(own)
             if these["normal_lower"].notna().all():
                 held = these["truth"].between(these["normal_lower"], these["normal_upper"]).mean()
                 row[f"{quantity}, %"] += f" ({100 * held:.0f})"
                 ratio = (these["upper"] - these["lower"]) / (these["normal_upper"] - these["normal_lower"])
                 widths.append(ratio.mean())
         row["Width"] = f"{max(widths):.2f}" if widths else ""
-        table.append(row | {"Fits failing, %": "" if np.isnan(ok) else f"{100 * (1 - ok):.1f}"})
+        table.append(row | {"Fits failing, %": "" if np.isnan(own.ok) else f"{100 * (1 - own.ok):.1f}"})
     return pd.DataFrame(table).fillna("")

@@ -6,7 +6,7 @@ import xarray as xr
 
 import bayespsych as bp
 from bayespsych.irt.fit.dif_models import SCALE_PRIORS
-from validation.summaries import judged
+from validation.summaries import judged, percent
 from validation.trend_drift import ONE_CHAIN
 
 TITLE = "Differential item functioning"
@@ -49,5 +49,5 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
     }
     table = (100 * pd.DataFrame(shares).groupby(rows["quantity"], sort=False).mean()).map("{:.1f}".format)
     table.insert(0, "Runs", found["runs"])
-    table.insert(1, "Coverage, %", [f"{100 * x.share:.1f} ± {100 * x.error:.1f}" for x in found.itertuples()])
+    table.insert(1, "Coverage, %", [*map(percent, found.itertuples())])
     return table.rename_axis("Quantity").reset_index()

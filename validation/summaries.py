@@ -48,23 +48,28 @@ def judged(rows: pd.DataFrame) -> pd.DataFrame:
     return found.assign(error=error, outside=outside)
 
 
+def percent(figures: Any) -> str:
+    """A row of `judged`, in bold if it is off target."""
+    bold = "**" if figures.outside else ""
+    return f"{bold}{100 * figures.share:.1f}{bold} ± {100 * figures.error:.1f}"
+
+
 def coverage(rows: pd.DataFrame) -> pd.DataFrame:
     table, figures = [], judged(rows)
     for (condition, quantity), some in rows.groupby(["condition", "quantity"], sort=False):
-        runs, share, error, ok, outside = figures.loc[condition, quantity]
-        bold = "**" if outside else ""
+        own = figures.loc[condition, quantity]
         miss, classical = some["median"] - some["truth"], (some["classical"] - some["truth"]).dropna()
         table.append(
             {
                 "Condition": condition,
                 "Quantity": quantity + " (control)" * bool(some["control"].all()),
-                "Runs": runs,
-                "Coverage, %": f"{bold}{100 * share:.1f}{bold} ± {100 * error:.1f}",
+                "Runs": own.runs,
+                "Coverage, %": percent(own),
                 "Bias": f"{miss.mean():+.3f}",
                 "Posterior SD": f"{np.sqrt((some['sd'] ** 2).mean()):.3f}",
                 "RMSE": f"{np.sqrt((miss**2).mean()):.3f}",
                 "Classical RMSE": f"{np.sqrt((classical**2).mean()):.3f}" if len(classical) else "",
-                "Fits failing, %": "" if np.isnan(ok) else f"{100 * (1 - ok):.1f}",
+                "Fits failing, %": "" if np.isnan(own.ok) else f"{100 * (1 - own.ok):.1f}",
             }
         )
     frame = pd.DataFrame(table)

@@ -14,15 +14,11 @@ from bayespsych.data.weighting import population_weights
 from bayespsych.errors import DataError, ModelError, listing, require_known, warn
 from bayespsych.irt import ItemBank, curves
 from bayespsych.linking.equating import paired, quadrature
-from bayespsych.linking.joining import (
-    LEAST_CORRELATION,
-    Anchors,
-    chosen_anchors,
-    numbered,
-    require_distinct_names,
-)
+from bayespsych.linking.joining import Anchors, chosen_anchors, numbered, require_distinct_names
 
 METHODS = ("mean-mean", "mean-sigma", "haebara", "stocking-lord")
+# Two calibrations of the same items place them far more alike than this.
+LEAST_CORRELATION = 0.8
 
 
 def link(

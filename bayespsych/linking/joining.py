@@ -16,9 +16,6 @@ from bayespsych.linking.codings import pooled_item, require_alike
 type Forms = Responses | Mapping[Any, Responses]
 type Anchors = str | Sequence[str] | None
 
-# Two samples order the same items by difficulty far more alike than this.
-LEAST_CORRELATION = 0.8
-
 
 def group_names(forms: Forms) -> list[str]:
     """The groups in a mapping's order, or those of one table in sorted order."""
@@ -87,7 +84,7 @@ def join(
     stored : list of str, optional
         The items of a bank that takes part in the link.
     same_people : bool
-        Whether an ID that recurs is one person. Waves that plainly repeat one test then need no `anchors`.
+        Whether the data's notes say that an ID which recurs is one person.
 
     Returns
     -------
@@ -109,17 +106,8 @@ def join(
     held = {name: [i for i in form.items if len(form.score_counts[i])] for name, form in named.items()}
     if anchors is None:
         for (one, first), (other, second) in combinations(held.items(), 2):
-            if not (same_people and _one_test(named[one], named[other], first)):
-                require_distinct_names(first, second, f"Forms {one!r} and {other!r}")
+            require_distinct_names(first, second, f"Forms {one!r} and {other!r}")
     return _stack(named, _columns(held, anchors, stored), reference, same_people)
-
-
-def _one_test(one: Responses, other: Responses, items: list[str]) -> bool:
-    """Whether two waves plainly repeat these items. Parallel forms too have a q1, and rise alike in difficulty."""
-    if numbered(items) or not set(items) <= set(other.items):
-        return False
-    first, second = (wave.select(items=items).scores.to_pandas().mean() for wave in (one, other))
-    return bool(first.corr(second, "spearman") >= LEAST_CORRELATION)
 
 
 def _stack(named: Mapping[str, Responses], columns: Columns, reference: str, same_people: bool) -> Responses:

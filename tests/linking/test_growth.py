@@ -75,24 +75,10 @@ def test_recurring_ids_are_asked_about(waves):
     assert "correlation" not in bp.models.linking(waves[0], same_people=False, population="normal").named_vars
 
 
-def test_one_test_given_twice_needs_no_anchors_unless_it_may_be_two_forms():
-    forms = bp.simulate.linked_forms(400, anchors=8, unique=0, correlation=0.8, seed=1).forms
-    words = ["add", "take", "times", "share", "half", "tenth", "root", "mean"]
-
-    def anchors(first, second, same_people=True):
-        waves = {
-            name: bp.read_responses(
-                form.scores.to_pandas().set_axis(names, axis=1).reset_index(), id="person"
-            )
-            for (name, form), names in zip(forms.items(), (first, second), strict=True)
-        }
-        return bp.models.linking(waves, same_people=same_people).specification.options.anchors
-
-    assert list(anchors(words, words)) == words
-    headings = [f"q{k + 1}" for k in range(8)]
-    for doubtful in ((headings, headings), (words, words[::-1]), (words, words, False)):
-        with pytest.raises(bp.DataError, match="anchors='all'"):
-            anchors(*doubtful)
+def test_waves_with_the_same_names_are_asked_about_since_they_may_be_parallel_forms():
+    forms = bp.simulate.linked_forms(100, anchors=6, unique=0, correlation=0.8, seed=1).forms
+    with pytest.raises(bp.DataError, match="anchors='all'"):
+        bp.models.linking(forms, same_people=True)
 
 
 def test_row_numbers_are_no_ids(waves):

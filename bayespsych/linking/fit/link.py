@@ -190,8 +190,7 @@ def fit_link(
         The group that sets the scale; the first by default.
     anchors : "all" or list of str, optional
         The common items, by default every shared name. Another shared name becomes one item for each
-        group, such as ``q1 (2012)``. Files whose names all coincide need this said, unless they are waves of
-        the same people, the names do more than count positions, and the items keep their order of difficulty.
+        group, such as ``q1 (2012)``. Files whose names all coincide need this said.
     drift : bool
         Whether an anchor's difficulty and slope may differ between groups. A slope that items share, as in
         a Rasch model, stays. False is the textbook model, whose intervals leave out linking error.
