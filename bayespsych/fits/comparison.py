@@ -15,7 +15,7 @@ from bayespsych.fits.base import people_of
 from bayespsych.progress import counted
 
 # Importance ratios that span less than this, on the log scale, have no tail for PSIS to smooth.
-NARROW = 1.5
+NARROW = 0.5
 HIGH_K = 0.7
 
 

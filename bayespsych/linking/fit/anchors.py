@@ -146,7 +146,7 @@ def cautions(fit: "LinkFit") -> list[str]:
     if fit.options.bank and fit.options.bank.error is None:
         found.append("The bank has no draws, so the trend leaves out the error of the bank's own sample.")
     if "icc" not in fit.posterior and "survey" not in fit.record.data:
-        mend = "take the trend from same_people=False with" if fit.options.same_people else "give"
+        mend = "take the trend from a link of separate samples, with" if fit.options.same_people else "give"
         found.append(f"People are taken as independent. If they were sampled in schools, {mend} cluster=.")
     return found
 
