@@ -2,6 +2,8 @@
 
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +70,7 @@ def against_joint(work: str, goal: int, data: Any, family: str) -> dict[str, Any
     """Warm-up counts, and compiling does not. Chains are independent, so one joint chain has the efficiency of four."""
     bp.fit_irt(data, family, seed=0, draws=4, chains=1, tune=1, target_accept=0.8, progress=False)
     model, start = bp.models.irt(data, family), time.process_time()
-    idata = bp.sample(model, seed=1, progress=False)
+    idata = bp.sample(model, seed=1, cores=1, progress=False)
     ours, about_ours = _over_items(idata, time.process_time() - start)
     compiled, start = (
         nutpie.compile_pymc_model(joint(data, family), var_names=["a", "b"]),
@@ -90,17 +92,20 @@ def against_joint(work: str, goal: int, data: Any, family: str) -> dict[str, Any
 
 def run() -> list[dict[str, Any]]:
     data = bp.simulate.irt(5000, 42, "2pl", seed=1)
-    rows = [against_joint("2PL, 5,000 x 42", 1800, data, "2pl")]
+    cases = [
+        ("2PL, 5,000 x 42", 1800, data, "2pl"),
+        ("3PL, 5,000 x 42", 100, bp.simulate.irt(5000, 42, "3pl", seed=1), "3pl"),
+        ("Graded, 5,000 x 20", 100, bp.simulate.irt(5000, 20, "graded", seed=1), "graded"),
+    ]
+    # Each takes one core, and counts its own CPU time.
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        rows = list(pool.map(against_joint, *zip(*cases, strict=True)))
     with tempfile.TemporaryDirectory() as folder:
         if stan := peers.stan(data.scores.to_numpy(), Path(folder), TUNE, DRAWS):
             theirs, about = efficiency(*stan)
             rows.append(
                 at_most(
-                    "Efficiency", "The same, over joint Stan's", rows[0]["efficiency"] / theirs, None, about
+                    "Efficiency", "The 2PL, over joint Stan's", rows[0]["efficiency"] / theirs, None, about
                 )
             )
-    return [
-        *rows,
-        against_joint("3PL, 5,000 x 42", 100, bp.simulate.irt(5000, 42, "3pl", seed=1), "3pl"),
-        against_joint("Graded, 5,000 x 20", 100, bp.simulate.irt(5000, 20, "graded", seed=1), "graded"),
-    ]
+    return rows

@@ -166,7 +166,7 @@ class Fit(ABC):
         posterior_predictive : bool
             Add the responses of new people like these, with NaN where these have none.
         draws : int, optional
-            The most draws to keep in all. `bayespsych.compare` takes 1,000.
+            The most draws to keep in all. `bayespsych.compare` takes at most 1,000.
         seed : int, optional
             By default the new responses follow the fit's seed.
 
