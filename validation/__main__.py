@@ -3,6 +3,7 @@
 import argparse
 import re
 import warnings
+from contextlib import nullcontext
 from importlib import import_module
 from itertools import groupby
 from operator import itemgetter
@@ -12,6 +13,8 @@ import numpy as np
 import pandas as pd
 
 import bayespsych as bp
+from bayespsych.batch.cluster import connect
+from bayespsych.batch.tasks import MOST_TASKS
 from benchmarks.pages import ROOT, fill
 from validation import summaries
 
@@ -42,7 +45,7 @@ NAMES = (
 RESULTS = ROOT / "output" / "validation"
 
 
-def run(name: str, replications: int | None, client: str | None) -> None:
+def run(name: str, replications: int | None, client: Any) -> None:
     study: Any = import_module(f"validation.{name}")
     counts, tables = np.broadcast_to(study.REPLICATIONS, len(study.CONDITIONS)), []
     for count, alike in groupby(zip(counts, study.CONDITIONS, strict=True), key=itemgetter(0)):
@@ -97,10 +100,12 @@ def main() -> None:
     if unknown := set(args.names) - set(NAMES):
         parser.error(f"unknown study {', '.join(unknown)}")
     warnings.simplefilter("ignore", bp.MeasurementWarning)
-    for name in args.names or NAMES:
-        if not args.no_run:
-            run(name, args.replications, args.scheduler)
-        summarise(name, args.write)
+    # One cluster serves every study, so that its workers import only once.
+    with nullcontext() if args.no_run else connect(args.scheduler, None, MOST_TASKS) as client:
+        for name in args.names or NAMES:
+            if client:
+                run(name, args.replications, client)
+            summarise(name, args.write)
     if args.write and all((RESULTS / f"{name}.csv").exists() for name in NAMES):
         fill("validation.md", "overview", overview())
 

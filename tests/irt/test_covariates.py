@@ -12,6 +12,7 @@ from bayespsych.data.covariates import Regressors
 from bayespsych.data.gaps import expected, moments
 from bayespsych.engine.observed import likelihood_of
 from bayespsych.engine.priors import Priors
+from bayespsych.engine.target import Target
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.model.strata import MOST_IN_A_GROUP, GapStrata
 from bayespsych.irt.population_model import cell_populations
@@ -196,3 +197,21 @@ def test_a_fit_recovers_each_groups_effect_among_many_covariates_with_gaps():
     for k in (0, 1):
         slopes = [np.polyfit(x[group == k, 2], y[group == k], 1)[0].mean() for y in (values, theta)]
         assert slopes[0] == pytest.approx(slopes[1], abs=0.05)
+
+
+def test_a_spike_between_the_nodes_gains_nothing_from_gaps_that_follow_the_score():
+    rng = np.random.default_rng(1)
+    girl = rng.integers(0, 2, 1000)
+    scores = bp.simulate.irt(
+        items=12, theta=0.6 * (girl - 0.5) + rng.normal(0, 0.95, 1000), seed=rng
+    ).score_array()
+    total = scores.sum(axis=1) + rng.normal(size=1000)
+    known = {"girl": np.where(total < np.quantile(total, 0.3), np.nan, girl)}
+    model = bp.models.irt(bp.Responses.from_array(scores, covariates=known), population="learned")
+    target = Target(model, model.specification.start | {"beta_standard": np.array([0.3])})
+    points = np.tile(target.start, (3000, 1))
+    assert model.free_RVs[-1].name == "shape"
+    points[0, -4:], points[1:, -4:] = 0, rng.uniform(1, 3, (2999, 4))
+    normal, *spiked = target.at(points, [target.likelihood.total(target.parameters)])[0]
+    assert max(spiked) < normal
+    assert target.likelihood.problems(target.parameters_at(points[:12]))

@@ -118,7 +118,7 @@ def test_value_and_gradient_match_a_plain_likelihood(name, shaped):
         )
     _, likelihood, parameters = likelihood_of(model)
     value = likelihood.total(parameters)
-    assert value.owner.op.kernel.__name__ == kernel
+    assert likelihood.everyone.kernel.__name__ == kernel
     by_person = pm.logp(model["responses"], likelihood.values)
     inputs = list(tensors.values())
     outputs = [value, by_person, *pt.grad(value, inputs, disconnected_inputs="ignore")]

@@ -72,7 +72,8 @@ class Marginal(Refined):
         self.values = coding.of(everyone.people.codes)
 
     def total(self, parameters: Tensors) -> TensorVariable:
-        return self.everyone.value(self.everyone.inputs(pt, parameters, self.grid.theta), self.grid.nodes)
+        value = self.everyone.value(self.everyone.inputs(pt, parameters, self.grid.theta), self.grid.nodes)
+        return value - self.grid.barrier(pt, self.everyone.people, parameters)
 
     def pointwise(self, parameters: Arrays) -> np.ndarray:
         theta, (chunks, pattern) = self.grid.theta, self._patterns
@@ -124,7 +125,8 @@ class Marginal(Refined):
         if size not in self._few:
             few = representatives(everyone.people, size)
             self._few[size] = type(everyone)(everyone.layout, few, everyone.equal_slopes)
-        return sketch(everyone, self._few[size], self.grid.nodes, parameters, at)
+        value, coordinates = sketch(everyone, self._few[size], self.grid.nodes, parameters, at)
+        return Sketch(value - self.grid.barrier(pt, everyone.people, parameters), coordinates)
 
     def _packed(self, codes: np.ndarray, equal_slopes: bool) -> Self:
         old = self.everyone
