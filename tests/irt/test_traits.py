@@ -10,6 +10,8 @@ import pytest
 
 import bayespsych as bp
 from bayespsych.cli import main
+from bayespsych.engine.backend.points import PLAIN
+from bayespsych.engine.target import Target
 from bayespsych.irt.fit.refusals import inheriting_only
 from tests import reference
 from tests.kinds.cheap_draws import cheap_draws
@@ -244,3 +246,14 @@ def test_the_command_writes_every_traits_scores_and_scores_new_people(data, tmp_
         "B_pv2",
     ]
     assert "How the traits relate" in (tmp_path / "fit" / "report.html").read_text()
+
+
+def test_the_correction_of_the_integral_cannot_draw_a_slope_away():
+    data = bp.simulate.traits(100, dict.fromkeys("ABC", 3), correlation=0.8, seed=1)
+    model = bp.models.irt(data, traits=data.traits)
+    target = Target(model, model.specification.start)
+    draws = target.parameters_at(target.start + np.random.default_rng(1).normal(0, 0.3, (12, target.size)))
+    target.likelihood.improve(draws)
+    for item in np.eye(len(data.items)):
+        steep = draws[0] | {"a": draws[0]["a"] + 1e6 * item}
+        assert target.likelihood.total(steep).eval(mode=PLAIN) < 0

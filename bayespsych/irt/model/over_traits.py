@@ -33,6 +33,8 @@ from bayespsych.progress import counted
 POINTS = 256
 # About the most patterns that the last answers in a cluster may have.
 MOST_TAILS = 40
+# The correction levels off this far out. A line without end would outgrow any prior, and draw a slope after it.
+CORRECTED_SDS = 10
 
 
 class OverTraits[S: Structure](Refined):
@@ -197,6 +199,7 @@ class OverCorrelated(OverTraits[Correlated]):
     def _pack(self) -> None:
         self._slopes: Arrays = {}
         self._at: Arrays = {}
+        self._reach: Arrays = {}
         self._points = POINTS
 
     def inputs(self, xp: Any, parameters: Any) -> list[Any]:
@@ -231,6 +234,7 @@ class OverCorrelated(OverTraits[Correlated]):
         self.lay(at)
         level, self._slopes = self._lacking(at, True), {name: np.zeros(x.shape) for name, x in at.items()}
         steps = {name: np.std([draw[name] for draw in draws], axis=0) / 2 for name in at}
+        self._reach = {name: 2 * CORRECTED_SDS * step for name, step in steps.items()}
         places = [(name, tuple(place)) for name, step in steps.items() for place in np.argwhere(step > 1e-9)]
         for name, place in counted(places, "Correcting the integral"):
             moved = {**at, name: at[name].copy()}
@@ -241,7 +245,10 @@ class OverCorrelated(OverTraits[Correlated]):
                     break
 
     def _correction(self, parameters: Any) -> Any:
-        return sum(((parameters[name] - self._at[name]) * x).sum() for name, x in self._slopes.items())
+        return sum(
+            ((parameters[name] - self._at[name]).clip(-self._reach[name], self._reach[name]) * x).sum()
+            for name, x in self._slopes.items()
+        )
 
     def errors(self, draws: Sequence[Arrays]) -> list[float]:
         return [self._lacking(draw, False) - self._correction(draw) for draw in draws]
