@@ -7,6 +7,7 @@ import os
 import site
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import ContextDecorator
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from importlib.util import find_spec
@@ -77,6 +78,7 @@ def _describe(value: Any, seen: dict[int, Any]) -> Any:
 
 def _contents(value: Any, seen: dict[int, Any]) -> Any:
     from dask.tokenize import tokenize
+    from scipy import stats
 
     inner = partial(_describe, seen=seen)
     match value:
@@ -97,7 +99,9 @@ def _contents(value: Any, seen: dict[int, Any]) -> Any:
         return inner((type(value), {field.name: getattr(value, field.name) for field in fields(value)}))
     if _is_users(type(value)) and hasattr(value, "__dict__"):
         return inner((type(value), vars(value)))
-    return tokenize(value)
+    # SciPy's distributions hold NumPy's global generator, which differs in every process.
+    name = type(value).__name__.removesuffix("_gen")
+    return ("scipy.stats", name) if getattr(stats, name, None) is value else tokenize(value)
 
 
 def _definition(value: FunctionType | ModuleType | type) -> Any:
@@ -105,7 +109,8 @@ def _definition(value: FunctionType | ModuleType | type) -> Any:
         cells = tuple(cell.cell_contents for cell in value.__closure__ or () if cell != CellType())
         # A library's decorator holds the user's function in its closure.
         if value.__code__.co_filename.startswith(LIBRARIES):
-            return value.__module__, value.__qualname__, [cell for cell in cells if callable(cell)]
+            held = [cell for cell in cells if callable(cell) and not isinstance(cell, ContextDecorator)]
+            return value.__module__, value.__qualname__, held
         return value.__code__, value.__defaults__, value.__kwdefaults__, cells, _globals_used(value)
     if not _is_users(value):
         return getattr(value, "__module__", ""), value.__name__

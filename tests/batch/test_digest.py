@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import numpy as np
@@ -107,3 +108,14 @@ def test_only_a_report_goes_stale_when_presentation_changes(file, numbers_may_ch
         (tmp_path / file).write_text(text)
         hashes.append([digest.source_hash.__wrapped__(presentation=shown) for shown in (False, True)])
     assert [old != new for old, new in zip(*hashes, strict=True)] == [numbers_may_change, True]
+
+
+def test_another_process_knows_an_analysis_that_names_a_distribution_and_a_factory():
+    program = """
+from scipy.stats import norm
+from bayespsych.batch.digest import dependency_hash
+from bayespsych.models import irt
+print(dependency_hash(lambda seed: irt(norm.rvs(random_state=seed))))
+"""
+    first, second = (subprocess.check_output([sys.executable, "-c", program]) for _ in range(2))
+    assert first == second
