@@ -23,7 +23,8 @@ FACTORIES = {
     for name, case in subject.FACTORIES.items()
 } | irt.CONTROL
 CONDITIONS = [{"factory": name} for name in FACTORIES]
-REPLICATIONS = 200
+# Two hundred runs left these in doubt.
+REPLICATIONS = [500 if name in ("testlets", "bifactor items") else 200 for name in FACTORIES]
 
 
 def analyse(seed: int, factory: str) -> pd.DataFrame:

@@ -52,6 +52,8 @@ def multivariate(rng: np.random.Generator, missing: float) -> Case:
         return found
 
     truth = xr.Dataset({"covariance": (("effect", "one", "other"), covariance), "mean": ("one", np.zeros(3))})
+    # Variables are in the order of their first scores, which gaps would change.
+    scores = scores.sort_values("variable", kind="stable")
     return bp.models.gstudy(scores, design, variable="variable", priors=SD_PRIOR), truth, quantities
 
 
