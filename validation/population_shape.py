@@ -16,7 +16,7 @@ CONDITIONS = [
         for model in ("2pl", "rasch", "graded", "3pl")
     ),
 ]
-REPLICATIONS = [30, 30, 30, 30, 30, 60, 15, 15, 12, 12]
+REPLICATIONS = [100, 30, 30, 30, 30, 60, 15, 30, 24, 40]
 PEOPLE_KEPT = 200
 SHORT = {"chains": 1, "draws": 600}
 
