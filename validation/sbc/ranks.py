@@ -1,5 +1,7 @@
 """Whether ranks are uniform."""
 
+from textwrap import fill
+
 import pandas as pd
 import xarray as xr
 from scipy import stats
@@ -39,7 +41,8 @@ def plot(rows: pd.DataFrame) -> None:
     ranks = rows.set_index(["factory", "quantity"]).sort_index()["rank"]
     fewest = min(len(ranks[pair]) for pair in worst.items())
     chosen = {
-        f"{f}\n{q}": (("chain", "draw"), ranks[f, q].to_numpy()[None, :fewest]) for f, q in worst.items()
+        f"{fill(f, 28)}\n{q}": (("chain", "draw"), ranks[f, q].to_numpy()[None, :fewest])
+        for f, q in worst.items()
     }
     tree = xr.DataTree.from_dict({"prior_sbc": xr.Dataset(chosen)})
     plot = az.plot_ecdf_pit(
