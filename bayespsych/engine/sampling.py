@@ -32,6 +32,8 @@ MOST_THINNING = 4
 # mix that distance better, unless the steps prove shorter than this.
 MANY_PARAMETERS, SHALLOW, SHORTEST_STEP = 200, 3, 0.2
 DEEPEST = 10
+# Past this many, seven steps go far enough only at the lower acceptance rate.
+VERY_MANY_PARAMETERS, BOLD_RATE, USUAL_RATE = 1000, 0.65, 0.8
 MOST_VALUES = 2 * 10**9
 
 
@@ -91,10 +93,11 @@ def sample(
     _check_request(model, seed, draws, chains, tune, cores, target_accept)
     specification, model = specification_in(model), for_sampling(model)
     hints = getattr(specification, "sampler", {})
-    rate = target_accept or hints.get("target_accept", 0.8)
+    rate = target_accept or hints.get("target_accept", 0)
     rates = [rate, *(higher for higher in CAUTIOUS_RATES if target_accept is None and higher > rate)]
     target = Target(model, getattr(specification, "start", {}), cores)
-    weighing, design = weighing_of(target), {}
+    weighing = weighing_of(target)
+    design = {"discount": weighing.discount} if weighing and weighing.discount > 1 else {}
     settings: dict[str, Any] = {"draws": int(draws), "chains": int(chains)}
     settings |= {"cores": target.cores, "adaptation": "low_rank" if hints.get("ridge") else "diag"}
     if target.size * draws * chains > MOST_VALUES:
@@ -107,13 +110,13 @@ def sample(
         course = Course(target, hints, hints.get("whiten", specification is not None), stand_in)
         while True:
             attempts += 1
-            warm_up = tune or course.warm_up
-            settings |= {"tune": warm_up, "target_accept": rates[0], "maxdepth": course.depth}
-            so_far, runs = runs, []
-            for k in range(len(so_far), thinning):
-                so_far.append(run_nuts(course.density, course.start, seed=int(seed) + (k << 32), **settings))
-            points, statistics = _thinned(so_far)
+            settings |= {"tune": tune or course.warm_up, "maxdepth": course.depth}
+            settings["target_accept"] = rates[0] or course.rate
+            for k in range(len(runs), thinning):
+                runs.append(run_nuts(course.density, course.start, seed=int(seed) + (k << 32), **settings))
+            points, statistics = _thinned(runs)
             if not course.passes(points, statistics):
+                runs.clear()
                 continue
             idata = target.trace(points, statistics)
             if weighing:
@@ -125,17 +128,19 @@ def sample(
             if refinable and refinable.refine(checked_draws(model, posterior)):
                 refinements += 1
                 course.lay()
+                runs.clear()
             elif statistics["diverging"].any() and len(rates) > 1:
                 rates.pop(0)
+                runs.clear()
             elif may_lengthen and thinning < MOST_THINNING and _mixes_slowly(posterior):
-                runs, thinning = so_far, 2 * thinning
+                thinning *= 2
             else:
                 break
     idata["posterior"].attrs.update(
         inference_library="nutpie",
         seed=int(seed),
-        tuning_steps=warm_up,
-        target_accept=rates[0],
+        tuning_steps=settings["tune"],
+        target_accept=settings["target_accept"],
         attempts=attempts,
         thinning=thinning,
         **course.record,
@@ -199,6 +204,11 @@ class Course:
     def warm_up(self) -> int:
         """Where a stand-in serves, the posterior is so near a normal that only the step size is left to find."""
         return (150 if self.record and self._climb else self._tune) if self._frame else 500
+
+    @property
+    def rate(self) -> float:
+        """The acceptance rate, unless the user or the factory asks for one."""
+        return BOLD_RATE if self.depth == SHALLOW and self._target.size > VERY_MANY_PARAMETERS else USUAL_RATE
 
     def start(self, seed: int) -> np.ndarray:
         noise = np.random.default_rng(seed).uniform(-1, 1, self._target.size)

@@ -5,6 +5,7 @@ what is left of the error varies over the draws with some SD, no posterior mean 
 its own SDs.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +45,13 @@ class StandIns:
         """The smallest that is left and seems good enough."""
         least = 0.0
         for size in (size for size in self._sizes if size >= least):
-            density = self._corrected(size)
-            if (excess := _excess(density.at(self._points)[0] - self._values) / CAUTION) <= 1:
+            density, tilt = self._corrected(size)
+            values, gradients = density.at(self._points)
+            if CAUTION < _excess(values - self._values) < np.inf:
+                # With many parameters the draws lie far from the mode, and much of the error is linear over them.
+                tilt((self._slopes - gradients).mean(axis=0))
+                values = density.at(self._points)[0]
+            if (excess := _excess(values - self._values) / CAUTION) <= 1:
                 density.rebase(*self.frame())
                 return StandIn(size, density)
             # The error falls about as the root of the size. Judged from so few draws, it may fall faster.
@@ -65,9 +71,10 @@ class StandIns:
 
     def _try_on(self, points: np.ndarray) -> None:
         self._exact.rebase(np.empty(0), np.empty((0, 0)))
-        self._points, self._values = points, self._exact.at(points)[0]
+        self._points, (self._values, self._slopes) = points, self._exact.at(points)
 
-    def _corrected(self, size: int) -> LogDensity:
+    def _corrected(self, size: int) -> tuple[LogDensity, Callable[[np.ndarray], None]]:
+        """The stand-in's density, and a function that adds a constant to its gradient."""
         target, (centre, basis) = self._target, self._frame
         value, coordinates = target.sketch(size, centre)
         plain = target.density(value)
@@ -83,9 +90,11 @@ class StandIns:
         slopes = slopes[:, moved] / lengths[moved]
         inverse = np.linalg.pinv(slopes.T @ slopes, rtol=1e-5, hermitian=True) @ slopes.T
         matrix = inverse @ (curvature + curvature.T) @ inverse.T / 2
+        linear = np.zeros(len(moved))
         with graph_work():
             offset = (coordinates[moved] - found[0, moved]) / lengths[moved]
-            return target.density(value + kernel_op(quadratic, [offset], [matrix.astype(np.float32)]))
+            value += kernel_op(quadratic, [offset], [matrix.astype(np.float32), linear])
+        return target.density(value), lambda gradient: np.copyto(linear, inverse @ (basis @ gradient))
 
 
 def _excess(errors: np.ndarray) -> float:
@@ -96,11 +105,11 @@ def _excess(errors: np.ndarray) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def quadratic(x: np.ndarray, matrix: np.ndarray) -> tuple[float, np.ndarray]:
-    """Half of ``x @ matrix @ x``, and its gradient. Only the lower triangle is read."""
+def quadratic(x: np.ndarray, matrix: np.ndarray, linear: np.ndarray) -> tuple[float, np.ndarray]:
+    """``x @ matrix @ x / 2 + x @ linear``, and its gradient. Only the lower triangle is read."""
     value, gradient = 0.0, np.zeros(len(x))
     for i in range(len(x)):
-        row, along, total = matrix[i], x[i], 0.0
+        row, along, total = matrix[i], x[i], linear[i]
         for j in range(np.uint64(i)):
             total += row[j] * x[j]
             gradient[j] += row[j] * along

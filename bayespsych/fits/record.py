@@ -28,8 +28,10 @@ class Sampler:
     # The size of the stand-in, in people or for a G study in fitted points, and the SD of its error.
     stand_in: int | None = None
     stand_in_error: float | None = None
-    # Under a survey: the parameters' typical variance over that which the weighted posterior gave them.
+    # Under a survey: the parameters' typical variance over that which the weighted posterior gave them, and any
+    # part of that by which the weights were divided beforehand.
     design_effect: float | None = None
+    discount: float | None = None
     asked_stand_in: int | None = None
     asked_tune: int | None = None
     asked_target_accept: float | None = None

@@ -154,10 +154,11 @@ def _additions(fit: Fit) -> list[str]:
 def _design(fit: Fit) -> list[str]:
     if not (survey := fit.record.data.get("survey")):
         return []
-    drift = " and divided by the items' design effect" * ("version" in fit.posterior.dims)
+    discount = fit.record.sampler.discount
+    divided = f" and divided by the items' design effect, {number(discount)}" if discount else ""
     return [
         f"The survey's design was {survey}. Each person's log-likelihood was multiplied by their weight, scaled to "
-        f"a mean of 1{drift}. The draws were then rescaled to the variance that the design gives the gradient, with "
+        f"a mean of 1{divided}. The draws were then rescaled to the variance that the design gives the gradient, with "
         "the prior's curvature added (after Williams & Savitsky, 2021). The typical design effect was "
         f"{number(fit.record.sampler.design_effect or 1)}."
     ]

@@ -28,7 +28,14 @@ def no_evidence(*_):
 
 
 def _at_the_start(target, *_):
-    nothing = {"lay": lambda: None, "passes": lambda *_: True, "record": {}, "warm_up": 500, "depth": 10}
+    nothing = {
+        "lay": lambda: None,
+        "passes": lambda *_: True,
+        "record": {},
+        "warm_up": 500,
+        "depth": 10,
+        "rate": 0.8,
+    }
     return SimpleNamespace(density=None, start=lambda _: target.start, **nothing)
 
 

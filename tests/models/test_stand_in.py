@@ -49,6 +49,25 @@ def test_a_stand_in_follows_everyones_density(name, kept_normal):
     assert np.std(found - wanted) < TOLERANCE
 
 
+def test_in_a_sparse_bank_the_gradient_is_restored_over_the_draws(monkeypatch):
+    model = bp.models.irt(bp.simulate.irt(20_000, 200, seen=20, seed=1), population="normal")
+    target = Target(model, model.specification.start)
+    exact = target.exact()
+    frame = normal_frame(exact, target.near, target.start, target.size, None)
+    stand_ins, errors = StandIns(target, exact, frame), []
+    points = np.random.default_rng(1).normal(size=(200, target.size))
+    # The first size is taken as it is, and then only once it is tilted.
+    for verdicts in (iter([0.0, 0.0]), iter([1.0, 0.0])):
+        monkeypatch.setattr("bayespsych.engine.stand_in._excess", lambda _, verdicts=verdicts: next(verdicts))
+        stand_ins._sizes = iter([2000])
+        density = stand_ins.next().density
+        for each in (exact, density):
+            each.rebase(*frame)
+        errors.append(density.at(points)[1] - exact.at(points)[1])
+    plain, tilted = (np.linalg.norm(error.mean(axis=0)) for error in errors)
+    assert tilted < plain / 2
+
+
 @pytest.fixture(scope="module")
 def data():
     return bp.simulate.irt(PEOPLE, 20, seed=1)
@@ -68,8 +87,8 @@ def test_a_fit_records_its_stand_in_and_can_do_without(data, tmp_path):
 
 
 def test_a_stand_in_that_is_too_small_is_rejected_after_sampling(data, monkeypatch):
-    monkeypatch.setattr("bayespsych.irt.model.marginal.Marginal.sketch_sizes", lambda _: [6])
-    monkeypatch.setattr("bayespsych.irt.model.sketch.FEWEST_IN_A_GROUP", 6)
+    monkeypatch.setattr("bayespsych.irt.model.marginal.Marginal.sketch_sizes", lambda _: [2])
+    monkeypatch.setattr("bayespsych.irt.model.sketch.FEWEST_IN_A_GROUP", 2)
     model = bp.models.irt(data, population="normal")
     foreseen = bp.sample(model, **SHORT)["posterior"]
     assert foreseen.attrs["attempts"] == 1 and "stand_in" not in foreseen.attrs
