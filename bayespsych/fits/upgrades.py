@@ -42,6 +42,7 @@ def _calibration(old: dict[str, Any], counts: dict[str, Any], posterior: xr.Data
     old["population"] = "normal"
     setup = {"versions": None, **old, "choice": old | choice, "counts": counts}
     if versions := old.get("versions"):
+        setup["drift_intervals"] = "shrunk"
         seen = np.array(versions["counts"]) > 0
         old["groups"] = versions["groups"][versions["banked"] :]
         old["anchors"] = np.array(layout["items"])[seen.sum(axis=0) > 1].tolist()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from bayespsych.data.covariates import Regressors
 from bayespsych.irt.choice import ItemChoice
@@ -58,6 +59,8 @@ class IRTSetup:
     counts : Counts
     shape_evidence : float or None
         The log Bayes factor for a shape, where "auto" could weigh one.
+    drift_intervals : "shrunk" or None
+        A fit from format 1 keeps the posterior's own intervals of drift. Others widen them to hold the unshrunk ones.
     """
 
     choice: ItemChoice
@@ -67,3 +70,4 @@ class IRTSetup:
     versions: Versions | None
     counts: Counts
     shape_evidence: float | None = None
+    drift_intervals: Literal["shrunk"] | None = None

@@ -153,6 +153,13 @@ def test_shrinkage_hides_no_item():
     assert logits["X03"] == pytest.approx(table.loc["X03", "mh_delta"] / -2.35, abs=0.06)
 
 
+def test_an_anchors_interval_holds_that_of_its_own_responses(fit, exact):
+    table, own = fit.anchors(), exact.anchors()
+    # Exact anchors' intervals are not shrunk. Their widths differ a little, with the two fits' slopes.
+    assert (table["upper"] - table["lower"] > 0.9 * (own["upper"] - own["lower"])).all()
+    assert table["unshrunk"].between(table["lower"], table["upper"]).all()
+
+
 def test_unshrunk_drift_is_the_shift_that_exact_anchors_show(fit, exact):
     table = exact.anchors()
     assert (abs(fit.anchors()["unshrunk"] - table["median"]) < table["sd"]).all()

@@ -146,4 +146,4 @@ def test_a_report_that_fails_leaves_the_earlier_one(tmp_path):
 def test_provenance_gives_lines_to_read_and_leaves_arrays_to_the_full_record():
     lines = facts(bp.load(Path(__file__).parents[1] / "fixtures" / "link-format1.nc").provenance)
     assert dict(lines["model"])["groups"] == "x and y"
-    assert [key for key, _ in lines["setup"]] == ["reference", "identification"]
+    assert [key for key, _ in lines["setup"]] == ["reference", "identification", "drift intervals"]

@@ -125,10 +125,7 @@ def _notes(found: DIFModel) -> Iterator[str]:
 @remembered
 def _table(fit: "IRTFit", prob: float) -> pd.DataFrame:
     """The rows of a fit whose items drift, with the ``evidence`` by which they are sorted."""
-    shift, table = (
-        differences(fit),
-        drift_table(fit, prob, least=1 / -DELTA, widened=True).drop(columns="mean"),
-    )
+    shift, table = differences(fit), drift_table(fit, prob, least=1 / -DELTA).drop(columns="mean")
     table = table.rename(columns={"median": "shift", **{k: f"shift_{k}" for k in ("sd", "lower", "upper")}})
     effects = with_intervals({"score_effect": _score_effects(fit), "gap_effect": _gap_effects(fit)}, prob)
     # By position, since with several groups an item has several rows.
@@ -149,22 +146,22 @@ def _table(fit: "IRTFit", prob: float) -> pd.DataFrame:
     return table.assign(evidence=np.max(evidence, axis=0))
 
 
-def drift_table(fit: "IRTFit", prob: float, least: float, widened: bool = False) -> pd.DataFrame:
+def drift_table(fit: "IRTFit", prob: float, least: float) -> pd.DataFrame:
     """`shift_table` for a fit whose items drift, with the ratios of their slopes and the ``kind`` of flag.
 
-    Shrinkage leaves an item that really differs short of the truth, so `widened` intervals hold the unshrunk ones.
+    Shrinkage leaves an item that really differs short of the truth, so intervals are widened to hold the unshrunk ones.
     """
     versions, posterior = fit.versions, fit.posterior
     unshrunk, error = unshrunk_shifts(versions, posterior, "drift", precision(fit))
     table = shift_table(fit, summarize(differences(fit), prob), unshrunk, error, prob, least)
     uniform, slopes = table.pop("flagged").to_numpy(), np.zeros((len(table), 4))
-    table[["lower", "upper"]] = _reaching(table, unshrunk, error, prob, widened)
+    table[["lower", "upper"]] = _reaching(fit, table, unshrunk, error, prob)
     nonuniform = np.zeros(len(table), bool)
     if "slope_drift" in posterior:
         logs = summarize(differences(fit, "slope_drift"), prob)
         unshrunk, error = unshrunk_shifts(versions, posterior, "slope_drift", slope_precision(fit))
         nonuniform = (np.abs(unshrunk) >= np.log(CLEAR_RATIO)) & _clear(logs, unshrunk / error, prob)
-        ends = _reaching(logs, unshrunk, error, prob, widened)
+        ends = _reaching(fit, logs, unshrunk, error, prob)
         slopes = np.column_stack([logs["median"], ends, unshrunk]).clip(-5, 5)
     table[["slope_ratio", "slope_ratio_lower", "slope_ratio_upper", "unshrunk_ratio"]] = np.exp(slopes)
     return table.assign(flagged=uniform | nonuniform, kind=KINDS[uniform + 2 * nonuniform])
@@ -185,14 +182,14 @@ def shift_table(
 
 
 def _reaching(
-    table: pd.DataFrame, unshrunk: np.ndarray, error: np.ndarray, prob: float, widened: bool
+    fit: "IRTFit", table: pd.DataFrame, unshrunk: np.ndarray, error: np.ndarray, prob: float
 ) -> np.ndarray:
     """The intervals' ends. A change that is zero by assumption stays so."""
     ends, half = table[["lower", "upper"]].to_numpy(), ndtri((1 + prob) / 2) * error
     wider = np.column_stack(
         [np.minimum(ends[:, 0], unshrunk - half), np.maximum(ends[:, 1], unshrunk + half)]
     )
-    return np.where(widened & (ends[:, :1] < ends[:, 1:]), wider, ends)
+    return ends if fit.setup.drift_intervals else np.where(ends[:, :1] < ends[:, 1:], wider, ends)
 
 
 def _clear(table: pd.DataFrame, unshrunk_z: np.ndarray, prob: float) -> np.ndarray:

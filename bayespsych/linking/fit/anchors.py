@@ -100,12 +100,12 @@ def anchors(fit: "LinkFit", prob: float = 0.95) -> pd.DataFrame:
         By item, with a row for each ``group`` that is compared ``against`` the anchor's home group.
         ``mean``, ``sd``, ``median``, ``lower`` and ``upper`` describe how much harder it is there, in
         units of theta; with exact anchors, the shift that it would show if freed. ``unshrunk`` is the
-        shift from the anchor's own responses alone. It is ``flagged`` if that is at least 0.3 logits and
-        is clear, as in `dif`. Where anchors drift, ``slope_ratio``, ``unshrunk_ratio`` and ``kind`` are as
-        there too, and a slope can raise the flag. ``trend_without``, with its interval,
-        is that group's trend with the item freed, and ``influence`` is the trend less that.
-        These come from a normal approximation to each anchor's evidence, and are NaN where no other
-        anchor makes the link.
+        shift from the anchor's own responses alone, and the interval is widened to hold that figure's.
+        It is ``flagged`` if that is at least 0.3 logits and is clear, as in `dif`. Where anchors drift,
+        ``slope_ratio``, ``unshrunk_ratio`` and ``kind`` are as there too, and a slope can raise the flag.
+        ``trend_without``, with its interval, is that group's trend with the item freed, and ``influence``
+        is the trend less that. These come from a normal approximation to each anchor's evidence, and are
+        NaN where no other anchor makes the link.
 
     Examples
     --------
