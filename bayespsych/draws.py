@@ -82,16 +82,16 @@ def _measured(chains: np.ndarray, measures: Sequence[str]) -> list[float]:
     chains = np.ascontiguousarray(chains)
     # Splitting a chain drops its middle draw.
     even = np.delete(chains, chains.shape[1] // 2, axis=1) if chains.shape[1] % 2 else chains
-    scores = _normal_scores(even)
+    scores = normal_scores(even)
     compute = {
-        "rhat": lambda: max(rhat(scores), rhat(_normal_scores(np.abs(even - np.median(even))))),
+        "rhat": lambda: max(rhat(scores), rhat(normal_scores(np.abs(even - np.median(even))))),
         "ess_bulk": lambda: array_stats.ess(scores, method="mean"),
         "ess_tail": lambda: array_stats.ess(chains, method="tail", prob=(0.05, 0.95)),
     }
     return [compute[measure]() for measure in measures]
 
 
-def _normal_scores(values: np.ndarray) -> np.ndarray:
+def normal_scores(values: np.ndarray) -> np.ndarray:
     """Blom's scores, with ties at their mean rank."""
     order = values.argsort(axis=None)
     ordered, scores = values.ravel()[order], np.empty(values.size)

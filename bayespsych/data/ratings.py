@@ -16,7 +16,7 @@ from bayespsych.data.coding import Coding
 from bayespsych.data.responses import Responses
 from bayespsych.data.sheet import Sheet
 from bayespsych.data.survey import IGNORED
-from bayespsych.data.table import PLAIN_WEIGHTS, Source, matching, open_table, several, trusted_among
+from bayespsych.data.table import Source, matching, open_table, plain_weights, several, trusted_among
 from bayespsych.errors import DataError, KeywordError, listing, require_known
 
 type RatingsSource = Source | Responses | Ratings
@@ -157,7 +157,7 @@ def read_ratings(
         )
 
     table = open_table(source, **layout).respelled([*facets, *several(score)])
-    weights = listing(name for name in table.columns if PLAIN_WEIGHTS.fullmatch(name))
+    weights = listing(plain_weights(table.columns))
     unweighted = _unweighted(survey, weights and f"The survey weights {weights} are in {table.name}")
     columns = score_columns(table, facets, score)
     score = columns[0] if len(columns) == 1 else "score"

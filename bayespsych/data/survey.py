@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any, Self
 
 from bayespsych.data.sheet import Sheet
-from bayespsych.data.table import PLAIN_WEIGHTS, matching, several
+from bayespsych.data.table import matching, plain_weights, several
 from bayespsych.errors import DataError, listing, require_known
 
 LONELY = ("refuse", "merge", "certain")
@@ -136,7 +136,7 @@ class Survey:
 
 def declared(survey: Any, table: Sheet) -> Survey | None:
     """What a reader was given as ``survey=``. A table that plainly holds weights needs an answer."""
-    if survey is None and (found := [name for name in table.columns if PLAIN_WEIGHTS.fullmatch(name)]):
+    if survey is None and (found := plain_weights(table.columns)):
         names = {name.upper() for name in table.columns}
         signs = {"W_FSTUWT": "pisa", "JKZONE": "timss", "SURVEY_PSU": WRITTEN, "SURVEY_FACTOR": WRITTEN}
         ready = [name for column, name in signs.items() if column in names]

@@ -84,7 +84,13 @@ def open_table(
 
 def _chosen(wanted: Any, names: Collection[str]) -> list[str]:
     kept = set(matching(wanted, names, "column in columns="))
-    return [name for name in names if name in kept or PLAIN_WEIGHTS.fullmatch(name)]
+    kept.update(plain_weights(names))
+    return [name for name in names if name in kept]
+
+
+def plain_weights(names: Collection[str]) -> list[str]:
+    """The columns that can only be a survey's weights."""
+    return [name for name in names if PLAIN_WEIGHTS.fullmatch(name)]
 
 
 def is_table(source: Any) -> bool:

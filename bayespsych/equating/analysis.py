@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayespsych.data import Responses
 from bayespsych.data.grouping import ordered_labels
-from bayespsych.data.table import PLAIN_WEIGHTS, matching, several
+from bayespsych.data.table import matching, plain_weights, several
 from bayespsych.draws import summarize
 from bayespsych.equating.conversion import conversion_table, equate
 from bayespsych.equating.functions import METHODS
@@ -112,11 +112,9 @@ class EquateProcedure(Intervals, Procedure):
         if job.reading.design is None:
             tables = {name: job.reading.open(file) for name, file in job.sources.items()}
             job = replace(job, sources=tables)
-            if weights := [
-                x for table in tables.values() for x in table.columns if PLAIN_WEIGHTS.fullmatch(x)
-            ]:
+            if weights := plain_weights({x for table in tables.values() for x in table.columns}):
                 raise DataError(
-                    f"Equating without IRT cannot follow the survey weights {listing(set(weights))}. Equate through "
+                    f"Equating without IRT cannot follow the survey weights {listing(sorted(weights))}. Equate through "
                     "a link, or to describe only the sample give survey=False."
                 )
         if self.total:

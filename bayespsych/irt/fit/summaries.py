@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import ndtri
 
-from bayespsych.draws import SAMPLE_DIMS, summarize
+from bayespsych.draws import SAMPLE_DIMS, normal_scores, summarize
 from bayespsych.errors import listing, require_known
 from bayespsych.fits.sensitivity import prior_driven
 from bayespsych.fits.small_groups import FEWEST
@@ -93,7 +92,7 @@ def _leaning_on_priors(bank: ItemBank, idata: xr.DataTree) -> list[str]:
     layout, parts = bank.layout, []
     draws = {"slope": bank.a, "difficulty": bank.threshold}
     for name, array in (draws | {name: bank.parameters[name] for name in layout.extras}).items():
-        marked = np.flatnonzero(prior_driven(idata, _normal_scores(array)))
+        marked = np.flatnonzero(prior_driven(idata, _made_normal(array)))
         items = np.array(layout.items)[
             np.unique(layout.step_item[marked]) if "step" in array.dims else marked
         ]
@@ -107,10 +106,10 @@ def _leaning_on_priors(bank: ItemBank, idata: xr.DataTree) -> list[str]:
     return [text] if parts else []
 
 
-def _normal_scores(draws: xr.DataArray) -> xr.DataArray:
-    """Each parameter's draws made normal by their ranks, since a long tail would pass for the prior's precision."""
+def _made_normal(draws: xr.DataArray) -> xr.DataArray:
+    """Each parameter's draws by their ranks, since a long tail would pass for the prior's precision."""
     values = draws.to_numpy().reshape(-1, draws.shape[-1])
-    scores = ndtri((np.arange(len(values)) + 0.5) / len(values))[values.argsort(axis=0).argsort(axis=0)]
+    scores = np.apply_along_axis(normal_scores, 0, values)
     return draws.copy(data=(scores * (np.ptp(values, axis=0) > 1e-12)).reshape(draws.shape))
 
 

@@ -8,6 +8,7 @@ import xarray as xr
 
 from bayespsych.engine.observed import Arrays
 from bayespsych.irt.model.packing import Nodes, PackedPeople, People
+from bayespsych.irt.model.refining import finer
 from bayespsych.irt.nodes import fullest_forms, node_spacing
 from bayespsych.irt.population import Population
 from bayespsych.irt.shape import LOG_NORMAL, STEP, Z, knots
@@ -67,15 +68,14 @@ class Grid:
         return len(people.codes) * (xp.maximum(least - log_sd, 0.0) ** 2 @ (STEP * (abs(Z) < 3))).mean()
 
     def errors(self, people: PackedPeople, draws: Sequence[Arrays]) -> list[float]:
-        """The log-likelihood's change under each draw, on a grid twice as fine and half again as wide."""
-        theta, half = self.theta, (self.theta[1] - self.theta[0]) / 2
-        finer = theta[0] + half * (np.arange(3 * len(theta)) - len(theta) // 2), self.spacings / 2
+        """The log-likelihood's change under each draw, on a `finer` grid."""
+        better = finer(self.theta), self.spacings / 2
 
         def value(draw: Arrays, nodes: Nodes) -> float:
             return people.evaluate(people.inputs(np, draw, nodes[0]), nodes)[0]
 
         return [
-            value(draw, finer) - value(draw, self.nodes) + self.barrier(np, people.people, draw, MARGIN)
+            value(draw, better) - value(draw, self.nodes) + self.barrier(np, people.people, draw, MARGIN)
             for draw in draws
         ]
 

@@ -74,6 +74,12 @@ class Refined(Likelihood):
         return self._measured[1]
 
 
+def finer(theta: np.ndarray, margin: int = 0) -> np.ndarray:
+    """Nodes twice as close and half again as wide, and a `margin` of them beyond each end."""
+    places = np.arange(-margin, 3 * len(theta) + margin) - len(theta) // 2
+    return theta[0] + (theta[1] - theta[0]) / 2 * places
+
+
 def typical(draws: Sequence[Arrays]) -> Arrays:
     """The mean, which keeps steps in order and a correlation matrix possible."""
     return {name: np.mean([draw[name] for draw in draws], axis=0) for name in draws[0]}

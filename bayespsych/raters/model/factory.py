@@ -26,9 +26,7 @@ from bayespsych.irt.layout import Layout
 from bayespsych.irt.model.factory import with_shape
 from bayespsych.irt.model.population import population_tensors
 from bayespsych.irt.model.regression import effects
-from bayespsych.irt.model.shape import learned_shape
 from bayespsych.irt.options import POPULATIONS, IRTOptions
-from bayespsych.irt.shape import TERMS
 from bayespsych.raters import design
 from bayespsych.raters.model.likelihood import ManyFacets
 from bayespsych.raters.options import MODELS, FacetsOptions, FacetsSetup
@@ -119,7 +117,9 @@ def _built(
         if halo:
             meaning = "SD of the effect that one rater's scores of one person share"
             values["halo_sd"] = priors.variable("halo_sd", "HalfNormal(1)", meaning, support="positive")
-        found = population_tensors(people, priors, start, reference=options.reference, free_scale=True)
+        found = population_tensors(
+            people, priors, start, reference=options.reference, free_scale=True, shape=shape
+        )
         groups = built.coords["group"]
         group, each = group_positions(people, groups), np.ones(len(groups))
         values |= {"mean": found.coefficients, "sd": found.sd}
@@ -131,10 +131,8 @@ def _built(
         if halo:
             rough["halo_sd"] = 0.25 * guess.sd
             start |= {} if "halo_sd" in priors else {"halo_sd": rough["halo_sd"]}
-        if shape is not None:
-            rough["shape"] = (np.zeros(len(groups) * TERMS) + shape).reshape(-1, TERMS)
-            values["shape"] = learned_shape(priors, start, rough["shape"], found.sd)
-        likelihood = ManyFacets(sheets, group, rough)
+        values |= dict.fromkeys(found.rough, found.shape)
+        likelihood = ManyFacets(sheets, group, {**rough, **found.rough})
         built.add_coords({"person": members.index.tolist(), "item": likelihood.columns})
         observed("responses", likelihood, values, ("person", "item"))
 

@@ -17,7 +17,7 @@ from bayespsych.errors import DataError
 from bayespsych.irt.encoding import padded_points
 from bayespsych.irt.model.grid import MOST_NODES, REACH
 from bayespsych.irt.model.kernels.patterns import Patterns
-from bayespsych.irt.model.refining import Refined
+from bayespsych.irt.model.refining import Refined, finer
 from bayespsych.irt.population import Population
 from bayespsych.irt.shape import Knots, knots
 from bayespsych.raters.model.kernel import shifted_curves
@@ -77,16 +77,14 @@ class ManyFacets(Refined):
         self._rough, self._lattices = parameters, self._laid(parameters, self.fineness)
 
     def errors(self, draws: Sequence[Arrays]) -> list[float]:
-        """Against lattices twice as fine and half again as wide."""
         theta, lattice = self._lattices
-        half, margin = (theta[1] - theta[0]) / 2, 2 * (len(lattice) - len(theta))
-        longer = theta[0] + half * (np.arange(-margin, 3 * len(theta) + margin) - len(theta) // 2)
+        better = finer(theta), finer(theta, 2 * (len(lattice) - len(theta)))
 
         def value(draw: Arrays, nodes: np.ndarray, lattice: np.ndarray) -> float:
             inputs = (np.array(x, float, order="C") for x in self._inputs(np, draw, lattice))
             return shifted_curves(*inputs, nodes, *self._data)[0]
 
-        return [value(draw, longer[margin:-margin], longer) - value(draw, theta, lattice) for draw in draws]
+        return [value(draw, *better) - value(draw, theta, lattice) for draw in draws]
 
     def advice(self, parameters: Arrays) -> str:
         return "Raters or criteria may repeat each other's scores: leave out the copies."
