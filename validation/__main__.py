@@ -33,6 +33,7 @@ NAMES = (
     "group_gap",
     "traits",
     "slope_dif",
+    "anchors",
     "trend_drift",
     "trend_shape",
     "trend_clusters",

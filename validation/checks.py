@@ -21,7 +21,7 @@ SOUND: dict[str, dict[str, Any]] = {
 PLANTED = "2PL, 2,000 x 25, two faults"
 RIVALS = {f"{model.upper()}, 5,000 x 20": model for model in MODELS}
 CONDITIONS = [{"design": name} for name in (*SOUND, PLANTED, *RIVALS)]
-REPLICATIONS = [6] * 5 + [2] * 3
+REPLICATIONS = [12] * 5 + [4] * 3
 # The least and the most that a share should be.
 GOALS = {
     "sound items flagged": (0, 0.05),

@@ -13,7 +13,7 @@ DESIGN, VARIABLES = "person x rater", ["a", "b", "c", "d"]
 VARIANCES = {"person": 1.0, "rater": 0.2, "residual": 0.7}
 # Between the variables: of universe scores, of raters' severity, and of the residual.
 CORRELATIONS = {"moderate": (0.5, 0.4, 0.2), "high": (0.85, 0.85, 0.4)}
-REPLICATIONS = [120, 200]
+REPLICATIONS = 200
 CONDITIONS = [{"raters": 3, "correlations": "high"}, {"raters": 8, "correlations": "moderate"}]
 
 

@@ -12,7 +12,7 @@ TITLE = "Covariates with gaps"
 # 500 people and 15 items. A fifth lack `wealth`, and a fifth `home`; `age` is complete, and all are correlated.
 # In the second condition three countries of 500 have their own gaps between the sexes, a fifth of which are missing.
 CONDITIONS = [{"gaps": "by sum score"}, {"gaps": "by sum score, in three countries"}]
-REPLICATIONS = [150, 200]
+REPLICATIONS = 200
 SHORT = {"chains": 1, "draws": 600}
 EFFECTS = {"wealth": 0.4, "age": 0.3, "home=town": 0.4, "home=village": -0.2}
 SEX_GAPS = {"A": 0.6, "B": 0.0, "C": -0.3}

@@ -17,7 +17,7 @@ CONDITIONS = [
     {"model": "nominal", "people": 300, "items": 5},
     {"model": "rasch with item covariates", "people": 200, "items": 16},
 ]
-REPLICATIONS = [30, 40, 40, 50, 50, 50, 100]
+REPLICATIONS = [30, 40, 100, 50, 50, 50, 100]
 PEOPLE_KEPT = 50
 EFFECTS = {"words": 0.5, "picture": -0.6, "steps": 0.0}
 

@@ -7,7 +7,7 @@ import xarray as xr
 import bayespsych as bp
 from bayespsych.irt.fit.dif_models import SCALE_PRIORS
 from validation.summaries import judged, percent
-from validation.trend_drift import ONE_CHAIN
+from validation.trend_drift import sampler, verdict
 
 TITLE = "Differential item functioning"
 CONDITIONS = [{"slope": 0.5}]
@@ -23,7 +23,7 @@ def analyse(seed: int, slope: float) -> pd.DataFrame:
     forms = {name: bp.simulate.irt(PEOPLE, own, seed=rng) for name, own in (("a", bank), ("b", changed))}
     # The model that dif() would sample after a plain calibration.
     model = bp.models.irt(bp.linking.join(forms, "all"), "2pl", drift=True, priors=SCALE_PRIORS)
-    fit = bp.IRTFit.from_draws(bp.sample(model, seed=seed, **ONE_CHAIN), model)
+    fit = bp.IRTFit.from_draws(bp.sample(model, **sampler(seed)), model)
     table = pd.DataFrame(fit.dif()).loc[list(bank.items)].reset_index()
     rows = table[["flagged", "mh_p", "logistic_p"]].assign(
         quantity=[
@@ -34,6 +34,7 @@ def analyse(seed: int, slope: float) -> pd.DataFrame:
         truth=np.where(second, SHIFT, slope**first),
         # A sound item lies exactly where its interval is shrunk to, so more than 95% is expected.
         control=first + second == 0,
+        ok=verdict(fit),
     )
     for end in ("lower", "upper"):
         rows[end] = np.where(second, table[f"shift_{end}"], table[f"slope_ratio_{end}"])

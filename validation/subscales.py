@@ -19,7 +19,7 @@ CONDITIONS = [
     {"structure": "bifactor", "scores": "skewed", "people": 500, "design": "complete"},
     {"structure": "invariance", "scores": "normal", "people": 400, "design": "clusters"},
 ]
-REPLICATIONS = [60, 60, 100, 100, 100]
+REPLICATIONS = [60, 60, 200, 100, 200]
 POPULATION = 500_000
 TRAITS = {"A": "A*", "B": "B*", "C": "C*"}
 MODELS: dict[str, dict[str, Any]] = {

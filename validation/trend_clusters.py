@@ -20,4 +20,4 @@ def analyse(seed: int, schools: str) -> pd.DataFrame:
     if ignored := schools == "ignored":
         forms = {name: replace(form, cluster=None) for name, form in forms.items()}
     fit = bp.fit_link(forms, "2pl", seed=seed, progress=False)
-    return trend_rows(fit, **{} if ignored else {"icc": ICC}).assign(ok=fit.diagnostics().ok, control=ignored)
+    return trend_rows(fit, **{} if ignored else {"icc": ICC}).assign(control=ignored)

@@ -5,7 +5,7 @@ import pandas as pd
 
 import bayespsych as bp
 from validation.populations import SHAPES
-from validation.trend_drift import GAIN, ONE_CHAIN, trend_rows
+from validation.trend_drift import GAIN, sampler, trend_rows
 
 TITLE = "Trends between skewed populations"
 # Difficulties and log slopes both drift with this SD.
@@ -19,4 +19,4 @@ def analyse(seed: int, drift: float) -> pd.DataFrame:
     banks = bp.simulate.linked_forms(1, gain=GAIN, drift=drift, slope_drift=drift, seed=seed).forms
     thetas = {"2012": SHAPES["skewness +1"](rng, PEOPLE), "2013": GAIN + SHAPES["skewness -1"](rng, PEOPLE)}
     forms = {year: bp.simulate.irt(bank=banks[year].bank, theta=thetas[year], seed=rng) for year in thetas}
-    return trend_rows(bp.fit_link(forms, "2pl", seed=seed, **ONE_CHAIN))
+    return trend_rows(bp.fit_link(forms, "2pl", **sampler(seed)))
