@@ -5,7 +5,9 @@ import json
 import os
 import platform
 import re
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
@@ -62,7 +64,9 @@ def main() -> None:
         parser.error(f"unknown benchmark {', '.join(unknown)}")
     RESULTS.mkdir(parents=True, exist_ok=True)
     for name in args.names or ([] if args.write else NAMES):
-        rows = import_module(f"benchmarks.{name}").run()
+        # A child's peak memory starts from its parent's, which must not be that of an earlier benchmark.
+        with ProcessPoolExecutor(1, get_context("spawn")) as apart:
+            rows = apart.submit(import_module(f"benchmarks.{name}").run).result()
         (RESULTS / f"{name}.json").write_text(json.dumps(rows, default=lambda value: value.item()))
         print(table(rows).to_markdown(index=False), "\n", flush=True)
     if args.write:

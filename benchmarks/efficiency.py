@@ -68,7 +68,9 @@ def joint(data: bp.Responses, family: str) -> pm.Model:
 
 def against_joint(work: str, goal: int, data: Any, family: str) -> dict[str, Any]:
     """Warm-up counts, and compiling does not. Chains are independent, so one joint chain has the efficiency of four."""
-    bp.fit_irt(data, family, seed=0, draws=4, chains=1, tune=1, target_accept=0.8, progress=False)
+    bp.sample(
+        bp.models.irt(data, family), seed=0, draws=4, chains=1, tune=1, target_accept=0.8, progress=False
+    )
     model, start = bp.models.irt(data, family), time.process_time()
     idata = bp.sample(model, seed=1, cores=1, progress=False)
     ours, about_ours = _over_items(idata, time.process_time() - start)

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -46,14 +47,15 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
+def typical(path: Path) -> dict[str, float]:
+    """The medians of three processes, since the system's time for fresh memory varies much."""
+    runs = [json.loads(subprocess.check_output([sys.executable, __file__, path])) for _ in range(3)]
+    return {what: median(run[what] for run in runs) for what in runs[0]}
+
+
 def run(people: int = 70_000) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
-        small, large = (
-            json.loads(
-                subprocess.check_output([sys.executable, __file__, write(Path(folder, "x.csv"), size)])
-            )
-            for size in (people, 10 * people)
-        )
+        small, large = (typical(write(Path(folder, "x.csv"), size)) for size in (people, 10 * people))
     return [
         {
             "target": "Reading",
@@ -61,7 +63,7 @@ def run(people: int = 70_000) -> list[dict[str, Any]]:
             "measured": large[what] / small[what],
             "goal": "at most 12",
             "met": large[what] <= 12 * small[what],
-            "detail": f"{large[what]:.3g} against {small[what]:.3g} {unit}",
+            "detail": f"{large[what]:.3g} against {small[what]:.3g} {unit}; medians of three",
         }
         for what, unit in [("time", "CPU seconds"), ("memory", "MB above the imports")]
     ]

@@ -51,11 +51,12 @@ def table_of_means(schools: int = 250) -> list[dict[str, Any]]:
     people, here = COUNTRIES * schools * PUPILS, [sys.executable, "-m", "benchmarks.surveys"]
     with tempfile.TemporaryDirectory() as folder:
         measure([*here, folder, str(schools)])
-        held, text = (
-            json.loads(measure([*here, f"{folder}/pupils.{end}"]).output) for end in ("parquet", "csv")
-        )
+        text = json.loads(measure([*here, f"{folder}/pupils.csv"]).output)
+        # The middle one of three for each, since the system's time for fresh memory varies much.
+        ours = [json.loads(measure([*here, f"{folder}/pupils.parquet"]).output) for _ in range(3)]
+        held = sorted(ours, key=lambda run: run["cpu"])[1]
         script = ["Rscript", str(Path(__file__).with_name("survey.R")), f"{folder}/pupils.bin", str(people)]
-        peer = measure(script) if shutil.which("Rscript") else None
+        peers = [measure(script) for _ in range(3) if shutil.which("Rscript")]
     work = f"Means of {COUNTRIES} countries: {people:,} people, 10 plausible values, 80 replicates"
     rows = [
         {
@@ -68,7 +69,8 @@ def table_of_means(schools: int = 250) -> list[dict[str, Any]]:
         }
         for source, found in [("a table in memory", held), ("a CSV file", text)]
     ]
-    if peer:
+    if peers:
+        peer = sorted(peers, key=lambda run: float(run.output.split()[1]))[1]
         version, seconds, *theirs = peer.output.split()
         apart = np.abs(np.array(theirs, float) / held["table"] - 1).max()
         detail = f"{held['cpu']:.3g} against {float(seconds):.3g} CPU seconds and {peer.gigabytes:.2g} GB"
@@ -79,7 +81,7 @@ def table_of_means(schools: int = 250) -> list[dict[str, Any]]:
                 "measured": held["cpu"] / float(seconds),
                 "goal": "at most 0.2",
                 "met": held["cpu"] <= 0.2 * float(seconds) and apart < 1e-3,
-                "detail": f"{detail}; means and errors agree to {apart:.0e} of their size",
+                "detail": f"{detail}, medians of three; means and errors agree to {apart:.0e} of their size",
             }
         )
     return rows
