@@ -66,7 +66,7 @@ def run(name: str, replications: int | None, client: Any) -> None:
 
 def rows_of(name: str) -> pd.DataFrame:
     conditions = import_module(f"validation.{name}").CONDITIONS
-    return summaries.described(pd.read_csv(RESULTS / f"{name}.csv"), conditions)
+    return summaries.described(pd.read_csv(RESULTS / f"{name}.csv", low_memory=False), conditions)
 
 
 def summarise(name: str, write: bool) -> None:
